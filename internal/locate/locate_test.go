@@ -1,0 +1,91 @@
+package locate
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// machine makes an empty machine under a temporary folder, with the given files.
+func machine(t *testing.T, files ...string) string {
+	root := filepath.Join(t.TempDir(), "é machine")
+	for _, name := range []string{"OPBRIDGE_TF", "LD_LIBRARY_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("XDG_CACHE_HOME", root+"/cache")
+	systemRoot = root
+	t.Cleanup(func() { systemRoot = "/" })
+	for _, file := range files {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, file)), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(root, file), nil, 0o644))
+	}
+	return root
+}
+
+func TestRuntimesComeInOrderAndOnce(t *testing.T) {
+	const venv = "/venv/lib/python3.11/site-packages/tensorflow"
+	root := machine(t, "chosen/lib/libtensorflow.so.2", "chosen/include/tensorflow/c/c_api.h",
+		"path/libtensorflow.so.2", "opt/tf/libtensorflow.so.2", "etc/ld.so.conf.d/tf.conf",
+		"usr/local/lib/libtensorflow.so.2", "conda/lib/libtensorflow.so.2", "conda/lib/libtensorflow_cc.so.2",
+		"cache/opbridge/runtimes/a/lib/libtensorflow_cc.so.2", "cache/opbridge/runtimes/b/lib/libtensorflow_cc.so.2",
+		venv+"/libtensorflow_cc.so.2", venv+"/include/tensorflow/c/c_api.h")
+	require.NoError(t, os.WriteFile(root+"/etc/ld.so.conf.d/tf.conf", []byte("# TF\n /opt/tf # here\n"), 0o644))
+	require.NoError(t, os.Symlink("b", root+"/cache/opbridge/runtimes/default"))
+	require.NoError(t, os.Symlink("chosen/lib", root+"/alias"))
+	t.Setenv("OPBRIDGE_TF", root+"/chosen")
+	t.Setenv("LD_LIBRARY_PATH", root+"/alias:"+root+"/path")
+	t.Setenv("CONDA_PREFIX", root+"/conda")
+	t.Setenv("VIRTUAL_ENV", root+"/venv")
+
+	found, err := Runtimes()
+	require.NoError(t, err)
+	require.Equal(t, []Runtime{
+		{root + "/chosen/lib/libtensorflow.so.2", root + "/chosen/include", "OPBRIDGE_TF"},
+		{root + "/path/libtensorflow.so.2", "", "LD_LIBRARY_PATH"},
+		{root + "/opt/tf/libtensorflow.so.2", "", "the system's library folders"},
+		{root + "/usr/local/lib/libtensorflow.so.2", "", "the system's library folders"},
+		{root + "/cache/opbridge/runtimes/b/lib/libtensorflow_cc.so.2", "", "opbridge's cache"},
+		{root + "/conda/lib/libtensorflow.so.2", "", "the active conda environment"},
+		{root + venv + "/libtensorflow_cc.so.2", root + venv + "/include", "the active virtual environment"},
+	}, found)
+}
+
+func TestAWheelIsFoundByEitherFolder(t *testing.T) {
+	root := machine(t, "wheel/tensorflow/libtensorflow_cc.so.2")
+	t.Chdir(root)
+	for _, dir := range []string{root + "/wheel", root + "/wheel/tensorflow/", "wheel"} {
+		found, err := At(dir)
+		require.NoError(t, err)
+		require.Equal(t, root+"/wheel/tensorflow/libtensorflow_cc.so.2", found.Library)
+	}
+}
+
+func TestAWrongSettingSelectsNoOtherRuntime(t *testing.T) {
+	root := machine(t, "usr/lib/libtensorflow.so.2", "old/tensorflow/libtensorflow_framework.so.2")
+	for dir, cause := range map[string]string{"/old": "2.12 or later", "/absent": "no such file"} {
+		t.Setenv("OPBRIDGE_TF", root+dir)
+		found, err := Runtimes()
+		require.Empty(t, found)
+		require.ErrorIs(t, err, ErrNoRuntime)
+		require.ErrorContains(t, err, "OPBRIDGE_TF")
+		require.ErrorContains(t, err, cause)
+	}
+}
+
+func TestTheWorkingDirectoryIsNotSearched(t *testing.T) {
+	t.Chdir(machine(t, "libtensorflow.so.2", "lib/libtensorflow.so.2"))
+	t.Setenv("LD_LIBRARY_PATH", ":.:lib")
+	_, err := Runtimes()
+	require.ErrorIs(t, err, ErrNoRuntime)
+	require.ErrorContains(t, err, "opbridge install tensorflow")
+}
+
+func TestPackageDirsLeaveOutOtherVersionsAndUnfinishedWork(t *testing.T) {
+	const packages = "/cache/opbridge/packages"
+	root := machine(t, packages+"/2.15.0/text/a.so", packages+"/2.15.0/.staging/a.so", packages+"/2.19.1/other/a.so")
+	require.Equal(t, []string{root + packages + "/2.15.0/text"}, PackageDirs("2.15.0"))
+	require.Empty(t, PackageDirs("2.8.0"))
+	require.Empty(t, PackageDirs(""))
+}
