@@ -1,0 +1,47 @@
+// The form of the op definitions that gen/op_defs.h holds.
+#pragma once
+
+#include <stdint.h>
+
+namespace opbridge {
+
+constexpr int kMaxArgs = 8;    // inputs, outputs or attrs of one op
+constexpr int kMaxPieces = 6;  // pieces of one output's shape
+
+constexpr int kAnyRank = -1;           // as max_rank: no limit
+constexpr int64_t kToEnd = INT64_MAX;  // as a slice's end
+
+// A run of dimensions in an output's shape.
+struct ShapePiece {
+  enum Kind { kNone, kSlice, kUnknownDim } kind;
+  int input;
+  int64_t begin, end;
+};
+
+// Dimensions [begin, end) of an input. Negative indexes count from the end.
+constexpr ShapePiece Slice(int input, int64_t begin, int64_t end) {
+  return {ShapePiece::kSlice, input, begin, end};
+}
+
+constexpr ShapePiece UnknownDim() { return {ShapePiece::kUnknownDim, 0, 0, 0}; }
+
+struct InputDef {
+  const char* spec;
+  int min_rank, max_rank;
+};
+
+struct OutputDef {
+  const char* spec;
+  ShapePiece shape[kMaxPieces];  // concatenated; none is a scalar
+};
+
+// Specs are in TensorFlow's syntax. Each list ends at its first zeroed entry, or when full.
+struct OpDef {
+  const char* name;
+  const char* legacy_name;  // the name without its prefix, or null if the op never had one
+  InputDef inputs[kMaxArgs];
+  OutputDef outputs[kMaxArgs];
+  const char* attrs[kMaxArgs];
+};
+
+}  // namespace opbridge
