@@ -39,7 +39,7 @@ func Runtimes() ([]Runtime, error) {
 		found = append(found, chosen)
 	}
 	found.search("LD_LIBRARY_PATH", filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")))
-	found.search("the system's library folders", systemFolders())
+	found.search("the system's library folders", SystemFolders())
 	if cache, err := CacheDir(); err == nil {
 		// Following the link now keeps a process on one runtime if the default moves.
 		if prefix, err := filepath.EvalSymlinks(filepath.Join(cache, RuntimesFolder, DefaultLink)); err == nil {

@@ -9,9 +9,9 @@ import (
 // systemRoot is where the system's own folders start. Tests move it.
 var systemRoot = "/"
 
-// systemFolders lists the folders that ldconfig is told to index, then the usual
+// SystemFolders lists the folders that ldconfig is told to index, then the usual
 // ones, since an archive unpacked into /usr/local is often not indexed yet.
-func systemFolders() []string {
+func SystemFolders() []string {
 	configs, _ := filepath.Glob(filepath.Join(systemRoot, "etc/ld.so.conf.d/*.conf"))
 	var folders []string
 	for _, config := range append(configs, filepath.Join(systemRoot, "etc/ld.so.conf")) {

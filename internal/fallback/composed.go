@@ -1,0 +1,127 @@
+package fallback
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/opbridge-go/opbridge/internal/capi"
+	"github.com/opbridge-go/opbridge/internal/catalog"
+	"github.com/opbridge-go/opbridge/internal/compose"
+	"github.com/opbridge-go/opbridge/internal/tfpb"
+)
+
+// An inner session must neither wait for the service's threads nor decide
+// anything for it.
+var (
+	// A kernel occupies a thread of the service's inter-op pool. If its inner step
+	// queued on that pool too, enough callers would deadlock it. So the step runs
+	// on the calling thread.
+	onCallingThread = &tfpb.RunOptions{InterOpThreadPool: -1}
+
+	innerConfig = &tfpb.ConfigProto{
+		// The first session to ask sets up each GPU, with its own memory options.
+		DeviceCount: map[string]int32{"GPU": 0},
+		// The first session without a pool of its own sizes the global one. This
+		// pool, shared by all inner sessions, stays idle.
+		SessionInterOpThreadPool: []*tfpb.ConfigProto_ThreadPool{{NumThreads: 1, GlobalName: "opbridge"}},
+	}
+)
+
+// composed is the kernel of every node with one op and one set of attributes.
+type composed struct {
+	rt    *capi.Runtime
+	key   string
+	graph *compose.Graph
+	users int // guarded by shared
+
+	starting sync.Mutex
+	session  *capi.Session
+	step     atomic.Pointer[capi.Step]
+}
+
+// shared holds the kernels in use. Each goes with its last node, so that loading
+// and closing models leaves nothing behind.
+var shared = struct {
+	sync.Mutex
+	kernels map[string]*composed
+}{kernels: map[string]*composed{}}
+
+func acquire(rt *capi.Runtime, op *catalog.Op, attrs catalog.Attrs) (capi.Kernel, error) {
+	key := op.Name()
+	for _, attr := range op.Def.GetAttr() {
+		key += fmt.Sprintf(" %q", catalog.FormatValue(attrs[attr.GetName()]))
+	}
+	shared.Lock()
+	defer shared.Unlock()
+	kernel := shared.kernels[key]
+	if kernel == nil {
+		graph, err := op.Compose(attrs, rt.OpDef)
+		if err != nil {
+			return nil, invalid(err)
+		}
+		kernel = &composed{rt: rt, key: key, graph: graph}
+		shared.kernels[key] = kernel
+	}
+	kernel.users++
+	return kernel, nil
+}
+
+func (k *composed) Close() {
+	shared.Lock()
+	k.users--
+	last := k.users == 0
+	if last {
+		delete(shared.kernels, k.key)
+	}
+	shared.Unlock()
+	// Outside the lock: a composition may itself hold fallback kernels.
+	if last && k.session != nil {
+		k.session.Close()
+	}
+}
+
+func (k *composed) Compute(call *capi.Call) error {
+	step := k.step.Load()
+	if step == nil {
+		var err error
+		if step, err = k.start(); err != nil {
+			return err
+		}
+	}
+	err := call.Delegate(step)
+	if err == nil {
+		return nil
+	}
+	switch check, message := k.graph.Explain(err.Error()); {
+	case check == nil:
+		return err
+	case check.Unimplemented:
+		return capi.Errorf(capi.Unimplemented, "%s", message)
+	default:
+		return capi.Errorf(capi.InvalidArgument, "%s", message)
+	}
+}
+
+// start makes the inner session. It waits for the first call because the first
+// session in a process sizes the intra-op pool, and that must be the service's.
+func (k *composed) start() (*capi.Step, error) {
+	k.starting.Lock()
+	defer k.starting.Unlock()
+	if step := k.step.Load(); step != nil {
+		return step, nil
+	}
+	graph, feeds, fetches := k.graph.Standalone()
+	session, err := k.rt.NewSession(graph, innerConfig, onCallingThread)
+	if err != nil {
+		return nil, fmt.Errorf("start the fallback for %s: %w", k.key, err)
+	}
+	step, err := session.Step(feeds, fetches)
+	if err != nil {
+		session.Close()
+		return nil, err
+	}
+	k.session = session
+	k.step.Store(step)
+	return step, nil
+}

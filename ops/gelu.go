@@ -1,0 +1,50 @@
+package ops
+
+import "math"
+
+func init() {
+	defineActivation(activation{
+		name:   "Gelu",
+		doc:    "computes x·Φ(x), with Φ the normal distribution function or its tanh approximation.",
+		legacy: true,
+		attrs:  []string{"approximate: bool = true"},
+		value:  gelu,
+		slope:  geluSlope,
+	})
+}
+
+const (
+	// (1 + tanh u)/2 is sigmoid(2u), which does not cancel in the left tail.
+	// These are the coefficients of x and x³ in 2u.
+	geluLinear = 2 * math.Sqrt2 / math.SqrtPi
+	geluCubic  = 0.044715 * geluLinear
+
+	// Past this magnitude Φ is exactly 0 or 1, even in float64. Clamping there
+	// keeps ∞·0 out of the products.
+	geluSaturation = 40.0
+)
+
+func gelu(g *Graph, x Value) Value {
+	x = x.atLeast(-geluSaturation)
+	if g.Bool("approximate") {
+		return x.Mul(geluLogit(x).op("Sigmoid"))
+	}
+	// TFLite has no Erfc, but recognises this arrangement as its own GELU.
+	return x.Mul(0.5).Mul(twicePhi(x))
+}
+
+func geluSlope(g *Graph, x Value) Value {
+	x = x.clamp(-geluSaturation, geluSaturation)
+	square := x.op("Square")
+	if g.Bool("approximate") {
+		logit := geluLogit(x)
+		phi, rest := logit.op("Sigmoid"), logit.op("Neg").op("Sigmoid")
+		return phi.Add(phi.Mul(rest).Mul(x).Mul(square.Mul(3 * geluCubic).Add(geluLinear)))
+	}
+	density := square.Mul(-0.5).op("Exp").Mul(1 / (math.Sqrt2 * math.SqrtPi))
+	return twicePhi(x).Mul(0.5).Add(x.Mul(density))
+}
+
+func geluLogit(x Value) Value { return x.op("Square").Mul(geluCubic).Add(geluLinear).Mul(x) }
+
+func twicePhi(x Value) Value { return x.op("Neg").Mul(1 / math.Sqrt2).op("Erfc") }
