@@ -17,6 +17,7 @@ require (
 	github.com/stretchr/testify v1.11.1 // indirect
 	github.com/wamuir/graft v0.7.0 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
+	golang.org/x/sync v0.19.0 // indirect
 	golang.org/x/sys v0.45.0 // indirect
 	golang.org/x/text v0.34.0 // indirect
 	gonum.org/v1/gonum v0.17.0 // indirect

@@ -1,0 +1,65 @@
+package cops
+
+import (
+	"context"
+
+	"slices"
+	"strings"
+)
+
+// frameworkSoname is the TensorFlow library that ours depend on.
+const frameworkSoname = "libtensorflow_framework.so.2"
+
+// Build compiles the CPU library into outDir, or into [CacheDir] if that is empty, and returns its
+// absolute path. The library appears whole or not at all, so builds may run concurrently, and
+// beside a service that has the old file loaded.
+//
+// The compiler is $CXX, which may carry arguments, or else c++, g++ or clang++ from $PATH.
+func Build(ctx context.Context, outDir string) (path string, err error) {
+	cxx, err := findCXX()
+	if err != nil {
+		return "", err
+	}
+	return produce(outDir, LibraryName, func(work workspace) error {
+		return work.buildCPU(ctx, cxx)
+	})
+}
+
+func (w workspace) buildCPU(ctx context.Context, cxx command) error {
+	target, err := w.run(ctx, cxx.with("-dumpmachine"))
+	if err != nil {
+		return err
+	}
+	variants := []variant{{Name: "baseline"}}
+	if strings.HasPrefix(target, "x86_64") {
+		variants = append(variants, w.flags.AMD64...)
+	}
+
+	// The linker keeps the first copy of an inline function, and that must be one that every
+	// caller's CPU can run. So the objects go from the least capable instruction set upwards.
+	var objects []string
+	var jobs []command
+	compile := func(source string, isa variant) {
+		object := source + "." + isa.Name + ".o"
+		objects = append(objects, object)
+		jobs = append(jobs, cxx.with(w.flags.Compile...).with(isa.Flags...).
+			with("-I.", "-c", source, "-o", object))
+	}
+	for _, source := range sourceFiles("base/*.cc", "tf/*.cc") {
+		compile(source, variants[0])
+	}
+	for _, isa := range variants {
+		for _, source := range sourceFiles("ops/*.cc") {
+			compile(source, isa)
+		}
+	}
+	slices.Reverse(jobs) // the slowest first, so that the cores finish together
+	jobs = append(jobs, cxx.with("-shared", "-fPIC", "-nostdlib", "link/stub.cc",
+		"-Wl,-soname,"+frameworkSoname, "-o", frameworkSoname))
+	if err := w.runAll(ctx, jobs); err != nil {
+		return err
+	}
+	_, err = w.run(ctx, cxx.with("-shared", "-o", LibraryName).with(objects...).
+		with(frameworkSoname).with(w.flags.Link...))
+	return err
+}

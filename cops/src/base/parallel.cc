@@ -1,0 +1,234 @@
+// The caller of a loop always works on it, and idle workers join in if they arrive in time. So a
+// loop never waits for a thread to start or wake, and finishes even if none can be created.
+#include "base/parallel.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/cpu_count.h"
+
+namespace opbridge {
+namespace {
+
+constexpr int kMaxThreads = 256;
+constexpr double kNanosecondsPerThread = 15e3;  // less work than this does not repay a wake-up
+constexpr double kNanosecondsPerPiece = 3e3;    // the least that a thread claims at a time
+constexpr int64_t kSpinNanoseconds = 50e3;      // about the cost of sleeping and being woken
+
+// The floating-point control word. TensorFlow's threads flush denormals to zero, and a result must
+// not depend on which thread computed it.
+#if defined(__x86_64__)
+uint64_t FloatMode() { return __builtin_ia32_stmxcsr(); }
+void SetFloatMode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
+void Pause() { __builtin_ia32_pause(); }
+#elif defined(__aarch64__)
+uint64_t FloatMode() {
+  uint64_t mode;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void SetFloatMode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+void Pause() { asm volatile("yield"); }
+#else
+#error "opbridge's kernels support x86-64 and arm64"
+#endif
+
+int64_t Now() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * int64_t{1000000000} + now.tv_nsec;
+}
+
+void Sleep(std::atomic<int>* word, int while_value) {
+  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, while_value, nullptr, nullptr, 0);
+}
+
+void Wake(std::atomic<int>* word, int sleepers) {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, sleepers, nullptr, nullptr, 0);
+}
+
+// Polls for a short while, and says whether the condition came true.
+template <class Condition>
+bool Spin(const Condition& condition) {
+  if (condition()) return true;
+  for (const int64_t deadline = Now() + kSpinNanoseconds; Now() < deadline; Pause()) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+// A loop in progress. It lives on its caller's stack.
+struct Job {
+  static constexpr int kCallerSleeps = 1 << 30;
+
+  const void* body;
+  Parallel::Call call;
+  int64_t count, grain;
+  int threads;
+  uint64_t float_mode;
+  std::atomic<int64_t> claimed{0};
+  std::atomic<int> helpers{0};  // workers inside, plus kCallerSleeps
+  int joined = 1;               // guarded by the pool's mutex, like next
+  Job* next = nullptr;
+
+  // Pieces shrink as the work runs out: long runs suit the prefetcher, and short ones at the end
+  // let the threads finish together.
+  void Work(int thread) {
+    int64_t begin = claimed.load(std::memory_order_relaxed);
+    while (begin < count) {
+      const int64_t left = count - begin, share = left / (2 * threads);
+      const int64_t size = share > grain ? share : grain < left ? grain : left;
+      if (claimed.compare_exchange_weak(begin, begin + size, std::memory_order_relaxed)) {
+        call(body, begin, begin + size, thread);
+        begin = claimed.load(std::memory_order_relaxed);
+      }
+    }
+  }
+
+  void Leave() {
+    // The job may be gone right after the decrement. Waking a stale address is harmless.
+    if (helpers.fetch_sub(1) == kCallerSleeps + 1) Wake(&helpers, 1);
+  }
+
+  void AwaitHelpers() {
+    if (Spin([&] { return helpers.load() == 0; })) return;
+    helpers.fetch_add(kCallerSleeps);
+    for (int seen; (seen = helpers.load()) != kCallerSleeps;) Sleep(&helpers, seen);
+  }
+};
+
+class Pool {
+ public:
+  void set_limit(int threads) { limit_.store(threads < 0 ? 0 : threads); }
+
+  int limit() {
+    int threads = limit_.load(std::memory_order_relaxed);
+    if (threads == 0 && (threads = automatic_.load(std::memory_order_relaxed)) == 0) {
+      automatic_.store(threads = AvailableThreads(), std::memory_order_relaxed);
+    }
+    return threads < kMaxThreads ? threads : kMaxThreads;
+  }
+
+  void Run(Job& job) {
+    // Other callers and their helpers occupy cores too, and only the rest are worth asking for.
+    const int spare = limit() - (busy_.fetch_add(1) + 1);
+    if (spare < job.threads - 1) job.threads = spare + 1;
+    if (job.threads > 1) {
+      Post(job);
+      job.Work(0);
+      Withdraw(job);
+      job.AwaitHelpers();
+    } else {
+      job.call(job.body, 0, job.count, 0);
+    }
+    busy_.fetch_sub(1);
+  }
+
+ private:
+  void Post(Job& job) {
+    pthread_mutex_lock(&mutex_);
+    job.next = jobs_;
+    jobs_ = &job;
+    int wanted = 0;
+    for (const Job* open = jobs_; open; open = open->next) wanted += open->threads - 1;
+    while (workers_ < wanted && workers_ < limit() - 1 && StartWorker()) ++workers_;
+    const int to_wake = job.threads - 1 - spinning_.load();
+    pthread_mutex_unlock(&mutex_);
+    posts_.fetch_add(1);
+    if (to_wake > 0) Wake(&posts_, to_wake);
+  }
+
+  void Withdraw(Job& job) {
+    pthread_mutex_lock(&mutex_);
+    Job** link = &jobs_;
+    while (*link != &job) link = &(*link)->next;
+    *link = job.next;
+    pthread_mutex_unlock(&mutex_);
+  }
+
+  bool StartWorker() {
+    pthread_t thread;
+    const auto serve = [](void* pool) -> void* {
+      prctl(PR_SET_NAME, "opbridge");
+      static_cast<Pool*>(pool)->Serve();
+      return nullptr;
+    };
+    return pthread_create(&thread, nullptr, serve, this) == 0;
+  }
+
+  // Works on a job that has room for another thread, and says whether there was one.
+  bool Help() {
+    pthread_mutex_lock(&mutex_);
+    Job* job = jobs_;
+    while (job && (job->joined == job->threads || job->claimed.load() == job->count)) {
+      job = job->next;
+    }
+    const int thread = job ? job->joined++ : 0;
+    if (job) job->helpers.fetch_add(1);
+    pthread_mutex_unlock(&mutex_);
+    if (!job) return false;
+
+    busy_.fetch_add(1);
+    SetFloatMode(job->float_mode);
+    job->Work(thread);
+    busy_.fetch_sub(1);
+    job->Leave();
+    return true;
+  }
+
+  void Serve() {
+    // Only a worker that was of use stays awake for the next job.
+    for (bool helped = false;;) {
+      const int seen = posts_.load();
+      if (Help()) {
+        helped = true;
+        continue;
+      }
+      if (helped) {
+        spinning_.fetch_add(1);
+        Spin([&] { return posts_.load() != seen; });
+        spinning_.fetch_sub(1);
+      }
+      helped = false;
+      if (posts_.load() == seen) Sleep(&posts_, seen);
+    }
+  }
+
+  std::atomic<int> limit_{0}, automatic_{0};
+  std::atomic<int> busy_{0};      // callers and workers inside a loop
+  std::atomic<int> spinning_{0};  // workers that will see a post without being woken
+  std::atomic<int> posts_{0};     // changes with every job; workers sleep on it
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  Job* jobs_ = nullptr;
+  int workers_ = 0;
+};
+
+Pool pool;  // initialised at compile time and never destroyed, so workers may outlive main
+
+}  // namespace
+
+void SetThreads(int threads) { pool.set_limit(threads); }
+
+Parallel::Parallel(int64_t count, double nanoseconds) : count_(count) {
+  const double worth = static_cast<double>(count) * nanoseconds / kNanosecondsPerThread;
+  if (!(worth >= 2)) return;
+  threads_ = pool.limit();
+  if (worth < threads_) threads_ = static_cast<int>(worth);
+  if (count < threads_) threads_ = static_cast<int>(count);
+  grain_ = static_cast<int64_t>(kNanosecondsPerPiece / nanoseconds) + 1;
+}
+
+void Parallel::Run(const void* body, Call call) const {
+  if (count_ <= 0) return;
+  if (threads_ == 1) return call(body, 0, count_, 0);
+  Job job{body, call, count_, grain_, threads_, FloatMode()};
+  pool.Run(job);
+}
+
+}  // namespace opbridge

@@ -1,0 +1,25 @@
+// The exponential.
+#pragma once
+
+#include "math/constants.h"
+
+namespace opbridge {
+inline namespace OPBRIDGE_TARGET {
+
+// 2^t, as 2^n times a polynomial in t - n. It overflows to infinity and underflows to 0, perhaps
+// half a binade early, and NaN passes through.
+template <class V>
+OPBRIDGE_INLINE V Exp2(V t) {
+  const Split<V> split = SplitExponent(t);
+  return Scale(Exp2Polynomial(split.fraction), split.whole);
+}
+
+// e^x. The product's rounding adds a relative error of up to |x| ULP, which vanishes in absolute
+// terms wherever e^x is small or only its reciprocal matters.
+template <class V>
+OPBRIDGE_INLINE V Exp(V x) {
+  return Exp2(x * Splat<V>(kLog2E));
+}
+
+}  // namespace OPBRIDGE_TARGET
+}  // namespace opbridge

@@ -1,0 +1,168 @@
+// Vectors of the widest registers that the instruction set has. They are the compiler's own vector
+// types, so arithmetic, comparisons, `mask ? a : b` and v[i] work on them, mixed with scalars too.
+#pragma once
+
+#include <stdint.h>
+
+#if defined(OPBRIDGE_AVX2) || defined(OPBRIDGE_AVX512)
+// GCC 12 warns of the values that its own header leaves undefined on purpose.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif defined(__x86_64__)
+#include <emmintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+#include "base/isa.h"
+#include "math/scalar.h"
+#include "simd/half.h"
+
+namespace opbridge {
+inline namespace OPBRIDGE_TARGET {
+
+#if defined(OPBRIDGE_AVX512)
+constexpr int kVectorBytes = 64;
+#define OPBRIDGE_X86(name) _mm512_##name
+#elif defined(OPBRIDGE_AVX2)
+constexpr int kVectorBytes = 32;
+#define OPBRIDGE_X86(name) _mm256_##name
+#elif defined(__x86_64__)
+constexpr int kVectorBytes = 16;
+#define OPBRIDGE_X86(name) _mm_##name
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T, int kBytes = kVectorBytes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(kBytes)));
+};
+
+// The vector that elements of type T are computed in, and how many it holds.
+template <class T>
+using Vec = typename VectorOf<Wide<T>>::type;
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(Wide<T>);
+
+using F32 = Vec<float>;
+using F64 = Vec<double>;
+using I32 = Vec<int32_t>;
+
+template <>
+struct Traits<F32> {
+  using Scalar = float;
+  using Bits = Vec<uint32_t>;
+};
+template <>
+struct Traits<F64> {
+  using Scalar = double;
+  using Bits = Vec<uint64_t>;
+};
+
+// Min, Max and MulAdd are as in math/scalar.h.
+#if defined(__x86_64__)
+OPBRIDGE_INLINE F32 Min(F32 a, F32 b) { return OPBRIDGE_X86(min_ps)(a, b); }
+OPBRIDGE_INLINE F64 Min(F64 a, F64 b) { return OPBRIDGE_X86(min_pd)(a, b); }
+OPBRIDGE_INLINE F32 Max(F32 a, F32 b) { return OPBRIDGE_X86(max_ps)(a, b); }
+OPBRIDGE_INLINE F64 Max(F64 a, F64 b) { return OPBRIDGE_X86(max_pd)(a, b); }
+#endif
+#if defined(OPBRIDGE_AVX2) || defined(OPBRIDGE_AVX512)
+OPBRIDGE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) { return OPBRIDGE_X86(fmadd_ps)(a, b, c); }
+OPBRIDGE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) { return OPBRIDGE_X86(fmadd_pd)(a, b, c); }
+#elif defined(__aarch64__)
+OPBRIDGE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+OPBRIDGE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) { return vfmaq_f64(c, a, b); }
+#endif
+
+#if defined(OPBRIDGE_AVX512)
+// AVX-512 has instructions for the two halves of an exponential; see math/exp.h.
+OPBRIDGE_INLINE Split<F32> SplitExponent(F32 t) {
+  const F32 fraction = _mm512_reduce_ps(t, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  return {t - fraction, fraction};
+}
+OPBRIDGE_INLINE Split<F64> SplitExponent(F64 t) {
+  const F64 fraction = _mm512_reduce_pd(t, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  return {t - fraction, fraction};
+}
+OPBRIDGE_INLINE F32 Scale(F32 value, F32 whole) { return _mm512_scalef_ps(value, whole); }
+OPBRIDGE_INLINE F64 Scale(F64 value, F64 whole) { return _mm512_scalef_pd(value, whole); }
+#endif
+
+// Loads kLanes<T> elements from any address. Halves arrive as floats.
+template <class T>
+OPBRIDGE_INLINE Vec<T> Load(const T* from) {
+  Vec<T> v;
+  __builtin_memcpy(&v, from, sizeof v);
+  return v;
+}
+
+template <class T>
+OPBRIDGE_INLINE void Store(T* to, Vec<T> v) {
+  __builtin_memcpy(to, &v, sizeof v);
+}
+
+using HalfBits = VectorOf<uint16_t, kVectorBytes / 2>::type;
+
+OPBRIDGE_INLINE F32 Load(const Half* from) {
+  HalfBits bits;
+  __builtin_memcpy(&bits, from, sizeof bits);
+#if defined(OPBRIDGE_AVX512)
+  return _mm512_cvtph_ps(BitCast<__m256i>(bits));
+#elif defined(OPBRIDGE_AVX2)
+  return _mm256_cvtph_ps(BitCast<__m128i>(bits));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(BitCast<float16x4_t>(bits));
+#else
+  return FloatFromHalfBits<F32>(__builtin_convertvector(bits, Vec<uint32_t>));
+#endif
+}
+
+OPBRIDGE_INLINE void Store(Half* to, F32 v) {
+#if defined(OPBRIDGE_AVX2) || defined(OPBRIDGE_AVX512)
+  const auto bits = OPBRIDGE_X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__aarch64__)
+  const auto bits = vcvt_f16_f32(v);
+#else
+  const auto bits = __builtin_convertvector(HalfBitsFromFloat<Vec<uint32_t>>(v), HalfBits);
+#endif
+  __builtin_memcpy(to, &bits, sizeof bits);
+}
+
+#if defined(OPBRIDGE_AVX512)
+OPBRIDGE_INLINE __mmask64 FirstBytes(uint64_t bytes) {
+  return bytes < 64 ? (uint64_t{1} << bytes) - 1 : ~uint64_t{0};
+}
+#endif
+
+// Loads count <= kLanes<T> elements, and zeros after them. It reads nothing past them.
+template <class T>
+OPBRIDGE_INLINE Vec<T> Load(const T* from, int64_t count) {
+  T padded[kVectorBytes / sizeof(T)] = {};
+#if defined(OPBRIDGE_AVX512)
+  _mm512_storeu_si512(padded, _mm512_maskz_loadu_epi8(FirstBytes(count * sizeof(T)), from));
+#else
+  __builtin_memcpy(padded, from, count * sizeof(T));
+#endif
+  return Load(padded);
+}
+
+// Stores the first count <= kLanes<T> elements.
+template <class T>
+OPBRIDGE_INLINE void Store(T* to, Vec<T> v, int64_t count) {
+  T padded[kVectorBytes / sizeof(T)] = {};
+  Store(padded, v);
+#if defined(OPBRIDGE_AVX512)
+  _mm512_mask_storeu_epi8(to, FirstBytes(count * sizeof(T)), _mm512_loadu_si512(padded));
+#else
+  __builtin_memcpy(to, padded, count * sizeof(T));
+#endif
+}
+
+}  // namespace OPBRIDGE_TARGET
+}  // namespace opbridge

@@ -1,0 +1,112 @@
+#include "tf/registry.h"
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <string.h>
+
+namespace opbridge {
+namespace {
+
+// Where the C API is in libtensorflow, in wheels from 2.12, and in older wheels.
+constexpr const char* kApiLibraries[] = {"libtensorflow.so.2", "libtensorflow_cc.so.2",
+                                         "_pywrap_tensorflow_internal.so"};
+
+// Steps through a protocol buffer that TensorFlow serialised. KernelList and KernelDef hold only
+// varints and length-delimited fields.
+class Fields {
+ public:
+  Fields(const unsigned char* data, size_t size) : at_(data), end_(data + size) {}
+
+  bool Next() {
+    if (at_ >= end_) return false;
+    const uint64_t tag = Varint();
+    number = tag >> 3;
+    value = Varint();
+    bytes = at_;
+    if ((tag & 7) == 0) return true;
+    if ((tag & 7) != 2 || value > static_cast<uint64_t>(end_ - at_)) return false;
+    at_ += value;
+    return true;
+  }
+
+  uint64_t number = 0;
+  uint64_t value = 0;  // a varint, or the size of bytes
+  const unsigned char* bytes = nullptr;
+
+ private:
+  uint64_t Varint() {
+    uint64_t result = 0;
+    for (int shift = 0; at_ < end_ && shift < 64; shift += 7) {
+      result |= uint64_t{*at_ & 0x7fu} << shift;
+      if (*at_++ < 0x80) break;
+    }
+    return result;
+  }
+
+  const unsigned char* at_;
+  const unsigned char* end_;
+};
+
+constexpr int kDeviceTypeField = 2, kPriorityField = 6;  // of KernelDef
+
+template <class Function>
+bool Find(void* library, const char* name, Function* function) {
+  *function = reinterpret_cast<Function>(dlsym(library, name));
+  return *function != nullptr;
+}
+
+}  // namespace
+
+Registry::Registry() : status_(TF_NewStatus()) {
+  bool bound = Bind(RTLD_DEFAULT);
+  for (const char* name : kApiLibraries) {
+    if (bound) break;
+    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    bound = library && Bind(library);
+  }
+  dlerror();  // so that the host does not take our failed lookups for its own
+  if (bound) graph_ = new_graph_();
+}
+
+Registry::~Registry() {
+  if (graph_) delete_graph_(graph_);
+  TF_DeleteStatus(status_);
+}
+
+bool Registry::Bind(void* library) {
+  return Find(library, "TF_NewGraph", &new_graph_) &&
+         Find(library, "TF_DeleteGraph", &delete_graph_) &&
+         Find(library, "TF_NewBuffer", &new_buffer_) &&
+         Find(library, "TF_DeleteBuffer", &delete_buffer_) &&
+         Find(library, "TF_GraphGetOpDef", &get_op_def_) &&
+         Find(library, "TF_GetRegisteredKernelsForOp", &get_kernels_);
+}
+
+bool Registry::HasOp(const char* op) const {
+  if (!readable()) return false;
+  Buffer* def = new_buffer_();
+  get_op_def_(graph_, op, def, status_);
+  delete_buffer_(def);
+  return TF_GetCode(status_) == TF_OK;
+}
+
+Kernels Registry::KernelsOf(const char* op) const {
+  Kernels kernels;
+  Buffer* list = readable() ? get_kernels_(op, status_) : nullptr;
+  if (!list) return kernels;
+  for (Fields kernel(list->data, list->size); kernel.Next();) {
+    bool cpu = false;
+    int32_t priority = 0;
+    for (Fields field(kernel.bytes, kernel.value); field.Next();) {
+      if (field.number == kPriorityField) priority = static_cast<int32_t>(field.value);
+      if (field.number == kDeviceTypeField)
+        cpu = field.value == 3 && !memcmp(field.bytes, "CPU", 3);
+    }
+    if (cpu && priority == kNativePriority) kernels.native_cpu = true;
+    if (priority != kFallbackPriority) kernels.only_fallback = false;
+  }
+  delete_buffer_(list);
+  return kernels;
+}
+
+}  // namespace opbridge
