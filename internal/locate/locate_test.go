@@ -89,3 +89,20 @@ func TestPackageDirsLeaveOutOtherVersionsAndUnfinishedWork(t *testing.T) {
 	require.Empty(t, PackageDirs("2.8.0"))
 	require.Empty(t, PackageDirs(""))
 }
+
+func TestHasGPU(t *testing.T) {
+	machine(t, "dev/nvidia0")
+	require.True(t, HasGPU())
+
+	const device = "/sys/bus/pci/devices/0000:01:00.0/"
+	for ids, want := range map[[2]string]bool{
+		{"0x10de\n", "0x030200\n"}: true,
+		{"0x10de\n", "0x040300\n"}: false, // NVIDIA's audio
+		{"0x8086\n", "0x030000\n"}: false, // Intel's graphics
+	} {
+		root := machine(t, "dev/nvidiactl", device+"vendor")
+		require.NoError(t, os.WriteFile(root+device+"vendor", []byte(ids[0]), 0o644))
+		require.NoError(t, os.WriteFile(root+device+"class", []byte(ids[1]), 0o644))
+		require.Equal(t, want, HasGPU(), ids)
+	}
+}

@@ -1,0 +1,12 @@
+version: "2"
+run:
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nolintlint, unconvert]
+  exclusions:
+    generated: strict
+    # Errors from printing, and from closing what was only read.
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

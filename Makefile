@@ -1,0 +1,76 @@
+# `make demo` and `make test` need Go, a C++ compiler and Python with pip. They keep
+# what they download in the user's cache. `make help` lists the targets.
+
+# The runtime, named as in scripts/runtime.sh; `make matrix` takes several.
+TF ?=
+# More flags for `go test`, such as -v or -run.
+TESTFLAGS ?=
+
+WITH_TF = scripts/with-tf.sh $(or $(TF),default)
+GO_TEST = $(WITH_TF) go test -count=1 $(TESTFLAGS)
+
+# These have targets of their own, since they fetch more or take long.
+OWN_TARGET = tests/(wheels|bench|soak|deploy)
+# These never touch a runtime, so the matrix leaves them out.
+NO_RUNTIME = internal/(install|locate)
+packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
+
+.DEFAULT_GOAL := build
+.PHONY: help build opbridge library demo test race matrix wheels generate check-generated
+.PHONY: lint lint-go lint-python lint-shell clean
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+
+build: opbridge library ## Build ./opbridge and build/libopbridge_ops.so
+
+opbridge:
+	CGO_ENABLED=0 go build -o $@ ./cmd/opbridge
+
+# The build in the user's cache is kept while the sources stay the same, and is where
+# ./opbridge and services look. The rename spares a process that has the old copy open.
+library: opbridge
+	@mkdir -p build
+	built=$$(./opbridge build) && cp "$$built" build/library.new && mv build/library.new build/libopbridge_ops.so
+
+demo: build ## Run two models without opbridge, natively, and on the fallback
+	$(WITH_TF) go run ./examples/demo
+
+test: build ## Run the Go tests on one runtime: make test [TF=2.15.0]
+	$(GO_TEST) $(call packages,$(OWN_TARGET))
+
+race: build ## Run them under the race detector
+	$(GO_TEST) -race $(call packages,$(OWN_TARGET))
+
+matrix: build ## Run them on every tested runtime, or on others: make matrix [TF="2.20.0 tf-nightly"]
+	scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))" $(TF)
+
+wheels: build ## Test against real wheels of tensorflow-text and Addons, and against Python
+	$(GO_TEST) -timeout 20m ./tests/wheels/...
+
+generate: ## Rewrite the generated sources
+	$(WITH_TF) go generate ./...
+
+tree_digest = git ls-files -z --cached --others --exclude-standard | xargs -0 sha256sum 2>&1 | sha256sum
+check-generated: ## Fail if the generated sources or go.mod are out of date
+	go mod tidy -diff
+	@before=$$($(tree_digest)) && $(MAKE) generate && test "$$before" = "$$($(tree_digest))" || \
+		{ git status --short; echo "'make generate' failed or changed files"; exit 1; }
+
+lint: lint-go lint-python lint-shell lint-cc ## Run the linters and type checks
+
+lint-go:
+	tools=$$(scripts/tool.sh golangci-lint=2.12.2) && $(WITH_TF) "$$tools/bin/golangci-lint" run
+
+lint-python:
+	python=$$(scripts/python.sh lint) && "$$python" -m ruff check && "$$python" -m ruff format --check && \
+		git ls-files -z '*.py' ':!*_test.py' | xargs -0r "$$python" -m mypy
+
+lint-shell:
+	tools=$$(scripts/tool.sh shellcheck=0.11.0) && \
+		git ls-files -z '*.sh' .ci/run | xargs -0 "$$tools/bin/shellcheck" --external-sources
+
+clean: ## Remove what was built here; the cache stays
+	rm -rf build dist opbridge
+
+-include cops/cops.mk

@@ -1,0 +1,179 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/locate"
+)
+
+const (
+	mainLibrary      = "libtensorflow_cc.so.2"
+	frameworkLibrary = "libtensorflow_framework.so.2"
+)
+
+// Before 2.12, a wheel's C API is part of a Python extension.
+var (
+	tooOld    = regexp.MustCompile(`^([01]|2\.([0-9]|1[01]))(\D|$)`)
+	errTooOld = errors.New("wheels of TensorFlow work without Python only from 2.12 on, and only those for Linux; " +
+		"for an older one, set OPBRIDGE_TF to a libtensorflow, such as conda-forge's")
+)
+
+// Runtime installs TensorFlow as a prefix, with lib/ and include/, and makes it the
+// cache's default. Under keepDefault it does that only on a machine with no runtime.
+// An exact version that is already installed needs no network.
+func (in *Installer) Runtime(ctx context.Context, r Request, keepDefault bool) (Result, error) {
+	r, err := chooseBuild(r)
+	if err != nil {
+		return Result{}, err
+	}
+	work, err := in.begin(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer work.end()
+
+	result := in.runtimeResult(r.Package, r.exactVersion(), r.GPU)
+	if _, err := locate.At(result.Dir); err != nil {
+		if result, err = in.unpackRuntime(ctx, work, r); err != nil {
+			return Result{}, err
+		}
+	}
+	if !r.GPU && in.hasGPU() {
+		result.Notes = append(result.Notes, gpuUnusedNote(result.Package))
+	}
+	before, _ := locate.Runtimes()
+	defaultLink := filepath.Join(in.cache, locate.RuntimesFolder, locate.DefaultLink)
+	if _, err := locate.At(defaultLink); !keepDefault || len(before) == 0 && err != nil {
+		if err := work.link(filepath.Base(result.Dir), defaultLink); err != nil {
+			return Result{}, err
+		}
+		result.Notes = append(result.Notes, precedenceNotes(before, result.Dir)...)
+	}
+	chosen, _ := os.Readlink(defaultLink)
+	result.Default = chosen == filepath.Base(result.Dir)
+	return result, nil
+}
+
+// chooseBuild names the package that holds the CPU or the CUDA build.
+func chooseBuild(r Request) (Request, error) {
+	if tooOld.MatchString(strings.TrimPrefix(r.Specifier, "==")) {
+		return r, errTooOld
+	}
+	base, cpu := strings.CutSuffix(r.Package, "-cpu")
+	switch {
+	case cpu && r.GPU:
+		return r, fmt.Errorf("%s has no GPU support; install %s with --gpu", r.Package, base)
+	case r.Wheel == "" && !r.GPU && runtime.GOARCH == "amd64": // Elsewhere there is one build.
+		r.Package = base + "-cpu"
+	}
+	return r, nil
+}
+
+func (in *Installer) runtimeResult(name, version string, gpu bool) Result {
+	folder := name + "-" + version
+	if gpu {
+		folder += "-cuda"
+	}
+	return Result{Package: name, Version: version, Dir: filepath.Join(in.cache, locate.RuntimesFolder, folder)}
+}
+
+func (in *Installer) unpackRuntime(ctx context.Context, work *workspace, r Request) (Result, error) {
+	w, err := in.fetch(ctx, work, r)
+	if err != nil {
+		return Result{}, err
+	}
+	defer w.close()
+	if !w.has("tensorflow/"+mainLibrary) || !w.has("tensorflow/"+frameworkLibrary) {
+		return Result{}, fmt.Errorf("%s lacks %s: %w", w.file, mainLibrary, errTooOld)
+	}
+	if r.GPU && strings.HasSuffix(w.name, "-cpu") {
+		return Result{}, fmt.Errorf("%s has no GPU support; leave out --gpu, or take the tensorflow wheel", w.file)
+	}
+	result := in.runtimeResult(w.name, w.version, r.GPU)
+	// A local wheel may be another build under the same version, so it always replaces.
+	if _, err := locate.At(result.Dir); err == nil && r.Wheel == "" {
+		return result, nil
+	}
+
+	fmt.Fprintln(in.progress, "Unpacking", w.name, w.version)
+	if _, err := w.unpack(ctx, work.product(), placeInPrefix); err != nil {
+		return Result{}, err
+	}
+	lib := filepath.Join(work.product(), "lib")
+	if err := checkArchitecture(filepath.Join(lib, mainLibrary)); err != nil {
+		return Result{}, fmt.Errorf("%s: %w", w.file, err)
+	}
+	// The names that Go's bindings link against, and that libtensorflow goes by.
+	if err := errors.Join(
+		os.Symlink(mainLibrary, filepath.Join(lib, "libtensorflow.so")),
+		os.Symlink(mainLibrary, filepath.Join(lib, "libtensorflow.so.2")),
+		os.Symlink(frameworkLibrary, filepath.Join(lib, "libtensorflow_framework.so")),
+	); err != nil {
+		return Result{}, err
+	}
+	if r.GPU {
+		if result.Notes, err = in.addCUDA(ctx, work, w); err != nil {
+			return Result{}, err
+		}
+	}
+	return result, work.publish(result.Dir)
+}
+
+// placeInPrefix keeps the libraries one folder deep, as in the wheel, so that their
+// search paths, such as $ORIGIN/../nvidia/cudnn/lib, still hold.
+func placeInPrefix(member string) string {
+	switch {
+	case member == "tensorflow/"+mainLibrary, member == "tensorflow/"+frameworkLibrary:
+		return "lib/" + path.Base(member)
+	case strings.HasPrefix(member, "tensorflow/include/"), member == "tensorflow/THIRD_PARTY_NOTICES.txt":
+		return strings.TrimPrefix(member, "tensorflow/")
+	case isVendored(member), isMetadata(member):
+		return member
+	}
+	return ""
+}
+
+// isVendored reports whether a member is a dependency that auditwheel bundled.
+func isVendored(member string) bool {
+	top, _, _ := strings.Cut(member, "/")
+	return strings.HasSuffix(top, ".libs")
+}
+
+func gpuUnusedNote(name string) string {
+	what := "is a CPU-only build"
+	if !strings.HasSuffix(name, "-cpu") {
+		what = "was installed without NVIDIA's libraries"
+	}
+	return fmt.Sprintf("this machine has an NVIDIA GPU, but %s %s; to use the GPU, run `opbridge install tensorflow --gpu`",
+		name, what)
+}
+
+// precedenceNotes says what a new default in dir does to the choice of runtime.
+func precedenceNotes(before []locate.Runtime, dir string) []string {
+	if len(before) == 0 {
+		return nil
+	}
+	was := before[0]
+	if sameFile(was.Library, filepath.Join(dir, "lib", mainLibrary)) {
+		return nil
+	}
+	if after, _ := locate.Runtimes(); len(after) > 0 && after[0] == was {
+		return []string{fmt.Sprintf("%s, from %s, still comes first; to use the new runtime, set OPBRIDGE_TF to %s",
+			was.Library, was.Source, dir)}
+	}
+	return []string{fmt.Sprintf("the new runtime now comes before %s, from %s", was.Library, was.Source)}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

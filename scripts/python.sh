@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Usage: python.sh NAME
+# Prints the python of a cached virtual environment. The case below lists the names.
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+(($# == 1)) || die "usage: python.sh newest|2.15|2.8|lint"
+
+interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
+without_dependencies=()
+case $1 in
+  newest)
+    packages=("tensorflow-cpu==$(default_version)")
+    # It would bring the CUDA build of TensorFlow, over the one above.
+    without_dependencies=("tensorflow-text==$(default_version)")
+    ;;
+  2.15)
+    interpreter=3.11
+    packages=(tensorflow-cpu==2.15.0 tensorflow-addons==0.23.0)
+    ;;
+  2.8)
+    interpreter=3.10
+    packages=(tensorflow-cpu==2.8.0 protobuf==3.20.3 numpy==1.23.5)
+    ;;
+  lint) packages=(ruff==0.16.9 mypy==2.3.0 numpy) ;;
+  *) die "no environment is named $1" ;;
+esac
+venv=$dev_cache/python/$1-$(digest "$interpreter" "${packages[@]}" "${without_dependencies[@]}")
+
+create() {
+  local python=python3
+  [[ -z $interpreter ]] || python=$("$scripts/tool.sh" "python=$interpreter")/bin/python
+  echo "Installing ${packages[*]} ${without_dependencies[*]}"
+  "$python" -m venv "$venv"
+  local install=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile)
+  "${install[@]}" "${packages[@]}"
+  ((${#without_dependencies[@]} == 0)) || "${install[@]}" --no-deps "${without_dependencies[@]}"
+}
+
+once "$venv" create
+echo "$venv/bin/python"
