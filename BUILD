@@ -1,0 +1,4 @@
+alias(
+    name = "ops",
+    actual = "//cops:libopbridge_ops.so",
+)

@@ -1,0 +1,1 @@
+# Marks the package that holds the build macros.
