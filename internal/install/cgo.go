@@ -30,7 +30,8 @@ func CgoEnv(ctx context.Context, tf locate.Runtime) (map[string]string, error) {
 	link = slices.Compact(link)
 	// Part of the C API lives in the framework. Programs that use none of it stay free of it.
 	if _, err := os.Stat(filepath.Join(lib, frameworkLibrary)); err == nil {
-		link = append(link, "-Wl,--push-state,--as-needed,-l:"+frameworkLibrary+",--pop-state")
+		// Go probes the linker with the -Wl flags alone, so the library must not be in one.
+		link = append(link, "-Wl,--push-state,--as-needed", "-l:"+frameworkLibrary, "-Wl,--pop-state")
 	}
 	env := map[string]string{}
 	// Setting CGO_CFLAGS instead would drop Go's default of -O2 -g.
