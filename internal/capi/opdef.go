@@ -1,6 +1,8 @@
 package capi
 
 import (
+	"slices"
+
 	"github.com/ebitengine/purego"
 
 	"github.com/opbridge-go/opbridge/internal/catalog"
@@ -46,20 +48,27 @@ func inferShapes(op *catalog.Op, c cInference, s cStatus) error {
 		}
 	}()
 
+	// TensorFlow 2.8 refuses to get or set any index but 0, so an input may stay
+	// unread (0 here), and an output unknown.
+	tf.ShapeInferenceContextSetUnknownShape(c, s)
 	inputs := make([]cShape, len(op.Ranks))
 	for i, rank := range op.Ranks {
-		inputs[i] = own(tf.NewShapeHandle())
-		if tf.ShapeInferenceContextGetInput(c, int32(i), inputs[i], s); s.err() == nil && rank != catalog.AnyRank {
-			tf.ShapeInferenceContextWithRank(c, inputs[i], int64(rank), inputs[i], s)
+		input := own(tf.NewShapeHandle())
+		if tf.ShapeInferenceContextGetInput(c, int32(i), input, s); s.err() != nil {
+			continue
+		}
+		if inputs[i] = input; rank != catalog.AnyRank {
+			tf.ShapeInferenceContextWithRank(c, input, int64(rank), input, s)
 		}
 		if err := s.err(); err != nil {
 			return err
 		}
 	}
-	if op.Shapes == nil {
-		tf.ShapeInferenceContextSetUnknownShape(c, s)
-	}
+	tf.SetStatus(s, 0, "")
 	for i, pieces := range op.Shapes {
+		if slices.ContainsFunc(pieces, func(p catalog.Piece) bool { return p.Input != catalog.UnknownDim && inputs[p.Input] == 0 }) {
+			continue
+		}
 		shape := own(tf.ShapeInferenceContextScalar(c))
 		for n, piece := range pieces {
 			part := own(tf.ShapeInferenceContextVectorFromSize(c, -1))
@@ -76,6 +85,7 @@ func inferShapes(op *catalog.Op, c cInference, s cStatus) error {
 			}
 		}
 		tf.ShapeInferenceContextSetOutput(c, int32(i), shape, s)
+		tf.SetStatus(s, 0, "")
 	}
-	return s.err()
+	return nil
 }

@@ -1,0 +1,136 @@
+package abi
+
+import (
+	"debug/elf"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// buildTraits are the choices of a C++ build that show in its symbols.
+type buildTraits struct {
+	// abseil is Abseil's inline namespace, such as lts_20230802.
+	abseil string
+	// stringABI is the value of _GLIBCXX_USE_CXX11_ABI, "libc++" for LLVM's library, or "".
+	stringABI string
+}
+
+var abseilNamespace = regexp.MustCompile(`4absl12(lts_\d{8})|4absl14(lts_\d{4}_\d\d_\d\d)`)
+
+func abseilIn(symbol string) string {
+	if !strings.Contains(symbol, "lts_") {
+		return ""
+	}
+	if match := abseilNamespace.FindStringSubmatch(symbol); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
+}
+
+func (lib *Library) stringABI() string {
+	switch {
+	case lib.importsAny("_ZNSt7__cxx1112basic_string", "_ZNKSt7__cxx1112basic_string"):
+		return "1"
+	case lib.importsAny("_ZNSs", "_ZNKSs"):
+		return "0"
+	case lib.importsAny("_ZNSt3__112basic_string"):
+		return "libc++"
+	}
+	return ""
+}
+
+// frameworkTraits caches, by path, the traits of a runtime, which is large and never changes once loaded.
+var frameworkTraits sync.Map
+
+func runtimeTraits(linker Linker) (traits buildTraits) {
+	path, _ := linker.Loaded("libtensorflow_framework.so.2")
+	if cached, ok := frameworkTraits.Load(path); ok {
+		return cached.(buildTraits)
+	}
+	framework, problem := open(path)
+	if problem != nil {
+		return traits
+	}
+	traits.stringABI = framework.stringABI()
+	for name := range framework.exports {
+		if traits.abseil = abseilIn(name); traits.abseil != "" {
+			break
+		}
+	}
+	frameworkTraits.Store(path, traits)
+	return traits
+}
+
+// compareStringABI refuses a library whose std::string is not the runtime's.
+func compareStringABI(lib *Library, linker Linker) *Warning {
+	if !lib.usesCXX() {
+		return nil
+	}
+	describe := func(abi string) string {
+		if abi == "libc++" {
+			return abi
+		}
+		return "_GLIBCXX_USE_CXX11_ABI=" + abi
+	}
+	ours, theirs := lib.stringABI(), runtimeTraits(linker).stringABI
+	if ours == "" || theirs == "" || ours == theirs {
+		return nil
+	}
+	return &Warning{
+		Code:    VersionMismatch,
+		Message: fmt.Sprintf("%s is built with %s, but this TensorFlow with %s", lib.Path, describe(ours), describe(theirs)),
+		Remedy:  fmt.Sprintf("Rebuild it with %s, against this TensorFlow's headers.", describe(theirs)),
+	}
+}
+
+// explainMissing returns the refusal for missing symbols, and the part of its message that describes them.
+func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) (refusal *Warning, detail string) {
+	refusal = &Warning{Code: MissingSymbols, Remedy: "Rebuild it against this TensorFlow, or use the one that it was built for."}
+	switch {
+	case lib.Manifest != nil && lib.Manifest.TensorFlow == "":
+		refusal.Remedy = "Run `opbridge build`; if that does not help, use a TensorFlow from `opbridge install tensorflow`."
+	case lib.Package != nil:
+		refusal.Remedy = "Wheels fit only Google's builds of TensorFlow: try `opbridge install tensorflow==" +
+			rt.Version.series() + ".*`, or another release of both."
+	}
+	var abseil, cause string
+	for _, symbol := range missing {
+		name := demangle.Filter(symbol.Name, demangle.MaxLength(12))
+		if systemName.MatchString(symbol.Library) && symbol.Version != "" {
+			name += "@" + symbol.Version
+			cause = fmt.Sprintf("it needs %s, which %s lacks", symbol.Version, c.seen[symbol.Library])
+			refusal.Remedy = fmt.Sprintf("Use a newer %s, or rebuild the library on this system.", filepath.Base(symbol.Library))
+		}
+		if abseil == "" {
+			abseil = abseilIn(symbol.Name)
+		}
+		refusal.MissingSymbols = append(refusal.MissingSymbols, name)
+	}
+	// Shortest first: those read best in a message.
+	slices.Sort(refusal.MissingSymbols)
+	refusal.MissingSymbols = slices.Compact(refusal.MissingSymbols)
+	examples := slices.SortedStableFunc(slices.Values(refusal.MissingSymbols), func(a, b string) int { return len(a) - len(b) })
+
+	if mismatch := compareStringABI(lib, c.linker); mismatch != nil {
+		cause, refusal.Remedy = "it"+strings.TrimPrefix(mismatch.Message, lib.Path), mismatch.Remedy
+	} else if abseil != "" {
+		if theirs := runtimeTraits(c.linker).abseil; theirs != "" && theirs != abseil {
+			cause = fmt.Sprintf("it is built with Abseil %s, but this TensorFlow with %s", abseil, theirs)
+		}
+	}
+	if detail = "the symbol " + examples[0] + " is missing"; len(examples) > 1 {
+		detail = fmt.Sprintf("%d symbols are missing, such as %s and %s", len(examples), examples[0], examples[1])
+	}
+	if cause != "" {
+		detail = cause + ", so " + detail
+	}
+	refusal.Message = fmt.Sprintf("%s does not link with TensorFlow %s: %s", lib.Path, rt.Version, detail)
+	return refusal, detail
+}
+
+func compareResourceTypes(*Library, *closure) *Warning { return nil }

@@ -1,0 +1,221 @@
+package abi
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Library is what a shared object's file says about it.
+type Library struct {
+	// Path is absolute.
+	Path string `json:"path"`
+	// Needed lists the libraries that it names as dependencies.
+	Needed []string `json:"needed"`
+	// Kind says what it is for.
+	Kind Kind `json:"kind"`
+	// Manifest is set if the library is opbridge's own.
+	Manifest *Manifest `json:"manifest,omitempty"`
+	// Package is set if the library lies in an unpacked wheel or a Python environment.
+	Package *Package `json:"package,omitempty"`
+
+	soname         string
+	rpath, runpath []string
+	imports        []elf.Symbol
+	// exports holds each symbol as "name" and as "name@version".
+	exports map[string]bool
+	// versioned says that it gives its symbols versions.
+	versioned bool
+}
+
+// Kind is the role of a shared object.
+type Kind string
+
+// The kinds.
+const (
+	// OpLibrary is a library that calls TensorFlow.
+	OpLibrary Kind = "op library"
+	// PythonExtension is a module that only Python can load.
+	PythonExtension Kind = "Python extension module"
+	// TensorFlow is a part of a runtime.
+	TensorFlow Kind = "part of TensorFlow"
+	// Other is any other library.
+	Other Kind = "plain library"
+)
+
+// Manifest is what our own library records of itself.
+type Manifest struct {
+	// SourceHash identifies the sources that it was built from.
+	SourceHash string `json:"source_hash"`
+	// Ops lists the ops that it has kernels for.
+	Ops []string `json:"ops"`
+	// TensorFlow is the version that the CUDA library was built for. The CPU library fits any.
+	TensorFlow string `json:"tensorflow,omitempty"`
+}
+
+// Open reads a library's file. Its error is a *Warning.
+func Open(path string) (*Library, error) {
+	lib, problem := open(path)
+	if problem != nil {
+		return nil, problem
+	}
+	return lib, nil
+}
+
+func open(path string) (*Library, *Warning) {
+	path, err := filepath.Abs(path)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &Warning{
+			Code: LibraryNotFound, Library: path, Message: path + " does not exist",
+			Remedy: "Check the path, and that no link on it is broken.",
+		}
+	}
+	// Opening a named pipe would wait for a writer.
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, invalid(path, "is not a regular file", "Give the library's .so file.")
+	}
+	var file *os.File
+	if err == nil {
+		file, err = os.Open(path)
+	}
+	if err != nil {
+		return nil, invalid(path, fmt.Sprintf("cannot be read: %v", err), "Let this process read the file.")
+	}
+	defer file.Close()
+	lib, problem := read(file, info.Size(), path)
+	if problem != nil {
+		return nil, problem
+	}
+	lib.Package = packageOf(path)
+	return lib, nil
+}
+
+func invalid(path, cause, remedy string) *Warning {
+	return &Warning{Code: InvalidLibrary, Library: path, Message: path + " " + cause, Remedy: remedy}
+}
+
+func read(r io.ReaderAt, size int64, path string) (lib *Library, problem *Warning) {
+	damaged := func(cause any) *Warning {
+		return invalid(path, fmt.Sprintf("is truncated or damaged (%d bytes; %v)", size, cause), replaceIt)
+	}
+	defer func() {
+		// debug/elf is not hardened against malformed files.
+		if cause := recover(); cause != nil {
+			lib, problem = nil, damaged(cause)
+		}
+	}()
+	if problem := checkHeader(r, size, path); problem != nil {
+		return nil, problem
+	}
+	file, err := elf.NewFile(r)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	if problem := checkTarget(file, path); problem != nil {
+		return nil, problem
+	}
+	lib = &Library{Path: path}
+	if err := checkExtents(file, size); err != nil {
+		return nil, damaged(err)
+	}
+	if err := lib.readDynamic(file); err != nil {
+		return nil, damaged(err)
+	}
+	if section := file.Section(".opbridge"); section != nil {
+		text, err := io.ReadAll(io.LimitReader(section.Open(), maxManifestBytes))
+		if err != nil {
+			return nil, damaged(err)
+		}
+		lib.Manifest = parseManifest(string(text))
+	}
+	lib.Kind = lib.classify()
+	return lib, nil
+}
+
+func (lib *Library) readDynamic(file *elf.File) error {
+	symbols, err := file.DynamicSymbols()
+	if err != nil {
+		return err
+	}
+	strs := func(tag elf.DynTag) []string {
+		values, tagErr := file.DynString(tag)
+		err = errors.Join(err, tagErr)
+		return values
+	}
+	folders := func(tag elf.DynTag) []string { return filepath.SplitList(strings.Join(strs(tag), ":")) }
+	lib.Needed, lib.soname = strs(elf.DT_NEEDED), strings.Join(strs(elf.DT_SONAME), "")
+	lib.rpath, lib.runpath = folders(elf.DT_RPATH), folders(elf.DT_RUNPATH)
+	lib.versioned = file.SectionByType(elf.SHT_GNU_VERDEF) != nil
+	lib.exports = make(map[string]bool, len(symbols))
+	for _, symbol := range symbols {
+		switch binding := elf.ST_BIND(symbol.Info); {
+		case binding == elf.STB_LOCAL:
+		case symbol.Section != elf.SHN_UNDEF:
+			if lib.exports[symbol.Name] = true; symbol.Version != "" {
+				lib.exports[symbol.Name+"@"+symbol.Version] = true
+			}
+		case binding != elf.STB_WEAK:
+			lib.imports = append(lib.imports, symbol)
+		}
+	}
+	return err
+}
+
+// parseManifest reads NUL-terminated key=value strings. It skips keys that it
+// does not know, which is how the format grows.
+func parseManifest(text string) *Manifest {
+	manifest := &Manifest{}
+	for entry := range strings.SplitSeq(text, "\x00") {
+		switch key, value, _ := strings.Cut(entry, "="); key {
+		case "source_hash":
+			manifest.SourceHash = value
+		case "tf_version":
+			manifest.TensorFlow = value
+		case "op":
+			manifest.Ops = append(manifest.Ops, value)
+		}
+	}
+	slices.Sort(manifest.Ops)
+	manifest.Ops = slices.Compact(manifest.Ops)
+	return manifest
+}
+
+// runtimeName matches the file names of TensorFlow's own libraries.
+var runtimeName = regexp.MustCompile(
+	`^(libtensorflow(_cc|_framework)?|(lib)?_pywrap_tensorflow_(internal|common))\.so[.\d]*$`)
+
+func (lib *Library) classify() Kind {
+	if lib.exports["TF_NewGraph"] || lib.exports["_ZN10tensorflow10OpRegistry6GlobalEv"] ||
+		runtimeName.MatchString(lib.soname) {
+		return TensorFlow
+	}
+	for name := range lib.exports {
+		if strings.HasPrefix(name, "PyInit_") {
+			return PythonExtension
+		}
+	}
+	if lib.usesCXX() || lib.importsAny("TF_") || slices.ContainsFunc(lib.Needed, runtimeName.MatchString) {
+		return OpLibrary
+	}
+	return Other
+}
+
+// usesCXX reports whether the library calls TensorFlow's C++ API, which no two builds share.
+func (lib *Library) usesCXX() bool { return lib.importsAny("_ZN10tensorflow", "_ZNK10tensorflow") }
+
+func (lib *Library) importsAny(prefixes ...string) bool {
+	return slices.ContainsFunc(lib.imports, func(symbol elf.Symbol) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(symbol.Name, prefix) })
+	})
+}
