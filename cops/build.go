@@ -12,7 +12,7 @@ const frameworkSoname = "libtensorflow_framework.so.2"
 
 // Build compiles the CPU library into outDir, or into [CacheDir] if that is empty, and returns its
 // absolute path. The library appears whole or not at all, so builds may run concurrently, and
-// beside a service that has the old file loaded.
+// beside a service that has the old file loaded. An intact copy in the cache is not built again.
 //
 // The compiler is $CXX, which may carry arguments, or else c++, g++ or clang++ from $PATH.
 func Build(ctx context.Context, outDir string) (path string, err error) {
@@ -20,9 +20,11 @@ func Build(ctx context.Context, outDir string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return produce(outDir, LibraryName, func(work workspace) error {
-		return work.buildCPU(ctx, cxx)
-	})
+	build := func(work workspace) error { return work.buildCPU(ctx, cxx) }
+	if outDir == "" {
+		return produceCached(LibraryName, cxx, build)
+	}
+	return produce(outDir, LibraryName, build)
 }
 
 func (w workspace) buildCPU(ctx context.Context, cxx command) error {

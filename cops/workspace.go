@@ -2,6 +2,7 @@ package cops
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -27,13 +28,29 @@ type workspace struct {
 	flags flags
 }
 
+// produceCached is produce for the user's cache. A receipt beside the file records its digest and
+// the settings that made it, so that building again is quick yet repairs a damaged file.
+func produceCached(name string, settings []string, build func(workspace) error) (string, error) {
+	dir, err := CacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name a folder to build into", err)
+	}
+	path, receiptPath := filepath.Join(dir, name), filepath.Join(dir, "."+name+".receipt")
+	receipt := func() []byte {
+		content, _ := os.ReadFile(path) // a missing file matches no receipt
+		return fmt.Appendf(nil, "%x %q\n", sha256.Sum256(content), settings)
+	}
+	if saved, err := os.ReadFile(receiptPath); err == nil && bytes.Equal(saved, receipt()) {
+		return path, nil
+	}
+	if _, err := produce(dir, name, build); err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(receiptPath, receipt(), 0o644)
+}
+
 // produce has build make the file name in a fresh workspace, and moves it into outDir.
 func produce(outDir, name string, build func(workspace) error) (path string, err error) {
-	if outDir == "" {
-		if outDir, err = CacheDir(); err != nil {
-			return "", fmt.Errorf("%w; name a folder to build into", err)
-		}
-	}
 	if outDir, err = filepath.Abs(outDir); err != nil {
 		return "", err
 	}

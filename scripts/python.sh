@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|2.15|2.8|lint"
+(($# == 1)) || die "usage: python.sh newest|2.15|2.8|lint|constants"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -23,6 +23,7 @@ case $1 in
     packages=(tensorflow-cpu==2.8.0 protobuf==3.20.3 numpy==1.23.5)
     ;;
   lint) packages=(ruff==0.16.9 mypy==2.3.0 numpy) ;;
+  constants) packages=(mpmath==1.4.1) ;;
   *) die "no environment is named $1" ;;
 esac
 venv=$dev_cache/python/$1-$(digest "$interpreter" "${packages[@]}" "${without_dependencies[@]}")

@@ -12,6 +12,7 @@
 #include <atomic>
 
 #include "base/cpu_count.h"
+#include "base/float_mode.h"
 
 namespace opbridge {
 namespace {
@@ -21,23 +22,13 @@ constexpr double kNanosecondsPerThread = 15e3;  // less work than this does not 
 constexpr double kNanosecondsPerPiece = 3e3;    // the least that a thread claims at a time
 constexpr int64_t kSpinNanoseconds = 50e3;      // about the cost of sleeping and being woken
 
-// The floating-point control word. TensorFlow's threads flush denormals to zero, and a result must
-// not depend on which thread computed it.
+void Pause() {
 #if defined(__x86_64__)
-uint64_t FloatMode() { return __builtin_ia32_stmxcsr(); }
-void SetFloatMode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
-void Pause() { __builtin_ia32_pause(); }
-#elif defined(__aarch64__)
-uint64_t FloatMode() {
-  uint64_t mode;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void SetFloatMode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-void Pause() { asm volatile("yield"); }
+  __builtin_ia32_pause();
 #else
-#error "opbridge's kernels support x86-64 and arm64"
+  asm volatile("yield");
 #endif
+}
 
 int64_t Now() {
   timespec now;
@@ -71,7 +62,7 @@ struct Job {
   Parallel::Call call;
   int64_t count, grain;
   int threads;
-  uint64_t float_mode;
+  uint64_t float_mode;  // the caller's, so that a result does not depend on its thread
   std::atomic<int64_t> claimed{0};
   std::atomic<int> helpers{0};  // workers inside, plus kCallerSleeps
   int joined = 1;               // guarded by the pool's mutex, like next

@@ -1,0 +1,56 @@
+# The targets for the C++ and CUDA kernels. The Makefile includes this file.
+
+.PHONY: kernel-tests sanitize sweep constants lint-cc arm64 bazel cuda bench
+
+WARNINGS = -Wall -Wextra -Werror
+ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+# The Go tests that `make sanitize` runs against an instrumented library.
+SANITIZED_TESTS ?= ./tests/library
+
+# $(call kernel_tests,NAME,MAKE ARGUMENTS) builds build/kernel-tests/NAME/kernel_tests.
+kernel_tests = $(MAKE) -s -j$$(nproc) -f cops/tests/Makefile OUT=build/kernel-tests/$(1) $(2)
+
+# $(call test_library,PATH) runs the library's tests on another build of it.
+test_library = $(WITH_TF) env OPBRIDGE_TEST_LIBRARY="$(CURDIR)/$(1)" go test -count=1 $(TESTFLAGS)
+
+kernel-tests: ## Test the kernels' maths and threads, on every instruction set that the CPU has
+	$(call kernel_tests,plain)
+	build/kernel-tests/plain/kernel_tests
+
+sweep: ## Check the activations on all 2^32 float32 inputs (about 20 minutes on two cores)
+	$(call kernel_tests,plain)
+	build/kernel-tests/plain/kernel_tests --all Float32IsAccurate Float64IsAccurate
+
+# TensorFlow is not instrumented, so ThreadSanitizer runs without it, and leaks are not looked for
+# with it. Older ThreadSanitizers cannot cope with recent kernels' address randomisation.
+sanitize: opbridge ## Run the kernels' tests under ASan, UBSan and TSan
+	$(call kernel_tests,asan,EXTRA="-O1 $(ASAN)")
+	build/kernel-tests/asan/kernel_tests
+	$(call kernel_tests,tsan,EXTRA="-O1 -fsanitize=thread")
+	setarch -R build/kernel-tests/tsan/kernel_tests
+	CXX="g++ -g1 $(ASAN)" ./opbridge build --out build/asan
+	$(call test_library,build/asan/libopbridge_ops.so) -skip TestFile -exec \
+		"env ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 LD_PRELOAD=$$(g++ -print-file-name=libasan.so)" \
+		$(SANITIZED_TESTS)
+
+constants: ## Derive the polynomials in cops/src/math/constants.h again
+	@mkdir -p build
+	python=$$(scripts/python.sh constants) && "$$python" scripts/constants.py >build/constants.h
+	mv build/constants.h cops/src/math/constants.h
+
+# GCC's warnings are checked by the arm64 build and the tests' own.
+lint-cc: opbridge
+	python=$$(scripts/python.sh constants) && "$$python" scripts/constants.py | diff - cops/src/math/constants.h
+	tools=$$(scripts/tool.sh clang-format=19.1.7 clangxx=19.1.7) && \
+		git ls-files -z '*.h' '*.cc' '*.cu' | xargs -0 "$$tools/bin/clang-format" --dry-run --Werror && \
+		CXX="$$tools/bin/clang++ $(WARNINGS)" ./opbridge build --out build/clang
+	$(call test_library,build/clang/libopbridge_ops.so) ./tests/library
+
+arm64: opbridge ## Check that the kernels compile for arm64
+	tools=$$(scripts/tool.sh gxx_impl_linux-aarch64=14.3.0) && \
+		CXX="$$tools/bin/aarch64-conda-linux-gnu-g++ $(WARNINGS)" ./opbridge build --out build/arm64
+
+bazel: opbridge ## Build the library with Bazel, and test the result
+	scripts/bazel.sh build $(WARNINGS:%=--copt=%) //...
+	$(call test_library,bazel-bin/cops/libopbridge_ops.so) ./tests/library
