@@ -1,11 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/opbridge-go/opbridge/internal/capi"
 	"github.com/opbridge-go/opbridge/internal/install"
 )
 
@@ -65,7 +65,11 @@ func runInstall(cmd *cobra.Command, request install.Request, keepDefault bool) (
 	if request.GPU || keepDefault {
 		return install.Result{}, usagef("--gpu and --keep-default apply only to TensorFlow itself")
 	}
-	return install.Result{}, errors.New("only TensorFlow itself can be installed")
+	tf, err := capi.Open()
+	if err != nil {
+		return install.Result{}, fmt.Errorf("op libraries are installed for one TensorFlow: %w", err)
+	}
+	return installer.Package(cmd.Context(), request, tf)
 }
 
 func describeInstall(result install.Result) string {

@@ -10,11 +10,8 @@ import (
 	"strings"
 )
 
-var (
-	// cudaRequirement picks NVIDIA's packages out of TensorFlow's and-cuda extra.
-	cudaRequirement = regexp.MustCompile(`^(nvidia-[^;]+);.*extra *== *["']and-cuda["']`)
-	sharedObject    = regexp.MustCompile(`\.so(\.[0-9]+)*$`)
-)
+// cudaRequirement picks NVIDIA's packages out of TensorFlow's and-cuda extra.
+var cudaRequirement = regexp.MustCompile(`^(nvidia-[^;]+);.*extra *== *["']and-cuda["']`)
 
 // addCUDA adds the releases of NVIDIA's libraries that a TensorFlow wheel asks for.
 // It returns notes for the user.

@@ -108,8 +108,8 @@ func (in *Installer) unpackRuntime(ctx context.Context, work *workspace, r Reque
 		return Result{}, err
 	}
 	lib := filepath.Join(work.product(), "lib")
-	if err := checkArchitecture(filepath.Join(lib, mainLibrary)); err != nil {
-		return Result{}, fmt.Errorf("%s: %w", w.file, err)
+	if _, err := w.openLibrary(filepath.Join(lib, frameworkLibrary)); err != nil {
+		return Result{}, err
 	}
 	// The names that Go's bindings link against, and that libtensorflow goes by.
 	if err := errors.Join(

@@ -11,8 +11,11 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/opbridge-go/opbridge/abi"
 )
 
 // Limits on a wheel. The largest real ones unpack to about 2 GiB.
@@ -113,7 +116,10 @@ func (w *wheel) has(name string) bool {
 	return slices.ContainsFunc(w.archive.File, func(member *zip.File) bool { return member.Name == name })
 }
 
-var tensorFlowLibrary = regexp.MustCompile(`(^|/)libtensorflow(_framework|_cc)?\.so[.0-9]*$`)
+var (
+	sharedObject      = regexp.MustCompile(`\.so(\.[0-9]+)*$`)
+	tensorFlowLibrary = regexp.MustCompile(`(^|/)libtensorflow(_framework|_cc)?\.so[.0-9]*$`)
+)
 
 func (w *wheel) holdsTensorFlow() bool {
 	return slices.ContainsFunc(w.archive.File, func(member *zip.File) bool {
@@ -165,5 +171,20 @@ func unpackMember(ctx context.Context, root *os.Root, member *zip.File, target s
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
+	// A power cut could otherwise keep the published name and lose the library's contents.
+	if err == nil && sharedObject.MatchString(target) {
+		err = file.Sync()
+	}
 	return errors.Join(err, file.Close())
+}
+
+// openLibrary reads an unpacked member, which must be whole and for this machine.
+func (w *wheel) openLibrary(file string) (*abi.Library, error) {
+	library, err := abi.Open(file)
+	var problem *abi.Warning
+	if errors.As(err, &problem) {
+		return nil, fmt.Errorf("refusing %s: its %s; take the wheel for Linux on %s",
+			w.file, strings.TrimPrefix(problem.Message, filepath.Dir(file)+"/"), runtime.GOARCH)
+	}
+	return library, err
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 )
 
 // workspace is the right to change the cache, and a scratch folder inside it.
@@ -48,14 +47,6 @@ func (w *workspace) product() string { return filepath.Join(w.dir, "product") }
 // publish makes the product appear at target, whole, in place of what was there.
 // A process that has the old files open keeps them.
 func (w *workspace) publish(target string) error {
-	// Without this, a power cut could keep the new name and lose the contents.
-	dir, err := os.Open(w.product())
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
-		return err
-	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return err
 	}
