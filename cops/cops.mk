@@ -53,4 +53,4 @@ arm64: opbridge ## Check that the kernels compile for arm64
 
 bazel: opbridge ## Build the library with Bazel, and test the result
 	scripts/bazel.sh build $(WARNINGS:%=--copt=%) //...
-	$(call test_library,bazel-bin/cops/libopbridge_ops.so) ./tests/library
+	$(call test_library,build/bazel-bin/cops/libopbridge_ops.so) ./tests/library

@@ -23,4 +23,4 @@ exec "$prefix/bin/bazel-real" --batch --output_user_root="$dev_cache/bazel" "$1"
   --override_repository=rules_cc="$rules/usr/share/bazel/rules/cc" \
   --override_repository=rules_java="$rules/usr/share/bazel/rules/java" \
   --override_repository=bazel_skylib="$rules/usr/share/bazel/tools/skylib" \
-  --noshow_progress "${@:2}"
+  --noshow_progress --symlink_prefix=build/bazel- "${@:2}"
