@@ -200,12 +200,14 @@ func (lib *Library) classify() Kind {
 		runtimeName.MatchString(lib.soname) {
 		return TensorFlow
 	}
+	isModule := lib.importsAny("PyExc_", "PyErr_", "PyModule_")
 	for name := range lib.exports {
-		if strings.HasPrefix(name, "PyInit_") {
-			return PythonExtension
-		}
+		isModule = isModule || strings.HasPrefix(name, "PyInit_")
 	}
-	if lib.usesCXX() || lib.importsAny("TF_") || slices.ContainsFunc(lib.Needed, runtimeName.MatchString) {
+	switch {
+	case isModule:
+		return PythonExtension
+	case lib.usesCXX() || lib.importsAny("TF_"):
 		return OpLibrary
 	}
 	return Other

@@ -45,7 +45,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(0, 0, kToEnd)}},
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -73,7 +73,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(0, 0, kToEnd)}},
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",

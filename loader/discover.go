@@ -1,0 +1,92 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/abi"
+)
+
+// Limits on the search of a folder, so that a path like / is refused quickly.
+const (
+	maxEntries   = 200_000
+	maxDepth     = 32
+	maxLibraries = 1_000
+)
+
+var sharedObjectName = regexp.MustCompile(`\.so(\.\d+)*$`)
+
+// discover returns the op libraries at a path, and what is wrong with the files that it could not read.
+func (j *job) discover(path string) (libs []*abi.Library, problems []*Warning) {
+	read := func(file string) *abi.Library {
+		lib, err := abi.Open(file)
+		if problem := (*Warning)(nil); errors.As(err, &problem) {
+			problems = append(problems, problem)
+		}
+		return lib
+	}
+	if path == "" {
+		return nil, []*Warning{{Code: abi.LibraryNotFound, Message: "a library's path is empty", Remedy: "Give a file or a folder."}}
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		if lib := read(path); lib != nil {
+			libs = append(libs, lib)
+		}
+		return libs, problems
+	}
+
+	files, err := j.sharedObjects(path)
+	if err != nil {
+		return nil, []*Warning{{
+			Code: abi.InvalidLibrary, Library: path, Message: fmt.Sprintf("cannot search %s: %v", path, err),
+			Remedy: "Give the library's file, or a readable folder of that one package.",
+		}}
+	}
+	// The rest are Python's modules, and helpers that the op libraries bring in if they need them.
+	for _, file := range files {
+		if lib := read(file); lib != nil && lib.Kind == abi.OpLibrary {
+			libs = append(libs, lib)
+		}
+	}
+	if len(libs) == 0 && problems == nil {
+		problems = append(problems, &Warning{
+			Code: abi.LibraryNotFound, Library: path, Message: path + " holds no op library",
+			Remedy: "Give the folder with the .so files, such as an unpacked wheel for Linux.",
+		})
+	}
+	return libs, problems
+}
+
+func (j *job) sharedObjects(root string) (files []string, err error) {
+	entries := 0
+	// DirFS follows a link at the root, and no others.
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch entries++; {
+		case err != nil:
+			return err
+		case entries > maxEntries || strings.Count(name, "/") > maxDepth || len(files) > maxLibraries:
+			return fmt.Errorf("it is past the limits of %d entries, %d levels or %d libraries", maxEntries, maxDepth, maxLibraries)
+		case entry.IsDir() && (entry.Name() == "__MACOSX" || isTensorFlowPackage(filepath.Join(root, name))):
+			return fs.SkipDir
+		case !entry.IsDir() && entry.Name()[0] != '.' && sharedObjectName.MatchString(name):
+			files = append(files, filepath.Join(root, name))
+		}
+		return j.ctx.Err()
+	})
+	return files, err
+}
+
+// isTensorFlowPackage recognises TensorFlow's own folder in a Python
+// environment, whose op libraries are in the runtime already.
+func isTensorFlowPackage(dir string) bool {
+	if filepath.Base(dir) != "tensorflow" {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(dir, "libtensorflow_framework.so.2"))
+	return err == nil
+}

@@ -1,0 +1,125 @@
+package loader
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Mode chooses how ops are provided.
+type Mode string
+
+// The modes. An op with a single implementation serves in all of them.
+const (
+	// Auto uses native kernels, and falls back op by op, with a warning.
+	Auto Mode = "auto"
+	// Native gives an error where Auto would fall back or refuse a library.
+	Native Mode = "native"
+	// Fallback opens no library and warns of nothing.
+	Fallback Mode = "fallback"
+)
+
+// An Option changes one call. Options override the environment.
+type Option func(*settings)
+
+// WithMode sets the mode. The default is $OPBRIDGE_MODE, else Fallback if
+// $TF_ADDONS_PY_OPS is 1, else Auto.
+func WithMode(mode Mode) Option { return func(s *settings) { s.mode = mode } }
+
+// WithForce loads libraries that the compatibility matrix refuses, at the risk
+// of a crash. It does not override the other checks.
+func WithForce() Option { return func(s *settings) { s.force = true } }
+
+// WithLogger sends warnings to a logger other than slog's default.
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+// WithLibraryPath sets the folders to search for our native library before the
+// executable's folder and the user's cache. The default is $OPBRIDGE_LIBRARY_PATH.
+func WithLibraryPath(dirs ...string) Option {
+	return func(s *settings) { s.libraryPath = slices.Clone(dirs) }
+}
+
+// WithLibraries adds other people's op libraries, each as Load takes it.
+func WithLibraries(paths ...string) Option {
+	return func(s *settings) { s.libraries = append(s.libraries, paths...) }
+}
+
+// WithThreads sets how many threads a native kernel may use for one large
+// tensor, in the whole process. Give it the session's intra-op count, which the
+// kernels cannot see. 0 follows the CPU affinity, the cgroup's quota and
+// $TF_NUM_INTRAOP_THREADS.
+func WithThreads(count int) Option { return func(s *settings) { s.threads = &count } }
+
+// WithTrialCommand tries libraries in the given opbridge command. By default
+// the child is this program's own executable, which runs some of its packages'
+// init functions again. $OPBRIDGE_TRIAL can name the command too.
+func WithTrialCommand(path string) Option {
+	return func(s *settings) { s.trialCommand, s.trialOff = path, false }
+}
+
+// WithoutTrial starts no child process, as does OPBRIDGE_TRIAL=off. Remembered
+// verdicts still apply. A library without one can then end the process as it loads.
+func WithoutTrial() Option { return func(s *settings) { s.trialOff = true } }
+
+// WithTrialTimeout sets how long one library may take to load in its trial. The
+// default is $OPBRIDGE_TRIAL_TIMEOUT, else 20 seconds.
+func WithTrialTimeout(limit time.Duration) Option {
+	return func(s *settings) { s.trialTimeout = limit }
+}
+
+type settings struct {
+	mode         Mode
+	force        bool
+	logger       *slog.Logger
+	libraryPath  []string
+	libraries    []string
+	threads      *int
+	trialCommand string
+	trialOff     bool
+	trialTimeout time.Duration
+}
+
+func newSettings(opts []Option) (settings, error) {
+	word := func(variable string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(variable))) }
+	s := settings{libraryPath: filepath.SplitList(os.Getenv("OPBRIDGE_LIBRARY_PATH"))}
+	switch word("OPBRIDGE_TRIAL") {
+	case "", "on", "1", "true":
+	case "off", "0", "false":
+		s.trialOff = true
+	default:
+		s.trialCommand = os.Getenv("OPBRIDGE_TRIAL")
+	}
+	for _, opt := range opts {
+		opt(&s)
+	}
+	s.logger = cmp.Or(s.logger, slog.Default())
+
+	source := "the mode"
+	if s.mode == "" {
+		source, s.mode = "OPBRIDGE_MODE", Mode(word("OPBRIDGE_MODE"))
+	}
+	if s.mode == "" && slices.Contains([]string{"1", "true"}, word("TF_ADDONS_PY_OPS")) {
+		s.mode = Fallback
+	}
+	if s.mode = cmp.Or(s.mode, Auto); s.mode != Auto && s.mode != Native && s.mode != Fallback {
+		return s, fmt.Errorf("%s is %q: use auto, native or fallback", source, s.mode)
+	}
+	if s.trialTimeout == 0 {
+		text := cmp.Or(word("OPBRIDGE_TRIAL_TIMEOUT"), "20s")
+		if s.trialTimeout, _ = time.ParseDuration(text); s.trialTimeout <= 0 {
+			return s, fmt.Errorf("OPBRIDGE_TRIAL_TIMEOUT is %q: give a time with its unit, such as 30s", text)
+		}
+	}
+	if s.trialTimeout < 0 {
+		return s, fmt.Errorf("the trial's time limit is %s: give a positive one", s.trialTimeout)
+	}
+	if s.threads != nil && *s.threads < 0 {
+		return s, fmt.Errorf("the thread count is %d: give 0 for automatic, or more", *s.threads)
+	}
+	return s, nil
+}
