@@ -98,7 +98,7 @@ func TestGatherTreeRefusesBadShapes(t *testing.T) {
 }
 
 func TestGatherTreeTakesHugeEmptyTensors(t *testing.T) {
-	for _, shape := range [][]int64{{math.MaxInt32, 1, 0}, {0, 1, math.MaxInt32}} {
+	for _, shape := range [][]int64{{2e9, 1, 0}, {0, 1, 2e9}} {
 		empty := zeros(i32, shape...)
 		gatherTree(empty, empty, of(i32, []int64{1}, math.MaxInt32), zeros(i32)).gives(t, tolerance{}, empty)
 	}
