@@ -17,7 +17,7 @@ packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test race matrix wheels generate check-generated
-.PHONY: lint lint-go lint-python lint-shell clean
+.PHONY: dist deploy soak soak-short lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -33,8 +33,9 @@ library: opbridge
 	@mkdir -p build
 	built=$$(./opbridge build) && cp "$$built" build/library.new && mv build/library.new build/libopbridge_ops.so
 
+# The setting only spares the output a notice that TensorFlow prints as it loads.
 demo: build ## Run two models without opbridge, natively, and on the fallback
-	$(WITH_TF) go run ./examples/demo
+	TF_ENABLE_ONEDNN_OPTS=0 $(WITH_TF) go run ./examples/demo
 
 test: build ## Run the Go tests on one runtime: make test [TF=2.15.0]
 	$(GO_TEST) $(call packages,$(OWN_TARGET))
@@ -47,6 +48,19 @@ matrix: build ## Run them on every tested runtime, or on others: make matrix [TF
 
 wheels: build ## Test against real wheels of tensorflow-text and Addons, and against Python
 	$(GO_TEST) -timeout 20m ./tests/wheels/...
+
+dist: ## Pack the command and the kernel library into dist/, with checksums
+	scripts/dist.sh
+
+deploy: build dist ## Test the three ways to install, TensorFlow's distributed runtime, and Python
+	$(GO_TEST) -timeout 20m ./tests/deploy
+
+soak: build ## Make a million op calls and load 1,000 models in each mode, and print the figures
+	$(GO_TEST) -v -timeout 2h -run 'TestSoak/.*/default' ./tests/soak
+
+soak-short: build ## A fiftieth of that, also with one thread and under the race detector
+	$(GO_TEST) -short ./tests/soak
+	$(GO_TEST) -short -race -run 'TestSoak/.*/default' ./tests/soak
 
 generate: ## Rewrite the generated sources
 	$(WITH_TF) go generate ./...
@@ -73,4 +87,4 @@ lint-shell:
 clean: ## Remove what was built here; the cache stays
 	rm -rf build dist opbridge
 
--include cops/cops.mk
+include cops/cops.mk

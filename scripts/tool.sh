@@ -15,7 +15,8 @@ create() {
   echo "Installing $* from conda-forge"
   # They share a package cache, which two at once can corrupt.
   flock "$dev_cache/conda/.lock" \
-    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" ||
+    die "could not install $*; '${conda##*/} search -c conda-forge NAME' lists the versions"
 }
 
 once "$prefix" create "$@"

@@ -9,6 +9,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "opbridge",
 		Short:         "Run TensorFlow models that contain custom ops",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/cops"
+	"github.com/opbridge-go/opbridge/internal/doctor"
+	"github.com/opbridge-go/opbridge/internal/install"
+	"github.com/opbridge-go/opbridge/loader"
+)
+
+// newUser is a user with an empty cache, and the runtime under test.
+type newUser struct {
+	t   *testing.T
+	env []string
+}
+
+func aNewUser(t *testing.T, env ...string) newUser {
+	require.NotEmpty(t, os.Getenv("OPBRIDGE_TEST_CLI"), "run the tests with `make test`")
+	return newUser{t, append([]string{
+		"XDG_CACHE_HOME=" + t.TempDir(), "OPBRIDGE_TF=" + os.Getenv("OPBRIDGE_TF"), "PATH=" + os.Getenv("PATH"),
+		"OPBRIDGE=" + os.Getenv("OPBRIDGE_TEST_CLI"),
+	}, env...)}
+}
+
+// shell runs a script in which opbridge is the built command.
+func (u newUser) shell(script string, args ...string) (stdout, stderr string, code int) {
+	var out, errs strings.Builder
+	cmd := exec.Command("bash", append([]string{"-ec", `opbridge() { "$OPBRIDGE" "$@"; }; ` + script, "bash"}, args...)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = u.t.TempDir(), u.env, &out, &errs
+	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
+		require.NoError(u.t, err)
+	}
+	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
+}
+
+func (u newUser) succeeds(script string, args ...string) string {
+	stdout, stderr, code := u.shell(script, args...)
+	require.Zero(u.t, code, stderr)
+	return stdout
+}
+
+func TestEnvLinksAProgramThatStartsWithoutSettings(t *testing.T) {
+	awkward := filepath.Join(t.TempDir(), "it's my, $(tf)")
+	require.NoError(t, os.Symlink(os.Getenv("OPBRIDGE_TF"), awkward))
+	const program = `package main
+// #cgo LDFLAGS: -ltensorflow
+// #include "tensorflow/c/c_api.h"
+import "C"
+func main() { C.TF_DeleteStatus(C.TF_NewStatus()); println("TensorFlow", C.GoString(C.TF_Version())) }`
+	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	require.NoError(t, err)
+	user := aNewUser(t, "OPBRIDGE_TF="+awkward, "GOCACHE="+strings.TrimSpace(string(goCache)), "CGO_CPPFLAGS=-DMINE")
+	output := user.succeeds(`
+		eval "$(opbridge env)"; once=$CGO_LDFLAGS; eval "$(opbridge env)"
+		[[ $once == "$CGO_LDFLAGS" && $CGO_CPPFLAGS == *' -DMINE' ]]
+		echo "$1" >main.go
+		echo "said:$(go build -o program main.go 2>&1)"
+		env -i ./program 2>&1`, program)
+	require.Contains(t, output, "said:\n", "the linker has no complaint")
+	require.Contains(t, output, "TensorFlow 2.")
+}
+
+func TestEnvLeavesAWheelUntouched(t *testing.T) {
+	output := aNewUser(t).succeeds(`
+		mkdir -p wheel/tensorflow/include/tensorflow/c
+		touch wheel/tensorflow/{libtensorflow_cc.so.2,include/tensorflow/c/c_api.h}
+		eval "$(OPBRIDGE_TF=wheel opbridge env)"
+		folder=${CGO_LDFLAGS%% *}
+		[[ ${folder#-L}/libtensorflow.so -ef wheel/tensorflow/libtensorflow_cc.so.2 ]]
+		ls wheel/tensorflow`)
+	require.Equal(t, "include\nlibtensorflow_cc.so.2\n", output)
+}
+
+func TestDoctor(t *testing.T) {
+	other := t.TempDir()
+	require.NoError(t, os.WriteFile(other+"/libtensorflow.so.2", nil, 0o644))
+	user := aNewUser(t, "CONDA_PREFIX="+other)
+	text := user.succeeds("opbridge doctor")
+	require.Regexp(t, `TensorFlow +2\.\d+\.\S+, CPU-only build\nFound in .*\(OPBRIDGE_TF\)\n`, text)
+	require.Contains(t, text, other+"/libtensorflow.so.2 (the active conda environment)")
+	require.Regexp(t, `Addons>Mish +fallback +CPU`, text)
+	require.Contains(t, text, "library_not_found")
+
+	var findings doctor.Findings
+	output := user.succeeds(`OPBRIDGE_LIBRARY_PATH=$1 opbridge doctor --json`, filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY")))
+	require.NoError(t, json.Unmarshal([]byte(output), &findings))
+	mish, _ := findings.Op("Addons>Mish")
+	require.Equal(t, loader.ProviderNative, mish.Provider)
+
+	for script, cause := range map[string]string{
+		"OPBRIDGE_MODE=native opbridge doctor":                             "library_not_found",
+		"OPBRIDGE_TF=/absent opbridge doctor":                              "OPBRIDGE_TF",
+		"OPBRIDGE_TF=$CONDA_PREFIX LD_LIBRARY_PATH=$1/lib opbridge doctor": "It shadows",
+	} {
+		_, stderr, code := user.shell(script, os.Getenv("OPBRIDGE_TF"))
+		require.Equal(t, exitFailure, code, script)
+		require.Contains(t, stderr, cause)
+	}
+}
+
+func TestInstallStoresAPackageForTheRuntimeInUse(t *testing.T) {
+	library, err := os.ReadFile(os.Getenv("OPBRIDGE_TEST_LIBRARY"))
+	require.NoError(t, err)
+	wheel, err := os.Create(filepath.Join(t.TempDir(), "our ops.whl"))
+	require.NoError(t, err)
+	archive := zip.NewWriter(wheel)
+	require.NoError(t, archive.AddFS(fstest.MapFS{
+		"ops/_ops.so":                    {Data: library},
+		"our_ops-1.0.dist-info/METADATA": {Data: []byte("Name: our_ops\r\nVersion: 1.0\r\n")},
+	}))
+	require.NoError(t, errors.Join(archive.Close(), wheel.Close()))
+
+	user := aNewUser(t)
+	var result install.Result
+	require.NoError(t, json.Unmarshal([]byte(user.succeeds(`opbridge install --json "$1"`, wheel.Name())), &result))
+	require.Equal(t, []string{"ops/_ops.so"}, result.Libraries)
+	require.Empty(t, result.Notes)
+	require.Contains(t, user.succeeds("opbridge doctor"), result.Dir)
+
+	for _, arguments := range []string{"", "a b", "-- --pre", "tensorflow=2.15", "tensorflow-text --gpu"} {
+		_, _, code := user.shell("opbridge install " + arguments)
+		require.Equal(t, exitUsage, code, arguments)
+	}
+}
+
+func TestVersionAndCompletionNeedNoTensorFlow(t *testing.T) {
+	user := aNewUser(t, "OPBRIDGE_TF=/absent")
+	require.Contains(t, user.succeeds("opbridge --version"), "kernels "+cops.SourceHash())
+	require.Contains(t, user.succeeds("source <(opbridge completion bash); complete -p opbridge"), "__start_opbridge")
+	require.Contains(t, user.succeeds("opbridge __complete install tensorflow-t"), "tensorflow-text\n")
+}
