@@ -6,7 +6,7 @@ WARNINGS = -Wall -Wextra -Werror
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 # The Go tests that `make sanitize` runs against an instrumented library.
-SANITIZED_TESTS ?= ./tests/library
+SANITIZED_TESTS ?= ./tests/library ./ops
 
 # $(call kernel_tests,NAME,MAKE ARGUMENTS) builds build/kernel-tests/NAME/kernel_tests.
 kernel_tests = $(MAKE) -s -j$$(nproc) -f cops/tests/Makefile OUT=build/kernel-tests/$(1) $(2)
@@ -54,3 +54,6 @@ arm64: opbridge ## Check that the kernels compile for arm64
 bazel: opbridge ## Build the library with Bazel, and test the result
 	scripts/bazel.sh build $(WARNINGS:%=--copt=%) //...
 	$(call test_library,build/bazel-bin/cops/libopbridge_ops.so) ./tests/library
+
+bench: build ## Time the ops against stock ops, XLA and Addons: make bench [CASES=regexp] [TF=2.22.0]
+	@scripts/bench.sh $(or $(TF),2.19.1) -run '$(CASES)'

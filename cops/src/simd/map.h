@@ -7,14 +7,33 @@
 namespace opbridge {
 inline namespace OPBRIDGE_TARGET {
 
+// On x86, GCC leaves independent chains of instructions one after the other unless it is asked to
+// interleave them, which is worth a fifth. Older versions forget the command line's fp-contract.
+#if defined(__clang__)
+#define OPBRIDGE_INTERLEAVED __attribute__((flatten))
+#else
+#define OPBRIDGE_INTERLEAVED \
+  __attribute__((flatten, optimize("schedule-insns", "sched-pressure", "fp-contract=off")))
+#endif
+
 // out[i] = function(in[i]...) for i < count. The tail runs the same code on a padded vector, so a
 // result does not depend on its position. out may be one of the inputs.
 template <class Function, class T, class... In>
-void Map(Function function, int64_t count, T* out, const In*... in) {
-  constexpr int lanes = kLanes<T>;
+OPBRIDGE_INTERLEAVED void Map(Function function, int64_t count, T* out, const In*... in) {
+  constexpr int lanes = kLanes<T>, ways = 4;
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) Store(out + i, function(Load(in + i)...));
-  if (i < count) Store(out + i, function(Load(in + i, count - i)...), count - i);
+  // One vector's steps form a chain longer than the CPU looks ahead, so several go side by side.
+  for (; i + ways * lanes <= count; i += ways * lanes) {
+    Vec<T> results[ways];
+#pragma GCC unroll 4
+    for (int k = 0; k < ways; ++k) results[k] = function(Load(in + i + k * lanes)...);
+#pragma GCC unroll 4
+    for (int k = 0; k < ways; ++k) Store(out + i + k * lanes, results[k]);
+  }
+  for (; i < count; i += lanes) {
+    const int64_t part = Min<int64_t>(lanes, count - i);
+    Store(out + i, function(Load(in + i, part)...), part);
+  }
 }
 
 // Map on several threads. `nanoseconds` is roughly what one vector takes.

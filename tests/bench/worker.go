@@ -1,0 +1,200 @@
+package main
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	tf "github.com/wamuir/graft/tensorflow"
+	"github.com/wamuir/graft/tensorflow/op"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/opbridge-go/opbridge/internal/tensor"
+	"github.com/opbridge-go/opbridge/internal/tfpb"
+	"github.com/opbridge-go/opbridge/loader"
+)
+
+// A request asks a worker for one thing.
+type request struct {
+	Inputs  []tensor.Tensor // forget all programs, and use these inputs from now on
+	Load    *program        // keep this program under Name, and run it once
+	Name    string
+	Callers int // time the program Name, with this many callers
+}
+
+type response struct {
+	Error   string
+	Sample  tensor.Tensor // the start of the first output
+	PerCall time.Duration
+}
+
+// burst is how long one timing lasts, unless a few calls take longer.
+const burst = 20 * time.Millisecond
+
+type worker struct {
+	inputs   []*tf.Tensor
+	sessions []*tf.Session
+	calls    map[string]func() error
+}
+
+// serve answers requests on stdin, with ops from the libraries or, if there are none, the loader.
+func serve(libraries []string) error {
+	for _, path := range libraries {
+		if _, err := tf.LoadLibrary(path); err != nil {
+			return err
+		}
+	}
+	if len(libraries) == 0 {
+		if _, err := loader.RegisterAll(); err != nil {
+			return err
+		}
+	}
+	var w worker
+	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	for {
+		var req request
+		var resp response
+		err := in.Decode(&req)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case req.Inputs != nil:
+			err = w.reset(req.Inputs)
+		case req.Load != nil:
+			resp.Sample, err = w.load(req.Name, req.Load)
+		case req.Callers > 1:
+			resp.PerCall, err = throughput(w.calls[req.Name], req.Callers)
+		default:
+			resp.PerCall, err = latency(w.calls[req.Name])
+		}
+		if err != nil {
+			resp.Error = err.Error()
+		}
+		if err := out.Encode(resp); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) reset(inputs []tensor.Tensor) error {
+	for _, session := range w.sessions {
+		_ = session.Close()
+	}
+	*w = worker{calls: map[string]func() error{}}
+	runtime.GC() // graft frees tensors only from finalizers
+	for _, input := range inputs {
+		t, err := toGraft(input)
+		if err != nil {
+			return err
+		}
+		w.inputs = append(w.inputs, t)
+	}
+	return nil
+}
+
+func toGraft(t tensor.Tensor) (*tf.Tensor, error) {
+	if t.Type != float16Type {
+		return tf.ReadTensor(tf.DataType(t.Type), t.Shape, bytes.NewReader(t.Data))
+	}
+	// graft cannot make a float16 tensor, but it can hold one that TensorFlow made.
+	bits, err := tf.ReadTensor(tf.Uint16, t.Shape, bytes.NewReader(t.Data))
+	if err != nil {
+		return nil, err
+	}
+	scope := op.NewScope()
+	in := op.Placeholder(scope, tf.Uint16)
+	out := op.Bitcast(scope, in, tf.Half)
+	graph, err := scope.Finalize()
+	if err != nil {
+		return nil, err
+	}
+	session, err := tf.NewSession(graph, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	results, err := session.Run(map[tf.Output]*tf.Tensor{in: bits}, []tf.Output{out}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+func (w *worker) load(name string, p *program) (sample tensor.Tensor, err error) {
+	graph := tf.NewGraph()
+	if err := graph.Import(p.GraphDef, ""); err != nil {
+		return sample, err
+	}
+	session, err := tf.NewSession(graph, nil)
+	if err != nil {
+		return sample, err
+	}
+	w.sessions = append(w.sessions, session)
+
+	feeds := map[tf.Output]*tf.Tensor{}
+	for i, feed := range p.Feeds {
+		feeds[graph.Operation(feed).Output(0)] = w.inputs[i]
+	}
+	var fetches []tf.Output
+	var targets []*tf.Operation
+	for _, fetch := range p.Fetches {
+		node, port, _ := strings.Cut(fetch, ":")
+		index, _ := strconv.Atoi(port) // no port means 0
+		fetches = append(fetches, graph.Operation(node).Output(index))
+		targets = append(targets, graph.Operation(node))
+	}
+	// Timed calls fetch nothing, so TensorFlow frees the result at once, as it does inside a model.
+	// A fetched one would wait for Go's collector, and every call would pay for fresh pages.
+	w.calls[name] = func() error {
+		_, err := session.Run(feeds, nil, targets)
+		return err
+	}
+
+	results, err := session.Run(feeds, fetches, nil)
+	if err != nil {
+		return sample, err
+	}
+	var content bytes.Buffer
+	_, err = results[0].WriteContentsTo(&content)
+	sample = tensor.Tensor{Type: tfpb.DataType(results[0].DataType()), Data: content.Next(1 << 16)}
+	return sample, errors.Join(err, w.calls[name]())
+}
+
+// latency returns the median time of a call.
+func latency(call func() error) (time.Duration, error) {
+	var times []time.Duration
+	for begin := time.Now(); len(times) < 3 || time.Since(begin) < burst; {
+		start := time.Now()
+		if err := call(); err != nil {
+			return 0, err
+		}
+		times = append(times, time.Since(start))
+	}
+	return median(times), nil
+}
+
+// throughput returns the time that passes per call while many callers keep at it.
+func throughput(call func() error, callers int) (time.Duration, error) {
+	var group errgroup.Group
+	var calls atomic.Int64
+	start := time.Now()
+	for range callers {
+		group.Go(func() (err error) {
+			for ; err == nil && time.Since(start) < 5*burst; calls.Add(1) {
+				err = call()
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return time.Since(start) / time.Duration(calls.Load()), err
+}
