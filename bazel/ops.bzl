@@ -56,7 +56,7 @@ def ops_library(name, framework, ops, headers):
         name = name,
         deps = portable + select({"@platforms//cpu:x86_64": x86, "//conditions:default": []}),
         additional_linker_inputs = [":stub/" + FRAMEWORK],
-        linkopts = ["$(location :stub/%s)" % FRAMEWORK] + FLAGS["link"],
+        linkopts = ["$(location :stub/%s)" % FRAMEWORK, "-Wl,-soname," + name] + FLAGS["link"],
         linkshared = True,
         visibility = ["//visibility:public"],
     )

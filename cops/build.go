@@ -62,6 +62,6 @@ func (w workspace) buildCPU(ctx context.Context, cxx command) error {
 		return err
 	}
 	_, err = w.run(ctx, cxx.with("-shared", "-o", LibraryName).with(objects...).
-		with(frameworkSoname).with(w.flags.Link...))
+		with(frameworkSoname, "-Wl,-soname,"+LibraryName).with(w.flags.Link...))
 	return err
 }

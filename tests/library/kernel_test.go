@@ -16,6 +16,9 @@ import (
 	tf "github.com/wamuir/graft/tensorflow"
 	"github.com/wamuir/graft/tensorflow/op"
 	"golang.org/x/sys/cpu"
+
+	"github.com/opbridge-go/opbridge/internal/capi"
+	"github.com/opbridge-go/opbridge/internal/catalog"
 )
 
 var (
@@ -210,4 +213,33 @@ func TestMemoryDoesNotGrow(t *testing.T) {
 	const elements = 32 << 20
 	before := peakBytesAfter(1)
 	assert.InEpsilon(t, 4*elements, peakBytesAfter(elements)-before, 0.25)
+}
+
+func TestOthersOpsAreLeftAlone(t *testing.T) {
+	if !inFreshProcess(t) {
+		return
+	}
+	rt, err := capi.Open()
+	require.NoError(t, err)
+	one, two := []string{"x: T"}, []string{"x: T", "y: T"}
+	for _, c := range []struct {
+		name          string
+		inputs, attrs []string
+		wantKernels   int
+	}{
+		{"Gelu", one, []string{"T: type"}, 0},
+		{"Addons>Gelu", one, []string{"T: type", "approx: bool"}, 0},
+		{"Addons>Mish", two, []string{"T: type"}, 0},
+		{"Addons>MishGrad", two, []string{"T: type"}, 3},
+	} {
+		def, err := catalog.Parse(c.name, c.inputs, []string{"z: T"}, c.attrs)
+		require.NoError(t, err)
+		require.NoError(t, rt.DefineOp(c.name, def))
+		defer func() {
+			kernels, err := rt.Kernels(c.name)
+			require.NoError(t, err)
+			assert.Len(t, kernels, c.wantKernels, c.name)
+		}()
+	}
+	load(t, libraryPath(t))
 }

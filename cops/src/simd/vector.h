@@ -138,6 +138,10 @@ OPBRIDGE_INLINE void Store(Half* to, F32 v) {
 OPBRIDGE_INLINE __mmask64 FirstBytes(uint64_t bytes) {
   return bytes < 64 ? (uint64_t{1} << bytes) - 1 : ~uint64_t{0};
 }
+#elif defined(OPBRIDGE_AVX2)
+OPBRIDGE_INLINE __m256i FirstWords(int64_t bytes) {
+  return BitCast<__m256i>(I32{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes));
+}
 #endif
 
 // Loads count <= kLanes<T> elements, and zeros after them. It reads nothing past them.
@@ -147,6 +151,13 @@ OPBRIDGE_INLINE Vec<T> Load(const T* from, int64_t count) {
 #if defined(OPBRIDGE_AVX512)
   _mm512_storeu_si512(padded, _mm512_maskz_loadu_epi8(FirstBytes(count * sizeof(T)), from));
 #else
+  if (count == kLanes<T>) return Load(from);
+#if defined(OPBRIDGE_AVX2)
+  if constexpr (sizeof(T) >= 4) {
+    const __m256i mask = FirstWords(count * sizeof(T));
+    return BitCast<Vec<T>>(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), mask));
+  }
+#endif
   __builtin_memcpy(padded, from, count * sizeof(T));
 #endif
   return Load(padded);
@@ -160,6 +171,13 @@ OPBRIDGE_INLINE void Store(T* to, Vec<T> v, int64_t count) {
 #if defined(OPBRIDGE_AVX512)
   _mm512_mask_storeu_epi8(to, FirstBytes(count * sizeof(T)), _mm512_loadu_si512(padded));
 #else
+  if (count == kLanes<T>) return Store(to, v);
+#if defined(OPBRIDGE_AVX2)
+  if constexpr (sizeof(T) >= 4) {
+    const __m256i mask = FirstWords(count * sizeof(T));
+    return _mm256_maskstore_epi32(reinterpret_cast<int*>(to), mask, BitCast<__m256i>(v));
+  }
+#endif
   __builtin_memcpy(to, padded, count * sizeof(T));
 #endif
 }

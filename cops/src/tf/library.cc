@@ -64,7 +64,9 @@ void Register(const Registry& registry, const OpDef& op, ShapeFn shape_fn, TF_St
     // An unprefixed name may belong to a stock op, so it is left alone when in doubt.
     const bool legacy = name != op.name;
     if (legacy && (!name || !registry.readable())) continue;
-    if (registry.HasOp(name)) {
+    const Definition definition = registry.DefinitionOf(name, op);
+    if (definition == Definition::kOther) continue;
+    if (definition == Definition::kFits) {
       const Kernels kernels = registry.KernelsOf(name);
       if (legacy ? !kernels.only_fallback : kernels.native_cpu) continue;
     } else {

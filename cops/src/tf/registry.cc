@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kApiLibraries[] = {"libtensorflow.so.2", "libtensorflow_cc.so.2",
                                          "_pywrap_tensorflow_internal.so"};
 
-// Steps through a protocol buffer that TensorFlow serialised. KernelList and KernelDef hold only
+// Steps through a protocol buffer that TensorFlow serialised. The messages read here hold only
 // varints and length-delimited fields.
 class Fields {
  public:
@@ -27,6 +27,10 @@ class Fields {
     if ((tag & 7) != 2 || value > static_cast<uint64_t>(end_ - at_)) return false;
     at_ += value;
     return true;
+  }
+
+  bool Holds(const char* text, size_t size) const {
+    return value == size && memcmp(bytes, text, size) == 0;
   }
 
   uint64_t number = 0;
@@ -47,7 +51,32 @@ class Fields {
   const unsigned char* end_;
 };
 
-constexpr int kDeviceTypeField = 2, kPriorityField = 6;  // of KernelDef
+constexpr int kDeviceTypeField = 2, kPriorityField = 6;           // of KernelDef
+constexpr int kInputField = 2, kOutputField = 3, kAttrField = 4;  // of OpDef
+
+// Says whether an OpDef has the attr that a spec, "name: ...", describes.
+bool HasAttr(Fields def, const char* spec) {
+  while (def.Next()) {
+    if (def.number != kAttrField) continue;
+    Fields name(def.bytes, def.value);  // an AttrDef starts with its name
+    if (name.Next() && name.Holds(spec, strcspn(spec, ": "))) return true;
+  }
+  return false;
+}
+
+bool Fits(Fields def, const OpDef& ours) {
+  int inputs = 0, outputs = 0;
+  for (int i = 0; i < kMaxArgs; ++i) {
+    if (ours.attrs[i] && !HasAttr(def, ours.attrs[i])) return false;
+    inputs += ours.inputs[i].spec != nullptr;
+    outputs += ours.outputs[i].spec != nullptr;
+  }
+  while (def.Next()) {
+    inputs -= def.number == kInputField;
+    outputs -= def.number == kOutputField;
+  }
+  return inputs == 0 && outputs == 0;
+}
 
 template <class Function>
 bool Find(void* library, const char* name, Function* function) {
@@ -82,12 +111,15 @@ bool Registry::Bind(void* library) {
          Find(library, "TF_GetRegisteredKernelsForOp", &get_kernels_);
 }
 
-bool Registry::HasOp(const char* op) const {
-  if (!readable()) return false;
+Definition Registry::DefinitionOf(const char* name, const OpDef& ours) const {
+  if (!readable()) return Definition::kNone;
   Buffer* def = new_buffer_();
-  get_op_def_(graph_, op, def, status_);
+  get_op_def_(graph_, name, def, status_);
+  const Definition found = TF_GetCode(status_) != TF_OK               ? Definition::kNone
+                           : Fits(Fields(def->data, def->size), ours) ? Definition::kFits
+                                                                      : Definition::kOther;
   delete_buffer_(def);
-  return TF_GetCode(status_) == TF_OK;
+  return found;
 }
 
 Kernels Registry::KernelsOf(const char* op) const {
@@ -99,8 +131,7 @@ Kernels Registry::KernelsOf(const char* op) const {
     int32_t priority = 0;
     for (Fields field(kernel.bytes, kernel.value); field.Next();) {
       if (field.number == kPriorityField) priority = static_cast<int32_t>(field.value);
-      if (field.number == kDeviceTypeField)
-        cpu = field.value == 3 && !memcmp(field.bytes, "CPU", 3);
+      if (field.number == kDeviceTypeField) cpu = field.Holds("CPU", 3);
     }
     if (cpu && priority == kNativePriority) kernels.native_cpu = true;
     if (priority != kFallbackPriority) kernels.only_fallback = false;

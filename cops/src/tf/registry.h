@@ -4,12 +4,17 @@
 #include <stddef.h>
 
 #include "tf/c_api.h"
+#include "tf/op_def.h"
 
 namespace opbridge {
 
 // A kernel with a higher priority wins. Other libraries register at 0.
 constexpr int kNativePriority = -1;
 constexpr int kFallbackPriority = -2;
+
+// What the runtime has under a name. A definition fits if it has our numbers of inputs and outputs
+// and all our attrs; a kernel of ours under any other would break the graphs that use it.
+enum class Definition { kNone, kFits, kOther };
 
 // A summary of an op's kernels.
 struct Kernels {
@@ -28,7 +33,7 @@ class Registry {
   // False if the process has no C API for graphs. The methods below then report nothing.
   bool readable() const { return graph_ != nullptr; }
 
-  bool HasOp(const char* op) const;
+  Definition DefinitionOf(const char* name, const OpDef& ours) const;
   Kernels KernelsOf(const char* op) const;
 
  private:
