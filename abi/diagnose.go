@@ -3,6 +3,8 @@ package abi
 import (
 	"debug/elf"
 	"fmt"
+	"iter"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -32,16 +34,29 @@ func abseilIn(symbol string) string {
 	return ""
 }
 
-func (lib *Library) stringABI() string {
-	switch {
-	case lib.importsAny("_ZNSt7__cxx1112basic_string", "_ZNKSt7__cxx1112basic_string"):
-		return "1"
-	case lib.importsAny("_ZNSs", "_ZNKSs"):
-		return "0"
-	case lib.importsAny("_ZNSt3__112basic_string"):
-		return "libc++"
+// stringABIOf tells by the std::string in the signatures of TensorFlow's
+// functions. Calls to the C++ library do not tell: one build can use both kinds.
+func stringABIOf(symbols iter.Seq[string]) (abi string) {
+	for name := range symbols {
+		switch {
+		case !strings.HasPrefix(name, "_ZN10tensorflow") && !strings.HasPrefix(name, "_ZNK10tensorflow"):
+		case strings.Contains(name, "St7__cxx1112basic_string"):
+			return "1"
+		case strings.Contains(name, "St3__112basic_string"):
+			return "libc++"
+		case abi == "" && strings.Contains(name, "Ss") && strings.Contains(demangle.Filter(name), "std::string"):
+			abi = "0"
+		}
 	}
-	return ""
+	return abi
+}
+
+func (lib *Library) importedNames(yield func(string) bool) {
+	for _, symbol := range lib.imports {
+		if !yield(symbol.Name) {
+			return
+		}
+	}
 }
 
 // frameworkTraits caches, by path, the traits of a runtime, which is large and never changes once loaded.
@@ -56,7 +71,7 @@ func runtimeTraits(linker Linker) (traits buildTraits) {
 	if problem != nil {
 		return traits
 	}
-	traits.stringABI = framework.stringABI()
+	traits.stringABI = stringABIOf(maps.Keys(framework.exports))
 	for name := range framework.exports {
 		if traits.abseil = abseilIn(name); traits.abseil != "" {
 			break
@@ -77,7 +92,7 @@ func compareStringABI(lib *Library, linker Linker) *Warning {
 		}
 		return "_GLIBCXX_USE_CXX11_ABI=" + abi
 	}
-	ours, theirs := lib.stringABI(), runtimeTraits(linker).stringABI
+	ours, theirs := stringABIOf(lib.importedNames), runtimeTraits(linker).stringABI
 	if ours == "" || theirs == "" || ours == theirs {
 		return nil
 	}
@@ -87,6 +102,8 @@ func compareStringABI(lib *Library, linker Linker) *Warning {
 		Remedy:  fmt.Sprintf("Rebuild it with %s, against this TensorFlow's headers.", describe(theirs)),
 	}
 }
+
+var cudaSymbol = regexp.MustCompile(`^(__)?cuda[A-Z]`)
 
 // explainMissing returns the refusal for missing symbols, and the part of its message that describes them.
 func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) (refusal *Warning, detail string) {
@@ -106,14 +123,19 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 			cause = fmt.Sprintf("it needs %s, which %s lacks", symbol.Version, c.seen[symbol.Library])
 			refusal.Remedy = fmt.Sprintf("Use a newer %s, or rebuild the library on this system.", filepath.Base(symbol.Library))
 		}
+		if cudaSymbol.MatchString(symbol.Name) {
+			cause = "it needs a CUDA build of TensorFlow, even to run on the CPU"
+			refusal.Remedy = "Use the tensorflow wheel, not tensorflow-cpu: `opbridge install tensorflow==" +
+				rt.Version.series() + ".* --gpu`."
+		}
 		if abseil == "" {
 			abseil = abseilIn(symbol.Name)
 		}
 		refusal.MissingSymbols = append(refusal.MissingSymbols, name)
 	}
-	// Shortest first: those read best in a message.
 	slices.Sort(refusal.MissingSymbols)
 	refusal.MissingSymbols = slices.Compact(refusal.MissingSymbols)
+	// Shortest first: those read best in a message.
 	examples := slices.SortedStableFunc(slices.Values(refusal.MissingSymbols), func(a, b string) int { return len(a) - len(b) })
 
 	if mismatch := compareStringABI(lib, c.linker); mismatch != nil {

@@ -40,7 +40,7 @@ type Kind string
 
 // The kinds.
 const (
-	// OpLibrary is a library that calls TensorFlow.
+	// OpLibrary is a library that registers ops or kernels with TensorFlow.
 	OpLibrary Kind = "op library"
 	// PythonExtension is a module that only Python can load.
 	PythonExtension Kind = "Python extension module"
@@ -195,6 +195,12 @@ func parseManifest(text string) *Manifest {
 var runtimeName = regexp.MustCompile(
 	`^(libtensorflow(_cc|_framework)?|(lib)?_pywrap_tensorflow_(internal|common))\.so[.\d]*$`)
 
+// registrars are the starts of the symbols behind REGISTER_OP and its kin.
+var registrars = []string{
+	"TF_Register", "_ZN10tensorflow11register_op", "_ZN10tensorflow10OpRegistry8Register", "_ZN10tensorflow14kernel_factory",
+	"_ZN10tensorflow12OpDefBuilder", "_ZN10tensorflow16KernelDefBuilder", "_ZN10tensorflow14XlaOpRegistrar",
+}
+
 func (lib *Library) classify() Kind {
 	if lib.exports["TF_NewGraph"] || lib.exports["_ZN10tensorflow10OpRegistry6GlobalEv"] ||
 		runtimeName.MatchString(lib.soname) {
@@ -207,7 +213,7 @@ func (lib *Library) classify() Kind {
 	switch {
 	case isModule:
 		return PythonExtension
-	case lib.usesCXX() || lib.importsAny("TF_"):
+	case lib.importsAny(registrars...):
 		return OpLibrary
 	}
 	return Other

@@ -33,6 +33,12 @@ const (
 	ResourceMismatch Code = "resource_mismatch"
 	// CPUOnly: the process can use a GPU, but an op has no GPU kernel.
 	CPUOnly Code = "cpu_only"
+	// MissingOp: a model has an op that nothing here provides.
+	MissingOp Code = "missing_op"
+	// NeedsNewerRuntime: a model has an op that a later TensorFlow added.
+	NeedsNewerRuntime Code = "needs_newer_runtime"
+	// NeedsConversion: registering a model's ops is not enough to serve it rightly.
+	NeedsConversion Code = "needs_conversion"
 )
 
 func (c Code) Error() string { return string(c) }

@@ -122,12 +122,12 @@ func (j *job) admit(c *candidate, wanted map[string]bool, trials *trial.Trials) 
 		return noTrial(c, err)
 	}
 	c.ops = adds.ops
-	if tried := c.subject.Parts() != nil; tried && len(c.ops) == 0 && c.named && c.Kind != abi.OpLibrary {
+	if tried := c.subject.Parts() != nil; tried && len(c.ops) == 0 && c.named {
 		return &Warning{
-			Code: abi.InvalidLibrary, Message: c.Path + " does not use TensorFlow and registers no op",
+			Code: abi.InvalidLibrary, Message: c.Path + " is a library, but registers no op or kernel",
 			Remedy: "Give the library that holds the ops.",
 		}
-	} else if tried && (len(c.ops) == 0 && !c.named ||
+	} else if tried && (len(c.ops) == 0 ||
 		wanted != nil && !slices.ContainsFunc(c.ops, func(op string) bool { return wanted[op] })) {
 		return nil
 	}

@@ -29,7 +29,7 @@ func gelu(g *Graph, x Value) Value {
 	if g.Bool("approximate") {
 		return x.Mul(geluLogit(x).op("Sigmoid"))
 	}
-	// TFLite has no Erfc, but recognises this arrangement as its own GELU.
+	// TFLite has no Erf, but recognises this arrangement as its own GELU.
 	return x.Mul(0.5).Mul(twicePhi(x))
 }
 
@@ -47,4 +47,5 @@ func geluSlope(g *Graph, x Value) Value {
 
 func geluLogit(x Value) Value { return x.op("Square").Mul(geluCubic).Add(geluLinear).Mul(x) }
 
-func twicePhi(x Value) Value { return x.op("Neg").Mul(1 / math.Sqrt2).op("Erfc") }
+// Erfc would keep more digits in the left tail, but its stock kernel is ten times slower.
+func twicePhi(x Value) Value { return x.Mul(1 / math.Sqrt2).op("Erf").Add(1) }

@@ -21,6 +21,10 @@ const (
 )
 
 func main() {
+	// TensorFlow's errors reach us as statuses; its log would only repeat them, amid notes on the CPU.
+	if _, set := os.LookupEnv("TF_CPP_MIN_LOG_LEVEL"); !set {
+		_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// TensorFlow's own calls cannot be interrupted, so a second signal ends the process.
 	context.AfterFunc(ctx, stop)
@@ -54,4 +58,21 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// interruptible returns early if the context ends, leaving work to end with the process.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
 }

@@ -40,9 +40,21 @@ type Op struct {
 	// Native says that our kernel library implements the op.
 	Native bool
 
+	// Former is the op as an earlier release defined it, or nil. It has the same
+	// name, so only conversion can serve it.
+	Former *Former
+
 	// Exactly one of these is set. Their errors are the caller's fault: bad attributes or inputs.
 	Compose   func(Attrs, Stock) (*compose.Graph, error)
 	NewKernel func(Attrs) (KernelFunc, error)
+}
+
+// Former is an earlier definition of an op, with other defaults or input types.
+type Former struct {
+	*Op
+	// LastMinor is the last TensorFlow 2.x that it was released for. It dates a
+	// model that does not record its ops' definitions.
+	LastMinor int
 }
 
 // Piece is a run of dimensions: [Begin, End) of an input's shape, where negative

@@ -48,10 +48,7 @@ var shared = struct {
 }{kernels: map[string]*composed{}}
 
 func acquire(rt *capi.Runtime, op *catalog.Op, attrs catalog.Attrs) (capi.Kernel, error) {
-	key := op.Name()
-	for _, attr := range op.Def.GetAttr() {
-		key += fmt.Sprintf(" %q", catalog.FormatValue(attrs[attr.GetName()]))
-	}
+	key := op.Key(attrs)
 	shared.Lock()
 	defer shared.Unlock()
 	kernel := shared.kernels[key]
