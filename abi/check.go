@@ -66,7 +66,7 @@ func judge(lib *Library, rt Runtime, linker Linker, force bool) (verdict Verdict
 		verdict.Cautions = append(verdict.Cautions, mismatch)
 	}
 	if verdict.Refusal == nil {
-		if caution := compareResourceTypes(lib, closure); caution != nil {
+		if caution := compareResourceTypes(lib, linker); caution != nil {
 			verdict.Cautions = append(verdict.Cautions, caution)
 		}
 	}

@@ -112,8 +112,7 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 	case lib.Manifest != nil && lib.Manifest.TensorFlow == "":
 		refusal.Remedy = "Run `opbridge build`; if that does not help, use a TensorFlow from `opbridge install tensorflow`."
 	case lib.Package != nil:
-		refusal.Remedy = "Wheels fit only Google's builds of TensorFlow: try `opbridge install tensorflow==" +
-			rt.Version.series() + ".*`, or another release of both."
+		refusal.Remedy = "Use another release of both: `opbridge install tensorflow`, then `opbridge install " + lib.Package.Name + "`."
 	}
 	var abseil, cause string
 	for _, symbol := range missing {
@@ -143,6 +142,10 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 	} else if abseil != "" {
 		if theirs := runtimeTraits(c.linker).abseil; theirs != "" && theirs != abseil {
 			cause = fmt.Sprintf("it is built with Abseil %s, but this TensorFlow with %s", abseil, theirs)
+			if lib.Package != nil {
+				refusal.Remedy = "Wheels fit only Google's builds of TensorFlow: run `opbridge install tensorflow==" +
+					rt.Version.series() + ".*`, and use that one."
+			}
 		}
 	}
 	if detail = "the symbol " + examples[0] + " is missing"; len(examples) > 1 {
@@ -155,4 +158,23 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 	return refusal, detail
 }
 
-func compareResourceTypes(*Library, *closure) *Warning { return nil }
+// resourceTypeIDs are the symbols whose addresses stand for a lookup table and a
+// variable in code that is built without RTTI, or for TensorFlow before it hashed type names.
+var resourceTypeIDs = []string{
+	"_ZZN10tensorflow9TypeIndex4MakeINS_6lookup15LookupInterfaceEEES0_vE8hash_bit",
+	"_ZZN10tensorflow9TypeIndex4MakeINS_3VarEEES0_vE8hash_bit",
+}
+
+// compareResourceTypes warns of a library that names TensorFlow's resource
+// types by an address which the runtime does not share.
+func compareResourceTypes(lib *Library, linker Linker) *Warning {
+	if !slices.ContainsFunc(resourceTypeIDs, func(id string) bool { return lib.exports[id] && !linker.Defines("", id, "") }) {
+		return nil
+	}
+	return &Warning{
+		Code: ResourceMismatch,
+		Message: lib.Path + " identifies lookup tables and variables otherwise than this TensorFlow, so its ops " +
+			`that use them will fail with "Trying to access resource using the wrong type"`,
+		Remedy: "Rebuild it against this TensorFlow's headers, without -fno-rtti.",
+	}
+}

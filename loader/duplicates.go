@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -163,9 +162,4 @@ func inProcess(file trial.File) bool {
 		}
 	}
 	return false
-}
-
-func sameFile(given, absolute string) bool {
-	path, err := filepath.Abs(given)
-	return err == nil && path == absolute
 }

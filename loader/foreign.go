@@ -9,18 +9,9 @@ import (
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/cops"
-	"github.com/opbridge-go/opbridge/internal/capi"
 	"github.com/opbridge-go/opbridge/internal/catalog"
-	"github.com/opbridge-go/opbridge/internal/locate"
 	"github.com/opbridge-go/opbridge/internal/trial"
 )
-
-// candidate is a library that has passed the checks of its file.
-type candidate struct {
-	loaded
-	// named says that the user gave this very file, not a folder that holds it.
-	named bool
-}
 
 // loadForeign loads the libraries at paths: all of them, or if wanted is not
 // nil, those with one of its ops. A refusal is no error here.
@@ -64,57 +55,6 @@ func (j *job) loadForeign(paths []string, wanted map[string]bool) error {
 	return j.ctx.Err()
 }
 
-// screen returns the libraries at paths that their files show to be fit, each once.
-func (j *job) screen(paths []string) (candidates []*candidate) {
-	// One warning serves for a whole package that is for another TensorFlow.
-	mismatched := map[abi.Package]bool{}
-	for _, path := range paths {
-		libs, problems := j.discover(path)
-		for _, problem := range problems {
-			j.refuse(problem, nil)
-		}
-		for _, lib := range libs {
-			if lib.Package != nil && mismatched[*lib.Package] {
-				continue
-			}
-			verdict := abi.Check(lib, j.report.Runtime, capi.Linker{}, j.force)
-			if verdict.Refusal != nil {
-				if lib.Package != nil && verdict.Refusal.Code == abi.VersionMismatch {
-					mismatched[*lib.Package] = true
-				}
-				j.refuse(verdict.Refusal, lib)
-				continue
-			}
-			c := &candidate{loaded{Library: lib, cautions: verdict.Cautions}, sameFile(path, lib.Path)}
-			if lib.Manifest == nil {
-				var err error
-				if c.subject, err = trial.NewSubject(lib, verdict.Dependencies); err != nil {
-					j.refuse(&Warning{Code: abi.InvalidLibrary, Library: lib.Path, Message: err.Error(),
-						Remedy: "Let this process read the file."}, lib)
-					continue
-				}
-				if j.isRepeat(c, candidates) {
-					continue
-				}
-			}
-			candidates = append(candidates, c)
-		}
-	}
-	return candidates
-}
-
-// isRepeat reports whether the loader has met the same content before.
-func (j *job) isRepeat(c *candidate, earlier []*candidate) bool {
-	same := func(other *loaded) bool {
-		return other.subject != nil && other.subject.Library().Digest == c.subject.Library().Digest
-	}
-	if i := slices.IndexFunc(process.foreign, same); i >= 0 {
-		j.heed(process.foreign[i])
-		return true
-	}
-	return slices.ContainsFunc(earlier, func(other *candidate) bool { return same(&other.loaded) })
-}
-
 // admit loads a library that passed its trial, or had none, if it is wanted and gets on with the rest.
 func (j *job) admit(c *candidate, wanted map[string]bool, trials *trial.Trials) *Warning {
 	adds, err := registrationsOf(c.subject)
@@ -122,13 +62,14 @@ func (j *job) admit(c *candidate, wanted map[string]bool, trials *trial.Trials) 
 		return noTrial(c, err)
 	}
 	c.ops = adds.ops
-	if tried := c.subject.Parts() != nil; tried && len(c.ops) == 0 && c.named {
+	tried := c.subject.Parts() != nil
+	if tried && len(c.ops) == 0 && c.named {
 		return &Warning{
 			Code: abi.InvalidLibrary, Message: c.Path + " is a library, but registers no op or kernel",
 			Remedy: "Give the library that holds the ops.",
 		}
-	} else if tried && (len(c.ops) == 0 ||
-		wanted != nil && !slices.ContainsFunc(c.ops, func(op string) bool { return wanted[op] })) {
+	}
+	if tried && !slices.ContainsFunc(c.ops, func(op string) bool { return wanted == nil || wanted[op] }) {
 		return nil
 	}
 
@@ -219,31 +160,6 @@ func (j *job) refuse(refusal *Warning, lib *abi.Library) {
 		j.refusedAddons = j.refusedAddons || len(mentioned(lib.Path, []string{"Addons>"}, "")) > 0
 	}
 	j.refusedAddons = j.refusedAddons || strings.Contains(refusal.Library, "tensorflow_addons")
-}
-
-// loadInstalled turns to the packages from `opbridge install` for the required ops that are still missing.
-func (j *job) loadInstalled() error {
-	wanted := map[string]bool{}
-	for _, name := range j.missing() {
-		// In mode Native, one of ours is missing because our library is.
-		if catalog.Lookup(name) == nil {
-			wanted[name] = true
-		}
-	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	// Nobody asked for these libraries, so their faults count only if an op stays missing.
-	warnings, failures := len(j.report.Warnings), len(j.failures)
-	err := j.loadForeign(locate.PackageDirs(j.tf.Version), wanted)
-	if !slices.ContainsFunc(j.missing(), func(name string) bool { return wanted[name] }) {
-		j.failures = j.failures[:failures]
-		j.report.Warnings = append(j.report.Warnings[:warnings], slices.DeleteFunc(j.report.Warnings[warnings:],
-			func(w Warning) bool {
-				return !slices.ContainsFunc(process.foreign, func(lib *loaded) bool { return lib.Path == w.Library })
-			})...)
-	}
-	return err
 }
 
 func wantsOurs(wanted map[string]bool) bool {

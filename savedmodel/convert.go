@@ -27,6 +27,9 @@ type Conversion struct {
 	Replaced map[string]int `json:"replaced"`
 	// Kept counts those of each custom op that remains, with KeepOtherOps.
 	Kept map[string]int `json:"kept,omitempty"`
+	// DroppedJIT says that jit_compile was taken off the model's functions,
+	// because the TensorFlow at hand has no XLA and could not run them.
+	DroppedJIT bool `json:"dropped_jit,omitempty"`
 }
 
 // ErrNotComposable is wrapped by Convert's error for a model with custom ops that have no composition.
@@ -83,6 +86,9 @@ func Convert(ctx context.Context, path, out string, opts ...ConvertOption) (*Con
 		if err := rewrite.MetaGraph(ctx, meta, done.sort(meta, tf), tf.OpDef); err != nil {
 			return nil, fmt.Errorf("cannot convert %s: %w", file.Path, err)
 		}
+		if lacksXLA(tf) && rewrite.Uncompile(meta.GetGraphDef()) {
+			done.DroppedJIT = true
+		}
 	}
 	if len(done.Kept) > 0 && !settings.keepOthers {
 		return nil, fmt.Errorf("cannot convert %s: %s %w; serve the model through opbridge's loader, or convert "+
@@ -118,4 +124,12 @@ func (c *Conversion) sort(meta *tfpb.MetaGraphDef, tf *capi.Runtime) map[string]
 		}
 	}
 	return forms
+}
+
+// lacksXLA recognises the builds of libtensorflow before 2.13 that have XLA's ops but not its compiler.
+func lacksXLA(tf *capi.Runtime) bool {
+	version, versionErr := abi.ParseVersion(tf.Version)
+	launchers, err := tf.Kernels("XlaLaunch")
+	return versionErr == nil && err == nil && version.Compare(abi.Version{Major: 2, Minor: 13}) < 0 &&
+		!slices.ContainsFunc(launchers, func(k *tfpb.KernelDef) bool { return strings.HasPrefix(k.GetDeviceType(), "XLA_") })
 }

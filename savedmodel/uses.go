@@ -33,7 +33,7 @@ func findUses(meta *tfpb.MetaGraphDef, ops map[string]int) []use {
 			uses[name] = &use{op: name, form: forms[name], stripped: catalog.Attrs{}}
 		}
 	}
-	compiled := compiledFunctions(meta.GetGraphDef())
+	compiled := rewrite.Compiled(meta.GetGraphDef())
 	for function, node := range modelfile.Nodes(meta.GetGraphDef()) {
 		u := uses[node.GetOp()]
 		if u == nil || u.form.Op == nil {
@@ -52,34 +52,6 @@ func findUses(meta *tfpb.MetaGraphDef, ops map[string]int) []use {
 		list = append(list, *uses[name])
 	}
 	return list
-}
-
-// compiledFunctions returns the functions that XLA must compile: those marked
-// so, or called so, and all that they call.
-func compiledFunctions(graph *tfpb.GraphDef) map[*tfpb.FunctionDef]bool {
-	const mark = "_XlaMustCompile"
-	functions := modelfile.Functions(graph)
-	var queue []string
-	for name, function := range functions {
-		if function.GetAttr()[mark].GetB() {
-			queue = append(queue, name)
-		}
-	}
-	for _, node := range modelfile.Nodes(graph) {
-		if node.GetAttr()[mark].GetB() {
-			queue = append(queue, modelfile.Callees(node)...)
-		}
-	}
-	compiled := map[*tfpb.FunctionDef]bool{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		if function := functions[queue[0]]; function != nil && !compiled[function] {
-			compiled[function] = true
-			for _, node := range function.GetNodeDef() {
-				queue = append(queue, modelfile.Callees(node)...)
-			}
-		}
-	}
-	return compiled
 }
 
 // problem returns why the op, as it is registered, would serve the model wrongly or not at all.

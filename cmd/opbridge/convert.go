@@ -35,6 +35,10 @@ and on a GPU. MODEL is not touched, and OUT appears whole or not at all.`,
 			if err != nil {
 				return err
 			}
+			if done.DroppedJIT {
+				fmt.Fprintln(cmd.ErrOrStderr(), "opbridge: warning: this TensorFlow has no XLA, so jit_compile was taken off the model's functions\n"+
+					"  To keep it, convert with TensorFlow 2.13 or later.")
+			}
 			var text strings.Builder
 			for _, op := range slices.Sorted(maps.Keys(done.Replaced)) {
 				fmt.Fprintf(&text, "Replaced %s ×%d\n", op, done.Replaced[op])
