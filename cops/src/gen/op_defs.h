@@ -8,6 +8,84 @@ namespace opbridge {
 // clang-format off
 constexpr OpDef kOpDefs[] = {
   {
+    "Addons>CorrelationCost",
+    "CorrelationCost",
+    {
+      {"input_a: T", 4, 4},
+      {"input_b: T", 4, 4},
+    },
+    {
+      {"output: T", {Slice(0, 0, 1), UnknownDim(), UnknownDim(), UnknownDim()}},
+    },
+    {
+      "kernel_size: int",
+      "max_displacement: int",
+      "stride_1: int",
+      "stride_2: int",
+      "pad: int",
+      "data_format: {'NHWC', 'NCHW'} = 'NHWC'",
+      "T: {float, double, int32, uint8, int16, int8, int64, bfloat16, uint16, half, uint32, uint64}",
+    },
+  },
+  {
+    "Addons>CorrelationCostGrad",
+    "CorrelationCostGrad",
+    {
+      {"orig_input_a: T", 4, 4},
+      {"orig_input_b: T", 4, 4},
+      {"top_diff: T", 4, 4},
+    },
+    {
+      {"bottom_diff_a: T", {Slice(0, 0, kToEnd)}},
+      {"bottom_diff_b: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {float, double, int32, uint8, int16, int8, int64, bfloat16, uint16, half, uint32, uint64}",
+      "kernel_size: int",
+      "max_displacement: int",
+      "stride_1: int",
+      "stride_2: int",
+      "pad: int",
+      "data_format: {'NHWC', 'NCHW'} = 'NHWC'",
+    },
+  },
+  {
+    "Addons>EmbeddingBag",
+    nullptr,
+    {
+      {"indices: Tindices", 2, 2},
+      {"params: T", 2, 2},
+      {"weights: T", 2, 2},
+    },
+    {
+      {"output: T", {Slice(0, 0, 1), Slice(1, 1, 2)}},
+    },
+    {
+      "T: {bfloat16, half, float, double}",
+      "Tindices: {int32, int64}",
+      "combiner: {'SUM', 'MEAN'} = 'SUM'",
+    },
+  },
+  {
+    "Addons>EmbeddingBagGrad",
+    nullptr,
+    {
+      {"indices: Tindices", 2, 2},
+      {"params: T", 2, 2},
+      {"weights: T", 2, 2},
+      {"grads: T", 2, 2},
+    },
+    {
+      {"params_grads: T", {Slice(1, 0, kToEnd)}},
+      {"weights_grads: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {bfloat16, half, float, double}",
+      "Tindices: {int32, int64}",
+      "combiner: {'SUM', 'MEAN'} = 'SUM'",
+    },
+  },
+  {
     "Addons>GatherTree",
     "GatherTree",
     {
@@ -53,6 +131,64 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Addons>Hardshrink",
+    nullptr,
+    {
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"activations: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+      "lower: float = -0.5",
+      "upper: float = 0.5",
+    },
+  },
+  {
+    "Addons>HardshrinkGrad",
+    nullptr,
+    {
+      {"gradients: T", 0, kAnyRank},
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+      "lower: float = -0.5",
+      "upper: float = 0.5",
+    },
+  },
+  {
+    "Addons>Lisht",
+    nullptr,
+    {
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"activations: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+    },
+  },
+  {
+    "Addons>LishtGrad",
+    nullptr,
+    {
+      {"gradients: T", 0, kAnyRank},
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+    },
+  },
+  {
     "Addons>Mish",
     nullptr,
     {
@@ -67,6 +203,94 @@ constexpr OpDef kOpDefs[] = {
   },
   {
     "Addons>MishGrad",
+    nullptr,
+    {
+      {"gradients: T", 0, kAnyRank},
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+    },
+  },
+  {
+    "Addons>Resampler",
+    nullptr,
+    {
+      {"data: T", 0, kAnyRank},
+      {"warp: T", 0, kAnyRank},
+    },
+    {
+      {"output: T", {Slice(1, 0, -1), Slice(0, -1, kToEnd)}},
+    },
+    {
+      "T: {bfloat16, half, float, double}",
+    },
+  },
+  {
+    "Addons>ResamplerGrad",
+    nullptr,
+    {
+      {"data: T", 0, kAnyRank},
+      {"warp: T", 0, kAnyRank},
+      {"grad_output: T", 0, kAnyRank},
+    },
+    {
+      {"grad_data: T", {Slice(0, 0, kToEnd)}},
+      {"grad_warp: T", {Slice(1, 0, kToEnd)}},
+    },
+    {
+      "T: {bfloat16, half, float, double}",
+    },
+  },
+  {
+    "Addons>Softshrink",
+    nullptr,
+    {
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"activations: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+      "lower: float = -0.5",
+      "upper: float = 0.5",
+    },
+  },
+  {
+    "Addons>SoftshrinkGrad",
+    nullptr,
+    {
+      {"gradients: T", 0, kAnyRank},
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"backprops: T", {Slice(1, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+      "lower: float = -0.5",
+      "upper: float = 0.5",
+    },
+  },
+  {
+    "Addons>Tanhshrink",
+    nullptr,
+    {
+      {"features: T", 0, kAnyRank},
+    },
+    {
+      {"activations: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {half, float, double}",
+    },
+  },
+  {
+    "Addons>TanhshrinkGrad",
     nullptr,
     {
       {"gradients: T", 0, kAnyRank},
