@@ -10,7 +10,7 @@ WITH_TF = scripts/with-tf.sh $(or $(TF),default)
 GO_TEST = $(WITH_TF) go test -count=1 $(TESTFLAGS)
 
 # These have targets of their own, since they fetch more or take long.
-OWN_TARGET = tests/(wheels|bench|soak|deploy)
+OWN_TARGET = tests/(wheels|bench|cuda|soak|deploy)
 # These never touch a runtime, so the matrix leaves them out.
 NO_RUNTIME = internal/(install|locate)
 packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')

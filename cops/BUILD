@@ -1,12 +1,17 @@
+load("//bazel:cuda.bzl", "cuda_library")
 load("//bazel:ops.bzl", "ops_library", "source_hash")
+
+# As in the go:embed line of cops.go.
+SOURCES = glob([
+    "src/flags.bzl",
+    "src/*/*.h",
+    "src/*/*.cc",
+    "src/*/*.cu",
+])
 
 source_hash(
     name = "source_hash",
-    srcs = glob([
-        "src/flags.bzl",
-        "src/*/*.h",
-        "src/*/*.cc",
-    ]),
+    srcs = SOURCES,
 )
 
 cc_library(
@@ -26,4 +31,11 @@ ops_library(
     ]),
     headers = ":headers",
     ops = glob(["src/ops/*.cc"]),
+)
+
+cuda_library(
+    name = "cuda",
+    srcs = SOURCES,
+    out = "libopbridge_ops_cuda.so",
+    source_hash = ":source_hash",
 )

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -75,4 +76,16 @@ func TestCacheIsReusedUntilDamaged(t *testing.T) {
 	require.NoError(t, os.Truncate(path, 0))
 	_, repaired := build()
 	assert.NotEmpty(t, repaired)
+}
+
+func TestBuildCUDASaysWhatItLacks(t *testing.T) {
+	target := TensorFlow{Version: "2.19.1", IncludeDir: t.TempDir(), LibDir: t.TempDir()}
+	_, err := BuildCUDA(t.Context(), t.TempDir(), target)
+	assert.ErrorContains(t, err, "no C++ headers; use Google's wheel")
+
+	require.NoError(t, os.CopyFS(target.IncludeDir, fstest.MapFS{"tensorflow/core/framework/op_kernel.h": {}}))
+	t.Setenv("NVCC", filepath.Join(t.TempDir(), "nvcc"))
+	_, err = BuildCUDA(t.Context(), t.TempDir(), target)
+	require.ErrorIs(t, err, ErrNoCompiler)
+	assert.ErrorContains(t, err, "$NVCC")
 }

@@ -23,7 +23,7 @@ const (
 
 // The patterns leave out editors' backups, which would change the hash.
 //
-//go:embed src/flags.bzl src/*/*.h src/*/*.cc
+//go:embed src/flags.bzl src/*/*.h src/*/*.cc src/*/*.cu
 var embedded embed.FS
 
 // sources is the folder src. Reading embedded files cannot fail.

@@ -1,6 +1,6 @@
 # The targets for the C++ and CUDA kernels. The Makefile includes this file.
 
-.PHONY: kernel-tests sanitize sweep constants lint-cc arm64 bazel cuda bench
+.PHONY: kernel-tests sanitize sweep constants lint-cc arm64 bazel cuda cuda-check bench
 
 WARNINGS = -Wall -Wextra -Werror
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -54,6 +54,25 @@ arm64: opbridge ## Check that the kernels compile for arm64
 bazel: opbridge ## Build the library with Bazel, and test the result
 	scripts/bazel.sh build $(WARNINGS:%=--copt=%) //...
 	$(call test_library,build/bazel-bin/cops/libopbridge_ops.so) ./tests/library
+
+WITH_NVCC = toolkit=$$(scripts/tool.sh cuda-nvcc=12.9.86 cuda-cudart-static=12.9) && export NVCC="$$toolkit/bin/nvcc"
+
+# $(call cuda_test,RUNTIME,FOLDER,TEST) runs a test of tests/cuda on the libraries in a folder.
+cuda_test = scripts/with-tf.sh $(1) env OPBRIDGE_LIBRARY_PATH="$(CURDIR)/$(2)" go test -count=1 ./tests/cuda -run $(3)
+
+# Only the command's build is for every GPU; one is enough to check the others.
+cuda: build ## Build the CUDA kernels and check that they load; needs no GPU
+	$(WITH_NVCC) && scripts/with-tf.sh default ./opbridge build --out build/cuda --cuda
+	$(call cuda_test,default,build/cuda,OwnRuntime)
+	$(call cuda_test,2.19.1,build/cuda,OtherRuntime)
+	$(WITH_NVCC) && OPBRIDGE_TF=$$(scripts/runtime.sh default) \
+		scripts/bazel.sh build --define=CUDA_ARCH=sm_80 //cops:cuda //cops:libopbridge_ops.so
+	$(call cuda_test,default,build/bazel-bin/cops,OwnRuntime)
+	$(WITH_NVCC) && $(call kernel_tests,cuda,CUDA_ARCH=sm_80 build/kernel-tests/cuda/cuda_check)
+
+cuda-check: ## On a GPU, check the CUDA kernels against the reference and time them beside a copy
+	{ test -n "$$NVCC" || { $(WITH_NVCC); }; } && $(call kernel_tests,gpu,build/kernel-tests/gpu/cuda_check)
+	build/kernel-tests/gpu/cuda_check
 
 bench: build ## Time the ops against stock ops, XLA and Addons: make bench [CASES=regexp] [TF=2.22.0]
 	@scripts/bench.sh $(or $(TF),2.19.1) -run '$(CASES)'

@@ -13,6 +13,9 @@ import (
 // flags is the content of src/flags.bzl.
 type flags struct {
 	Compile, Link []string
+	CUDA          []string
+	CUDASources   []string `json:"cuda_sources"`
+	CUDALink      []string `json:"cuda_link"`
 	AMD64         []variant
 }
 
@@ -86,6 +89,10 @@ func (w *workspace) unpack() error {
 	if err := json.Unmarshal(value, &w.flags); err != nil {
 		return fmt.Errorf("flags.bzl: %w", err)
 	}
-	header := fmt.Appendf(nil, "#define OPBRIDGE_SOURCE_HASH %q\n", SourceHash())
-	return os.WriteFile(filepath.Join(w.dir, "source_hash.h"), header, 0o600)
+	return w.define("source_hash.h", "OPBRIDGE_SOURCE_HASH", SourceHash())
+}
+
+// define writes a header that defines one string.
+func (w *workspace) define(header, macro, value string) error {
+	return os.WriteFile(filepath.Join(w.dir, header), fmt.Appendf(nil, "#define %s %q\n", macro, value), 0o600)
 }

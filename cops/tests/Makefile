@@ -21,4 +21,11 @@ $(OUT)/%.o: %.cc cops/src/flags.bzl
 	@mkdir -p $(@D)
 	$(CXX) $(COMPILE) -c -o $@ $<
 
+CUDA_ARCH ?= native
+
+$(OUT)/cuda_check: cops/tests/cuda_check.cu $(wildcard cops/tests/*.h cops/src/cuda/* cops/src/math/*)
+	@mkdir -p $(@D)
+	"$(NVCC)" -ccbin $(CXX) -arch=$(CUDA_ARCH) $(call flags,FLAGS["cuda"]) -Werror=all-warnings \
+		-Icops/src -o $@ $< cops/src/cuda/launch.cu
+
 -include $(OBJECTS:.o=.d)

@@ -13,7 +13,7 @@ constexpr int64_t kBlock = 1 << 12;
 
 // Tries the blocks of inputs that fill(block, features) makes, and prints the worst error.
 template <class T, class Fill>
-void Measure(Function function, int64_t blocks, const Fill& fill) {
+void Measure(Activation function, int64_t blocks, const Fill& fill) {
   using Precise = typename Format<T>::Precise;
   struct Worst {
     double share = 0, input = 0;
@@ -45,7 +45,7 @@ void Measure(Function function, int64_t blocks, const Fill& fill) {
   });
 
   const Bound bound = Format<T>::BoundOf(function);
-  printf("     %s %-15s within %g ULP or %g:", Format<T>::kName, kFunctionNames[function],
+  printf("     %s %-15s within %g ULP or %g:", Format<T>::kName, kActivationNames[function],
          bound.ulps, bound.absolute);
   for (size_t v = 0; v < variants.size(); ++v) {
     printf("  %s %.0f%% at %.9g", IsaName(variants[v].isa), 100 * worst[v].share, worst[v].input);
@@ -57,8 +57,8 @@ void Measure(Function function, int64_t blocks, const Fill& fill) {
 template <class T>
 void MeasureSample(int64_t blocks) {
   const std::vector<T> sample = SampleFeatures<T>(blocks * kBlock, 1);
-  for (int f = 0; f < kFunctions; ++f) {
-    Measure<T>(Function(f), blocks,
+  for (int f = 0; f < kActivations; ++f) {
+    Measure<T>(Activation(f), blocks,
                [&](int64_t block, T* x) { std::copy_n(&sample[block * kBlock], kBlock, x); });
   }
 }
@@ -67,8 +67,8 @@ TEST(Float16IsAccurateEverywhere) { MeasureSample<Half>(65536 / kBlock); }
 
 TEST(Float32IsAccurate) {
   if (!Exhaustive()) return MeasureSample<float>(256);
-  for (int f = 0; f < kFunctions; ++f) {
-    Measure<float>(Function(f), (int64_t{1} << 32) / kBlock, [](int64_t block, float* x) {
+  for (int f = 0; f < kActivations; ++f) {
+    Measure<float>(Activation(f), (int64_t{1} << 32) / kBlock, [](int64_t block, float* x) {
       for (int64_t i = 0; i < kBlock; ++i) x[i] = BitCast<float>(uint32_t(block * kBlock + i));
     });
   }
@@ -78,24 +78,24 @@ TEST(Float64IsAccurate) { MeasureSample<double>(Exhaustive() ? 16384 : 32); }
 
 // The bounds allow an absolute error, but the limits must be exact.
 template <class T>
-void CheckLimits(const Variant& variant, Function function, Wide<T> large) {
+void CheckLimits(const Variant& variant, Activation function, Wide<T> large) {
   const T x[] = {Narrow<T>(large), Narrow<T>(-large)}, gradients[] = {Narrow<T>(3), Narrow<T>(3)};
   T y[2];
   variant.For(T{})(function, 2, y, gradients, x);
   REQUIRE(Widen(y[0]) == (function < kGeluTanhGrad ? Widen(x[0]) : 3) && Widen(y[1]) == 0,
           "%s %s %s at %g gives %g and %g", IsaName(variant.isa), Format<T>::kName,
-          kFunctionNames[function], large, Widen(y[0]), Widen(y[1]));
+          kActivationNames[function], large, Widen(y[0]), Widen(y[1]));
 }
 
 TEST(LargeMagnitudesGiveTheLimits) {
   for (const Variant& variant : Variants()) {
-    for (int f = 0; f < kFunctions; ++f) {
+    for (int f = 0; f < kActivations; ++f) {
       for (float large : {1e3f, 6e4f, 1e13f, 3e38f, INFINITY}) {
-        CheckLimits<Half>(variant, Function(f), large);
-        CheckLimits<float>(variant, Function(f), large);
-        CheckLimits<double>(variant, Function(f), large);
+        CheckLimits<Half>(variant, Activation(f), large);
+        CheckLimits<float>(variant, Activation(f), large);
+        CheckLimits<double>(variant, Activation(f), large);
       }
-      CheckLimits<double>(variant, Function(f), 1.7e308);
+      CheckLimits<double>(variant, Activation(f), 1.7e308);
     }
   }
 }

@@ -21,16 +21,16 @@ bool Same(const T* a, const T* b, size_t count) {
 template <class Check>
 void ForEachKernel(const Check& check) {
   for (const Variant& variant : Variants()) {
-    for (int f = 0; f < kFunctions; ++f) {
-      check(variant.half, Function(f), Half{});
-      check(variant.single, Function(f), float{});
-      check(variant.wide, Function(f), double{});
+    for (int f = 0; f < kActivations; ++f) {
+      check(variant.half, Activation(f), Half{});
+      check(variant.single, Activation(f), float{});
+      check(variant.wide, Activation(f), double{});
     }
   }
 }
 
 TEST(EveryTailLengthAndOffsetAgrees) {
-  ForEachKernel([](auto apply, Function function, auto zero) {
+  ForEachKernel([](auto apply, Activation function, auto zero) {
     using T = decltype(zero);
     constexpr int kLongest = 67, kOffsets = 17, kSkip = 15000;  // halves near 1 start at kSkip
     const auto all = SampleFeatures<T>(kSkip + 2 * (kLongest + kOffsets), 2);
@@ -56,7 +56,7 @@ TEST(EveryTailLengthAndOffsetAgrees) {
 
 TEST(ThreadCountDoesNotMatter) {
   const FlushDenormals as_in_tensorflow;
-  ForEachKernel([](auto apply, Function function, auto zero) {
+  ForEachKernel([](auto apply, Activation function, auto zero) {
     using T = decltype(zero);
     constexpr size_t kCount = 300007;
     static const auto x = SampleFeatures<T>(kCount, 3), dy = SampleFeatures<T>(kCount, 4);
@@ -68,7 +68,7 @@ TEST(ThreadCountDoesNotMatter) {
       SetThreads(threads);
       apply(function, kCount, got.data(), dy.data(), x.data());
       REQUIRE(Same(got.data(), want.data(), kCount), "%s %s on %d threads", Format<T>::kName,
-              kFunctionNames[function], threads);
+              kActivationNames[function], threads);
     }
   });
 }

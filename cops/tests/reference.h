@@ -10,12 +10,12 @@
 
 namespace opbridge {
 
-constexpr const char* kFunctionNames[] = {"gelu tanh",      "gelu exact",      "mish",
-                                          "gelu tanh grad", "gelu exact grad", "mish grad"};
+constexpr const char* kActivationNames[] = {"gelu tanh",      "gelu exact",      "mish",
+                                            "gelu tanh grad", "gelu exact grad", "mish grad"};
 
 // The function's value, or for a Grad its slope, in the precision R.
 template <class R>
-R Reference(Function function, R x) {
+R Reference(Activation function, R x) {
   if (std::isinf(x)) return x < 0 ? 0 : function < kGeluTanhGrad ? x : 1;
   const R pi = 3.14159265358979323846264338327950288L, c = 0.044715L, a = std::sqrt(2 / pi);
   if (function == kGeluTanh || function == kGeluTanhGrad) {
@@ -44,7 +44,7 @@ struct Format<Half> {
   using Precise = double;
   static constexpr const char* kName = "float16";
   static constexpr int kDigits = 11, kLeastExponent = -24;
-  static Bound BoundOf(Function) { return {1, 0}; }
+  static Bound BoundOf(Activation) { return {1, 0}; }
 };
 
 template <>
@@ -52,7 +52,7 @@ struct Format<float> {
   using Precise = double;
   static constexpr const char* kName = "float32";
   static constexpr int kDigits = 24, kLeastExponent = -149;
-  static Bound BoundOf(Function f) { return f < kGeluTanhGrad ? Bound{4, 1e-7} : Bound{5, 2e-7}; }
+  static Bound BoundOf(Activation f) { return f < kGeluTanhGrad ? Bound{4, 1e-7} : Bound{5, 2e-7}; }
 };
 
 template <>
@@ -60,12 +60,14 @@ struct Format<double> {
   using Precise = long double;
   static constexpr const char* kName = "float64";
   static constexpr int kDigits = 53, kLeastExponent = -1074;
-  static Bound BoundOf(Function f) { return f < kGeluTanhGrad ? Bound{4, 2e-16} : Bound{5, 4e-16}; }
+  static Bound BoundOf(Activation f) {
+    return f < kGeluTanhGrad ? Bound{4, 2e-16} : Bound{5, 4e-16};
+  }
 };
 
 // A result's error as a share of the bound, so that above 1 it fails.
 template <class T>
-double ErrorShare(Function function, T result, typename Format<T>::Precise reference) {
+double ErrorShare(Activation function, T result, typename Format<T>::Precise reference) {
   using Precise = typename Format<T>::Precise;
   constexpr double kWrong = std::numeric_limits<double>::infinity();
   const Precise got = Widen(result);
@@ -77,6 +79,16 @@ double ErrorShare(Function function, T result, typename Format<T>::Precise refer
   const Precise ulp = std::ldexp(
       Precise{1}, std::max(exponent + 1 - Format<T>::kDigits, Format<T>::kLeastExponent));
   return std::abs(got - reference) / std::max<Precise>(bound.ulps * ulp, bound.absolute);
+}
+
+// The index of the first result past the bound, for gradients of 1, or -1.
+template <class T>
+int64_t FirstInaccurate(Activation function, int64_t count, const T* features, const T* results) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto want = Reference<typename Format<T>::Precise>(function, Widen(features[i]));
+    if (!(ErrorShare(function, results[i], want) <= 1)) return i;
+  }
+  return -1;
 }
 
 // GatherTree, one beam at a time. Returns the offset of the bad parent to report, or -1.

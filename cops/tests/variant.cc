@@ -1,8 +1,7 @@
 // Compiled once per instruction set, like the ops.
 #include "variant.h"
 
-#include "math/gelu.h"
-#include "math/mish.h"
+#include "cuda/thread.h"
 #include "simd/gather_tree.h"
 #include "simd/map.h"
 
@@ -12,22 +11,9 @@ namespace {
 constexpr double kNanoseconds = 3;
 
 template <class T>
-void ApplyTo(Function function, int64_t count, T* out, const T* gradients, const T* features) {
-  const auto map = [&](auto f, auto... in) { ParallelMap(f, kNanoseconds, count, out, in...); };
-  switch (function) {
-    case kGeluTanh:
-      return map(GeluTanh(), features);
-    case kGeluExact:
-      return map(GeluExact(), features);
-    case kMish:
-      return map(Mish(), features);
-    case kGeluTanhGrad:
-      return map(GeluTanhGrad(), gradients, features);
-    case kGeluExactGrad:
-      return map(GeluExactGrad(), gradients, features);
-    default:
-      return map(MishGrad(), gradients, features);
-  }
+void ApplyTo(Activation function, int64_t count, T* out, const T* gradients, const T* features) {
+  VisitActivation(function, gradients, features,
+                  [&](auto f, auto... in) { ParallelMap(f, kNanoseconds, count, out, in...); });
 }
 
 template <class To, class From>

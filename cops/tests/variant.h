@@ -4,24 +4,15 @@
 #include <vector>
 
 #include "base/isa.h"
-#include "math/beam_search.h"
-#include "simd/half.h"
+#include "cuda/launch.h"
 
 namespace opbridge {
 
-enum Function {
-  kGeluTanh,
-  kGeluExact,
-  kMish,
-  kGeluTanhGrad,
-  kGeluExactGrad,
-  kMishGrad,
-  kFunctions
-};
+constexpr int kActivations = kMishGrad + 1;
 
 // Forward functions ignore the gradients.
 template <class T>
-using Apply = void(Function, int64_t count, T* out, const T* gradients, const T* features);
+using Apply = void(Activation, int64_t count, T* out, const T* gradients, const T* features);
 
 struct Variant {
   Isa isa;

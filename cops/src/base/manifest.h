@@ -10,3 +10,13 @@
 
 #define OPBRIDGE_MANIFEST(variable, entry) \
   OPBRIDGE_KEEP_IN(".opbridge") static constexpr char variable[] = entry
+
+namespace opbridge {
+
+// What follows the key in an entry. Code that takes a name from here cannot drift from the
+// manifest.
+constexpr const char* ValueOf(const char* entry) {
+  return *entry == '=' ? entry + 1 : ValueOf(entry + 1);
+}
+
+}  // namespace opbridge

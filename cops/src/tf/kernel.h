@@ -84,5 +84,5 @@ constexpr KernelDef DefineKernel(const char* op, Isa isa, TypeConstraint first,
 #define OPBRIDGE_KERNEL_NUMBERED(n, op, kernel, ...)                            \
   OPBRIDGE_MANIFEST(kManifest##n, "op=" op);                                    \
   static constexpr KernelDef kKernel##n = DefineKernel<OPBRIDGE_UNWRAP kernel>( \
-      kManifest##n + sizeof "op=" - 1, Isa::OPBRIDGE_TARGET, __VA_ARGS__);      \
+      ValueOf(kManifest##n), Isa::OPBRIDGE_TARGET, __VA_ARGS__);                \
   OPBRIDGE_KEEP_IN("opbridge_kernels") static const KernelDef* kKernelEntry##n = &kKernel##n

@@ -68,7 +68,7 @@ void Register(const Registry& registry, const OpDef& op, ShapeFn shape_fn, TF_St
     if (definition == Definition::kOther) continue;
     if (definition == Definition::kFits) {
       const Kernels kernels = registry.KernelsOf(name);
-      if (legacy ? !kernels.only_fallback : kernels.native_cpu) continue;
+      if (kernels.native_cpu || (legacy && kernels.foreign)) continue;
     } else {
       Define(name, op, shape_fn, status);
     }

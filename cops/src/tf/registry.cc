@@ -127,14 +127,17 @@ Kernels Registry::KernelsOf(const char* op) const {
   Buffer* list = readable() ? get_kernels_(op, status_) : nullptr;
   if (!list) return kernels;
   for (Fields kernel(list->data, list->size); kernel.Next();) {
-    bool cpu = false;
+    bool cpu = false, gpu = false;
     int32_t priority = 0;
     for (Fields field(kernel.bytes, kernel.value); field.Next();) {
       if (field.number == kPriorityField) priority = static_cast<int32_t>(field.value);
-      if (field.number == kDeviceTypeField) cpu = field.Holds("CPU", 3);
+      if (field.number != kDeviceTypeField) continue;
+      cpu = field.Holds("CPU", 3);
+      gpu = field.Holds("GPU", 3);
     }
-    if (cpu && priority == kNativePriority) kernels.native_cpu = true;
-    if (priority != kFallbackPriority) kernels.only_fallback = false;
+    kernels.native_cpu |= cpu && priority == kNativePriority;
+    kernels.native_gpu |= gpu && priority == kNativePriority;
+    kernels.foreign |= priority != kNativePriority && priority != kFallbackPriority;
   }
   delete_buffer_(list);
   return kernels;

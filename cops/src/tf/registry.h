@@ -18,8 +18,8 @@ enum class Definition { kNone, kFits, kOther };
 
 // A summary of an op's kernels.
 struct Kernels {
-  bool native_cpu = false;    // one is ours, from another copy of this library
-  bool only_fallback = true;  // all are the Go fallback's, or there are none
+  bool native_cpu = false, native_gpu = false;  // ours, from another copy of a library
+  bool foreign = false;                         // neither ours nor the Go fallback's
 };
 
 // The functions that answer are not in libtensorflow_framework, and Python opens their library
