@@ -85,18 +85,15 @@ type models struct {
 		fetches []cOutput, outputs []cTensor, outputCount int32, targets uintptr, targetCount int32,
 		metadata *cBuffer, s cStatus)
 
-	AllocateTensor       func(dtype int32, dims []int64, rank int32, bytes int) cTensor // owned; not initialised
-	DeleteTensor         func(cTensor)
-	TensorType           func(cTensor) int32
-	NumDims              func(cTensor) int32
-	Dim                  func(t cTensor, i int32) int64
-	TensorByteSize       func(cTensor) int
-	TensorData           func(cTensor) unsafe.Pointer // the tensor's
-	StringInit           func(s unsafe.Pointer)
-	StringCopy           func(s unsafe.Pointer, data *byte, length int)
-	StringGetDataPointer func(s unsafe.Pointer) *byte // the string's
-	StringGetSize        func(s unsafe.Pointer) int
-	StringDealloc        func(s unsafe.Pointer)
+	AllocateTensor func(dtype int32, dims []int64, rank int32, bytes int) cTensor // owned; not initialised
+	DeleteTensor   func(cTensor)
+	TensorType     func(cTensor) int32
+	NumDims        func(cTensor) int32
+	Dim            func(t cTensor, i int32) int64
+	TensorByteSize func(cTensor) int
+	TensorData     func(cTensor) unsafe.Pointer // the tensor's
+	StringCopy     func(s *cString, data *byte, length int)
+	StringDealloc  func(s *cString)
 }
 
 // kernels is what defining an op in Go takes.

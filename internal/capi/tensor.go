@@ -9,21 +9,15 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tfpb"
 )
 
-// stringBytes is the size of TF_TString.
-const stringBytes = 24
+func byteSize(t tensor.Tensor) int { return len(t.Data) + len(t.Strings)*tensor.StringBytes }
 
-func byteSize(t tensor.Tensor) int { return len(t.Data) + len(t.Strings)*stringBytes }
-
-// eachString visits the elements of a tensor of strings.
-func (c cTensor) eachString(visit func(i int, s unsafe.Pointer)) {
+// strings returns the elements of a tensor of strings.
+func (c cTensor) strings() []cString {
 	count := 1
 	for _, size := range c.shape() {
 		count *= int(size)
 	}
-	data := tf.TensorData(c)
-	for i := range count {
-		visit(i, unsafe.Add(data, i*stringBytes))
-	}
+	return unsafe.Slice((*cString)(tf.TensorData(c)), count)
 }
 
 func (c cTensor) bytes() []byte { return unsafe.Slice((*byte)(tf.TensorData(c)), tf.TensorByteSize(c)) }
@@ -43,9 +37,11 @@ func (c cTensor) read() (tensor.Tensor, error) {
 	case tensor.Opaque:
 		return t, fmt.Errorf("a %s tensor has no plain value", tensor.TypeName(t.Type))
 	case tensor.String:
-		c.eachString(func(_ int, s unsafe.Pointer) {
-			t.Strings = append(t.Strings, string(unsafe.Slice(tf.StringGetDataPointer(s), tf.StringGetSize(s))))
-		})
+		elements := c.strings()
+		t.Strings = slices.Grow(t.Strings, len(elements))
+		for i := range elements {
+			t.Strings = append(t.Strings, elements[i].read())
+		}
 	default:
 		t.Data = slices.Clone(c.bytes())
 	}
@@ -58,10 +54,10 @@ func (c cTensor) fill(t tensor.Tensor) {
 		copy(c.bytes(), t.Data)
 		return
 	}
-	c.eachString(func(i int, s unsafe.Pointer) {
-		tf.StringInit(s)
-		tf.StringCopy(s, unsafe.StringData(t.Strings[i]), len(t.Strings[i]))
-	})
+	elements := c.strings()
+	for i := range elements {
+		elements[i].init(t.Strings[i])
+	}
 }
 
 // newFeed copies a tensor into C memory, which release frees.
@@ -76,7 +72,10 @@ func newFeed(t tensor.Tensor) (c cTensor, release func(), err error) {
 	return c, func() {
 		// TF_AllocateTensor's buffer is plain memory: nothing else frees what strings point to.
 		if t.Type == tfpb.DataType_DT_STRING {
-			c.eachString(func(_ int, s unsafe.Pointer) { tf.StringDealloc(s) })
+			elements := c.strings()
+			for i := range elements {
+				elements[i].free()
+			}
 		}
 		tf.DeleteTensor(c)
 	}, nil

@@ -14,6 +14,9 @@ import (
 // MaxRank is the most dimensions that TensorFlow holds; past it, it aborts.
 const MaxRank = 254
 
+// StringBytes is the size of a string element in TensorFlow, apart from any bytes that it points to.
+const StringBytes = 24
+
 // Tensor holds its elements in row-major order: strings in Strings, all other
 // types in Data, little-endian.
 type Tensor struct {

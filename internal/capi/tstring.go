@@ -1,0 +1,55 @@
+package capi
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/opbridge-go/opbridge/internal/tensor"
+)
+
+// cString is TF_TString, whose layout the C API's headers fix. Using it directly
+// spares two foreign calls for each element. The low two bits say where the bytes
+// are, and the rest of the first field how many there are.
+type cString [tensor.StringBytes]byte
+
+const (
+	inlineString = iota
+	heapString
+	offsetString // the fourth kind is a view of someone else's bytes
+
+	// An inline string leaves room for its first byte and a NUL.
+	maxInlineBytes = tensor.StringBytes - 2
+)
+
+// read copies the string into Go memory.
+func (s *cString) read() string {
+	self, size := unsafe.Pointer(s), binary.LittleEndian.Uint64(s[:])
+	switch s[0] & 3 {
+	case inlineString:
+		return string(s[1 : 1+s[0]>>2])
+	case heapString:
+		return string(unsafe.Slice(*(**byte)(unsafe.Add(self, 16)), size>>2))
+	case offsetString:
+		return string(unsafe.Slice((*byte)(unsafe.Add(self, size>>32)), uint32(size)>>2))
+	default:
+		return string(unsafe.Slice(*(**byte)(unsafe.Add(self, 8)), size>>2))
+	}
+}
+
+// init sets a string that owns no memory yet.
+func (s *cString) init(text string) {
+	*s = cString{}
+	if len(text) > maxInlineBytes {
+		tf.StringCopy(s, unsafe.StringData(text), len(text))
+		return
+	}
+	s[0] = byte(len(text)<<2 | inlineString)
+	copy(s[1:], text)
+}
+
+// free releases what a string from init owns.
+func (s *cString) free() {
+	if s[0]&3 != inlineString {
+		tf.StringDealloc(s)
+	}
+}
