@@ -8,6 +8,22 @@ namespace opbridge {
 // clang-format off
 constexpr OpDef kOpDefs[] = {
   {
+    "Addons>AdjustHsvInYiq",
+    "AdjustHsvInYiq",
+    {
+      {"images: T", 0, kAnyRank},
+      {"delta_h: float", 0, 0},
+      {"scale_s: float", 0, 0},
+      {"scale_v: float", 0, 0},
+    },
+    {
+      {"output: T", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "T: {uint8, int8, int16, int32, int64, half, float, double, bfloat16}",
+    },
+  },
+  {
     "Addons>CorrelationCost",
     "CorrelationCost",
     {
@@ -86,6 +102,19 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Addons>EuclideanDistanceTransform",
+    "EuclideanDistanceTransform",
+    {
+      {"images: uint8", 4, 4},
+    },
+    {
+      {"transformed_images: dtype", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "dtype: {bfloat16, half, float, double}",
+    },
+  },
+  {
     "Addons>GatherTree",
     "GatherTree",
     {
@@ -159,6 +188,35 @@ constexpr OpDef kOpDefs[] = {
       "T: {half, float, double}",
       "lower: float = -0.5",
       "upper: float = 0.5",
+    },
+  },
+  {
+    "Addons>ImageConnectedComponents",
+    "ImageConnectedComponents",
+    {
+      {"image: dtype", 3, 3},
+    },
+    {
+      {"components: int64", {Slice(0, 0, kToEnd)}},
+    },
+    {
+      "dtype: {int64, int32, uint16, int16, uint8, int8, half, float, bfloat16, double, bool, string}",
+    },
+  },
+  {
+    "Addons>ImageProjectiveTransformV2",
+    nullptr,
+    {
+      {"images: dtype", 4, 4},
+      {"transforms: float", 2, 2},
+      {"output_shape: int32", 1, 1},
+    },
+    {
+      {"transformed_images: dtype", {Slice(0, 0, 1), UnknownDim(), UnknownDim(), Slice(0, 3, 4)}},
+    },
+    {
+      "dtype: {uint8, int32, int64, half, float, double}",
+      "interpolation: string",
     },
   },
   {

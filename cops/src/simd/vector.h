@@ -80,6 +80,17 @@ OPBRIDGE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 OPBRIDGE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) { return vfmaq_f64(c, a, b); }
 #endif
 
+// Correctly rounded.
+OPBRIDGE_INLINE float Sqrt(float x) { return __builtin_sqrtf(x); }
+OPBRIDGE_INLINE double Sqrt(double x) { return __builtin_sqrt(x); }
+#if defined(__x86_64__)
+OPBRIDGE_INLINE F32 Sqrt(F32 x) { return OPBRIDGE_X86(sqrt_ps)(x); }
+OPBRIDGE_INLINE F64 Sqrt(F64 x) { return OPBRIDGE_X86(sqrt_pd)(x); }
+#else
+OPBRIDGE_INLINE F32 Sqrt(F32 x) { return vsqrtq_f32(x); }
+OPBRIDGE_INLINE F64 Sqrt(F64 x) { return vsqrtq_f64(x); }
+#endif
+
 #if defined(OPBRIDGE_AVX512)
 // AVX-512 has instructions for the two halves of an exponential; see math/exp.h.
 OPBRIDGE_INLINE Split<F32> SplitExponent(F32 t) {

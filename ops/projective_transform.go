@@ -1,0 +1,66 @@
+package ops
+
+import "math"
+
+func init() {
+	// No legacy name: without the prefix this is a stock op on every supported TensorFlow.
+	define(addon{
+		doc: "resamples NHWC images through projective transforms, with the interpolation NEAREST or BILINEAR.",
+		Def: Def{
+			Name:    "ImageProjectiveTransformV2",
+			Inputs:  []string{"images: dtype", "transforms: float", "output_shape: int32"},
+			Outputs: []string{"transformed_images: dtype"},
+			Attrs:   []string{"dtype: {uint8, int32, int64, half, float, double}", "interpolation: string"},
+			Ranks:   map[string]int{"images": 4, "transforms": 2, "output_shape": 1},
+			Shapes:  []string{"images[0], ?, ?, images[3]"},
+			Compose: projectiveTransform,
+		},
+	})
+}
+
+// projectiveTransform guards the stock op, which can abort the process on a size that overflows.
+func projectiveTransform(g *Graph, in []Value) []Value {
+	images, transforms, size := in[0], in[1], in[2]
+	interpolation := g.Text("interpolation")
+	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
+		g.Refuse("interpolation must be NEAREST or BILINEAR, but is '%.127s'", interpolation)
+	}
+	g.Require(images.hasRank(4), "images must have rank 4, but has shape %v", images.shape64())
+	dims := images.dims64(4)
+	given := transforms.shape64()
+	g.Require(g.sameShape(given, g.vector(dims[0], 8)).or(g.sameShape(given, g.Const(Int64, []int{1, 8}))),
+		"transforms must have shape %v or one shared row, but has %v", g.vector(dims[0], 8), given)
+	g.Require(g.sameShape(size.shape64(), g.Const(Int64, []int{2})),
+		"output_shape must be a vector of 2 values, but has shape %v", size.shape64())
+	// Grappler would infer the inputs' own ranks from the ops below, and drop the checks above.
+	images = images.op("Reshape", g.Op("Pack", dims))
+	transforms, size = transforms.reshape(-1, 8), size.reshape(2)
+	g.Require(size.op("Greater", 0).op("All", 0), "output_shape must be positive, but is %v", size)
+
+	sides := g.Outputs("Unpack", size.Cast(Int64), With("num", 2))
+	result := g.vector(dims[0], sides[0], sides[1], dims[3])
+	// TensorFlow multiplies an empty tensor's dimensions too, up to the first zero.
+	atMost := func(dims Value, limit float64) Value { return dims.Cast(Float64).op("Prod", 0).op("LessEqual", limit) }
+	g.Require(atMost(result, math.MaxInt32).and(atMost(result.atLeast(1), 1<<62)),
+		"the result must have at most 2147483647 elements, but would have shape %v", result)
+
+	sample := func(images Value) Value {
+		return images.op("ImageProjectiveTransformV2", transforms, size, With("interpolation", interpolation))
+	}
+	if dtype := images.Type(); interpolation == "BILINEAR" && (dtype == Int32 || dtype == Int64) {
+		return []Value{saturate(sample(images.Cast(Float32)), dtype)}
+	}
+	return []Value{sample(images)}
+}
+
+// saturate truncates floats to Int32 or Int64, and takes NaN as 0. A plain Cast would wrap around:
+// the largest integers round up, out of range, on their way to float.
+func saturate(v Value, to DataType) Value {
+	largest := int64(math.MaxInt64)
+	if to == Int32 {
+		largest = math.MaxInt32
+	}
+	bound := float64(float32(largest))
+	inRange := v.less(bound).choose(v.atLeast(-bound), 0).Cast(to)
+	return v.op("GreaterEqual", bound).choose(largest, inRange)
+}
