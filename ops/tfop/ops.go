@@ -7,6 +7,13 @@ import (
 	"github.com/wamuir/graft/tensorflow/op"
 )
 
+// AdjustHsvInYiq rotates the hue of RGB images by an angle in radians, and
+// scales their saturation and value.
+func AdjustHsvInYiq(scope *op.Scope, images, deltaH, scaleS, scaleV tf.Output) (output tf.Output) {
+	node := add(scope, "Addons>AdjustHsvInYiq", attrs{}, images, deltaH, scaleS, scaleV)
+	return output(node, 0)
+}
+
 // CorrelationCostAttr is an optional attribute of CorrelationCost.
 type CorrelationCostAttr func(attrs)
 
@@ -65,6 +72,13 @@ func EmbeddingBagGradCombiner(value string) EmbeddingBagGradAttr {
 func EmbeddingBagGrad(scope *op.Scope, indices, params, weights, grads tf.Output, optional ...EmbeddingBagGradAttr) (paramsGrads, weightsGrads tf.Output) {
 	node := add(scope, "Addons>EmbeddingBagGrad", with(attrs{}, optional), indices, params, weights, grads)
 	return output(node, 0), output(node, 1)
+}
+
+// EuclideanDistanceTransform gives each pixel of NHWC images its distance to
+// the nearest zero in the same image and channel.
+func EuclideanDistanceTransform(scope *op.Scope, images tf.Output, dtype tf.DataType) (transformedImages tf.Output) {
+	node := add(scope, "Addons>EuclideanDistanceTransform", attrs{"dtype": dtype}, images)
+	return output(node, 0)
 }
 
 // GatherTree follows each beam of a beam search back through its parents, and
@@ -143,6 +157,21 @@ func HardshrinkGrad(scope *op.Scope, gradients, features tf.Output, optional ...
 	return output(node, 0)
 }
 
+// ImageConnectedComponents labels the regions of equal, non-zero, 4-connected
+// pixels in NHW images. A region's id is 1 + the flat index of its first pixel,
+// and the background's is 0.
+func ImageConnectedComponents(scope *op.Scope, image tf.Output) (components tf.Output) {
+	node := add(scope, "Addons>ImageConnectedComponents", attrs{}, image)
+	return output(node, 0)
+}
+
+// ImageProjectiveTransformV2 resamples NHWC images through projective
+// transforms, with the interpolation NEAREST or BILINEAR.
+func ImageProjectiveTransformV2(scope *op.Scope, images, transforms, outputShape tf.Output, interpolation string) (transformedImages tf.Output) {
+	node := add(scope, "Addons>ImageProjectiveTransformV2", attrs{"interpolation": interpolation}, images, transforms, outputShape)
+	return output(node, 0)
+}
+
 // Lisht computes x·tanh(x).
 func Lisht(scope *op.Scope, features tf.Output) (activations tf.Output) {
 	node := add(scope, "Addons>Lisht", attrs{}, features)
@@ -167,6 +196,13 @@ func MishGrad(scope *op.Scope, gradients, features tf.Output) (backprops tf.Outp
 	return output(node, 0)
 }
 
+// ParseTime parses strings by a format such as "%Y-%m-%d %H:%M:%S", and returns
+// Unix times in the unit SECOND, MILLISECOND, MICROSECOND or NANOSECOND.
+func ParseTime(scope *op.Scope, timeString tf.Output, timeFormat string, outputUnit string) (timeInt64 tf.Output) {
+	node := add(scope, "Addons>ParseTime", attrs{"time_format": timeFormat, "output_unit": outputUnit}, timeString)
+	return output(node, 0)
+}
+
 // Resampler samples images bilinearly at the (x, y) points of warp, with zeros
 // outside them.
 func Resampler(scope *op.Scope, data, warp tf.Output) (output tf.Output) {
@@ -177,6 +213,26 @@ func Resampler(scope *op.Scope, data, warp tf.Output) (output tf.Output) {
 // ResamplerGrad gives the gradients of Resampler with respect to data and warp.
 func ResamplerGrad(scope *op.Scope, data, warp, gradOutput tf.Output) (gradData, gradWarp tf.Output) {
 	node := add(scope, "Addons>ResamplerGrad", attrs{}, data, warp, gradOutput)
+	return output(node, 0), output(node, 1)
+}
+
+// SkipGramGenerateCandidatesAttr is an optional attribute of SkipGramGenerateCandidates.
+type SkipGramGenerateCandidatesAttr func(attrs)
+
+// SkipGramGenerateCandidatesSeed sets seed. The default is 0.
+func SkipGramGenerateCandidatesSeed(value int64) SkipGramGenerateCandidatesAttr {
+	return func(a attrs) { a["seed"] = value }
+}
+
+// SkipGramGenerateCandidatesSeed2 sets seed2. The default is 0.
+func SkipGramGenerateCandidatesSeed2(value int64) SkipGramGenerateCandidatesAttr {
+	return func(a attrs) { a["seed2"] = value }
+}
+
+// SkipGramGenerateCandidates pairs each token with its neighbours in a window
+// of random size.
+func SkipGramGenerateCandidates(scope *op.Scope, inputTensor, minSkips, maxSkips, start, limit, emitSelfAsTarget tf.Output, optional ...SkipGramGenerateCandidatesAttr) (tokens, labels tf.Output) {
+	node := add(scope, "Addons>SkipGramGenerateCandidates", with(attrs{}, optional), inputTensor, minSkips, maxSkips, start, limit, emitSelfAsTarget)
 	return output(node, 0), output(node, 1)
 }
 
