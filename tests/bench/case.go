@@ -24,6 +24,8 @@ type benchCase struct {
 	textbook func(g *ops.Graph, in []ops.Value) ops.Value
 	// addons is the release whose kernel to compare with, if any.
 	addons release
+	// addonsOp, if set, is the stock op that this release uses in place of its own.
+	addonsOp string
 	// callers is how many goroutines call at once, if more than one.
 	callers int
 	// anyResult says that right answers may differ, so that they cannot be compared.

@@ -97,6 +97,9 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 
 // prepare loads a variant into its host, and returns a sample of its result.
 func (b *bench) prepare(c benchCase, v variant, inputs []tensor.Tensor, feed bool) (tensor.Tensor, error) {
+	if c.addonsOp != "" && v == addonsOf[c.addons] {
+		c.op = c.addonsOp
+	}
 	program, err := b.program(c, v.form, inputs)
 	if err == nil && b.processes[v.host] == nil {
 		b.processes[v.host], err = v.host.start()
