@@ -12,7 +12,7 @@ import (
 func init() { subcommands = append(subcommands, installCommand) }
 
 func installCommand() *cobra.Command {
-	var gpu, keepDefault bool
+	var gpu, systemCUDA, keepDefault bool
 	cmd := &cobra.Command{
 		Use:   "install PACKAGE[==VERSION]|WHEEL",
 		Short: "Install TensorFlow, or a package's op libraries, into the cache",
@@ -33,7 +33,7 @@ the TensorFlow already there, which is never changed.`,
 			if err != nil {
 				return usagef("%w", err)
 			}
-			request.GPU = request.GPU || gpu
+			request.GPU, request.SystemCUDA = request.GPU || gpu || systemCUDA, systemCUDA
 			result, err := runInstall(cmd, request, keepDefault)
 			if err != nil {
 				return err
@@ -45,6 +45,7 @@ the TensorFlow already there, which is never changed.`,
 		},
 	}
 	cmd.Flags().BoolVar(&gpu, "gpu", false, "install TensorFlow's CUDA build, with NVIDIA's libraries")
+	cmd.Flags().BoolVar(&systemCUDA, "system-cuda", false, "install the CUDA build without NVIDIA's libraries")
 	cmd.Flags().BoolVar(&keepDefault, "keep-default", false,
 		"make this TensorFlow the default only if the machine has no other")
 	return cmd
@@ -63,7 +64,7 @@ func runInstall(cmd *cobra.Command, request install.Request, keepDefault bool) (
 		return installer.Runtime(cmd.Context(), request, keepDefault)
 	}
 	if request.GPU || keepDefault {
-		return install.Result{}, usagef("--gpu and --keep-default apply only to TensorFlow itself")
+		return install.Result{}, usagef("--gpu, --system-cuda and --keep-default apply only to TensorFlow itself")
 	}
 	tf, err := capi.Open()
 	if err != nil {

@@ -17,6 +17,8 @@ type Request struct {
 	Wheel string
 	// GPU asks for TensorFlow's CUDA build, with NVIDIA's libraries.
 	GPU bool
+	// SystemCUDA, with GPU, leaves NVIDIA's libraries out.
+	SystemCUDA bool
 }
 
 const (
@@ -66,6 +68,8 @@ func (r Request) IsRuntime() (bool, error) {
 	defer w.close()
 	return w.holdsTensorFlow(), nil
 }
+
+func (r Request) bringsCUDA() bool { return r.GPU && !r.SystemCUDA }
 
 // exactVersion returns the one version that the request allows, or "".
 func (r Request) exactVersion() string {

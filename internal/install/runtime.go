@@ -40,7 +40,7 @@ func (in *Installer) Runtime(ctx context.Context, r Request, keepDefault bool) (
 	}
 	defer work.end()
 
-	result := in.runtimeResult(r.Package, r.exactVersion(), r.GPU)
+	result := in.runtimeResult(r.Package, r.exactVersion(), r.bringsCUDA())
 	if _, err := locate.At(result.Dir); err != nil {
 		if result, err = in.unpackRuntime(ctx, work, r); err != nil {
 			return Result{}, err
@@ -77,9 +77,9 @@ func chooseBuild(r Request) (Request, error) {
 	return r, nil
 }
 
-func (in *Installer) runtimeResult(name, version string, gpu bool) Result {
+func (in *Installer) runtimeResult(name, version string, withCUDA bool) Result {
 	folder := name + "-" + version
-	if gpu {
+	if withCUDA {
 		folder += "-cuda"
 	}
 	return Result{Package: name, Version: version, Dir: filepath.Join(in.cache, locate.RuntimesFolder, folder)}
@@ -97,7 +97,7 @@ func (in *Installer) unpackRuntime(ctx context.Context, work *workspace, r Reque
 	if r.GPU && strings.HasSuffix(w.name, "-cpu") {
 		return Result{}, fmt.Errorf("%s has no GPU support; leave out --gpu, or take the tensorflow wheel", w.file)
 	}
-	result := in.runtimeResult(w.name, w.version, r.GPU)
+	result := in.runtimeResult(w.name, w.version, r.bringsCUDA())
 	// A local wheel may be another build under the same version, so it always replaces.
 	if _, err := locate.At(result.Dir); err == nil && r.Wheel == "" {
 		return result, nil
@@ -119,7 +119,7 @@ func (in *Installer) unpackRuntime(ctx context.Context, work *workspace, r Reque
 	); err != nil {
 		return Result{}, err
 	}
-	if r.GPU {
+	if r.bringsCUDA() {
 		if result.Notes, err = in.addCUDA(ctx, work, w); err != nil {
 			return Result{}, err
 		}

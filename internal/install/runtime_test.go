@@ -76,6 +76,11 @@ func TestTheGPUBuildBringsTheLibrariesThatItNames(t *testing.T) {
 
 	result := s.runtime("tensorflow[and-cuda]==2.15.0", false)
 	require.Equal(t, []string{"cuda_nvcc/bin/ptxas", "cudnn/lib/libcudnn.so.8"}, tree(t, result.Dir+"/nvidia"))
+
+	bare, err := s.Runtime(t.Context(), Request{Package: "tensorflow", GPU: true, SystemCUDA: true}, false)
+	require.NoError(t, err)
+	require.Equal(t, "tensorflow", bare.Package)
+	require.NoDirExists(t, bare.Dir+"/nvidia")
 }
 
 func TestUnusableRuntimesAreRefused(t *testing.T) {
