@@ -11,7 +11,7 @@ import (
 // scales their saturation and value.
 func AdjustHsvInYiq(scope *op.Scope, images, deltaH, scaleS, scaleV tf.Output) (output tf.Output) {
 	node := add(scope, "Addons>AdjustHsvInYiq", attrs{}, images, deltaH, scaleS, scaleV)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // CorrelationCostAttr is an optional attribute of CorrelationCost.
@@ -26,7 +26,7 @@ func CorrelationCostDataFormat(value string) CorrelationCostAttr {
 // another. Its output is always NCHW.
 func CorrelationCost(scope *op.Scope, inputA, inputB tf.Output, kernelSize int64, maxDisplacement int64, stride1 int64, stride2 int64, pad int64, optional ...CorrelationCostAttr) (output tf.Output) {
 	node := add(scope, "Addons>CorrelationCost", with(attrs{"kernel_size": kernelSize, "max_displacement": maxDisplacement, "stride_1": stride1, "stride_2": stride2, "pad": pad}, optional), inputA, inputB)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // CorrelationCostGradAttr is an optional attribute of CorrelationCostGrad.
@@ -41,7 +41,7 @@ func CorrelationCostGradDataFormat(value string) CorrelationCostGradAttr {
 // both images.
 func CorrelationCostGrad(scope *op.Scope, origInputA, origInputB, topDiff tf.Output, kernelSize int64, maxDisplacement int64, stride1 int64, stride2 int64, pad int64, optional ...CorrelationCostGradAttr) (bottomDiffA, bottomDiffB tf.Output) {
 	node := add(scope, "Addons>CorrelationCostGrad", with(attrs{"kernel_size": kernelSize, "max_displacement": maxDisplacement, "stride_1": stride1, "stride_2": stride2, "pad": pad}, optional), origInputA, origInputB, topDiff)
-	return output(node, 0), output(node, 1)
+	return outputOf(node, 0), outputOf(node, 1)
 }
 
 // EmbeddingBagAttr is an optional attribute of EmbeddingBag.
@@ -56,7 +56,7 @@ func EmbeddingBagCombiner(value string) EmbeddingBagAttr {
 // those rows of params.
 func EmbeddingBag(scope *op.Scope, indices, params, weights tf.Output, optional ...EmbeddingBagAttr) (output tf.Output) {
 	node := add(scope, "Addons>EmbeddingBag", with(attrs{}, optional), indices, params, weights)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // EmbeddingBagGradAttr is an optional attribute of EmbeddingBagGrad.
@@ -71,21 +71,21 @@ func EmbeddingBagGradCombiner(value string) EmbeddingBagGradAttr {
 // and weights.
 func EmbeddingBagGrad(scope *op.Scope, indices, params, weights, grads tf.Output, optional ...EmbeddingBagGradAttr) (paramsGrads, weightsGrads tf.Output) {
 	node := add(scope, "Addons>EmbeddingBagGrad", with(attrs{}, optional), indices, params, weights, grads)
-	return output(node, 0), output(node, 1)
+	return outputOf(node, 0), outputOf(node, 1)
 }
 
 // EuclideanDistanceTransform gives each pixel of NHWC images its distance to
 // the nearest zero in the same image and channel.
 func EuclideanDistanceTransform(scope *op.Scope, images tf.Output, dtype tf.DataType) (transformedImages tf.Output) {
 	node := add(scope, "Addons>EuclideanDistanceTransform", attrs{"dtype": dtype}, images)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // GatherTree follows each beam of a beam search back through its parents, and
 // returns the full sequences.
 func GatherTree(scope *op.Scope, stepIDs, parentIDs, maxSequenceLengths, endToken tf.Output) (beams tf.Output) {
 	node := add(scope, "Addons>GatherTree", attrs{}, stepIDs, parentIDs, maxSequenceLengths, endToken)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // GeluAttr is an optional attribute of Gelu.
@@ -100,7 +100,7 @@ func GeluApproximate(value bool) GeluAttr {
 // approximation.
 func Gelu(scope *op.Scope, features tf.Output, optional ...GeluAttr) (activations tf.Output) {
 	node := add(scope, "Addons>Gelu", with(attrs{}, optional), features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // GeluGradAttr is an optional attribute of GeluGrad.
@@ -114,7 +114,7 @@ func GeluGradApproximate(value bool) GeluGradAttr {
 // GeluGrad multiplies gradients by the derivative of Gelu at features.
 func GeluGrad(scope *op.Scope, gradients, features tf.Output, optional ...GeluGradAttr) (backprops tf.Output) {
 	node := add(scope, "Addons>GeluGrad", with(attrs{}, optional), gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // HardshrinkAttr is an optional attribute of Hardshrink.
@@ -134,7 +134,7 @@ func HardshrinkUpper(value float32) HardshrinkAttr {
 // rest.
 func Hardshrink(scope *op.Scope, features tf.Output, optional ...HardshrinkAttr) (activations tf.Output) {
 	node := add(scope, "Addons>Hardshrink", with(attrs{}, optional), features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // HardshrinkGradAttr is an optional attribute of HardshrinkGrad.
@@ -154,7 +154,7 @@ func HardshrinkGradUpper(value float32) HardshrinkGradAttr {
 // features.
 func HardshrinkGrad(scope *op.Scope, gradients, features tf.Output, optional ...HardshrinkGradAttr) (backprops tf.Output) {
 	node := add(scope, "Addons>HardshrinkGrad", with(attrs{}, optional), gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // ImageConnectedComponents labels the regions of equal, non-zero, 4-connected
@@ -162,58 +162,58 @@ func HardshrinkGrad(scope *op.Scope, gradients, features tf.Output, optional ...
 // and the background's is 0.
 func ImageConnectedComponents(scope *op.Scope, image tf.Output) (components tf.Output) {
 	node := add(scope, "Addons>ImageConnectedComponents", attrs{}, image)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // ImageProjectiveTransformV2 resamples NHWC images through projective
 // transforms, with the interpolation NEAREST or BILINEAR.
 func ImageProjectiveTransformV2(scope *op.Scope, images, transforms, outputShape tf.Output, interpolation string) (transformedImages tf.Output) {
 	node := add(scope, "Addons>ImageProjectiveTransformV2", attrs{"interpolation": interpolation}, images, transforms, outputShape)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // Lisht computes x·tanh(x).
 func Lisht(scope *op.Scope, features tf.Output) (activations tf.Output) {
 	node := add(scope, "Addons>Lisht", attrs{}, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // LishtGrad multiplies gradients by the derivative of Lisht at features.
 func LishtGrad(scope *op.Scope, gradients, features tf.Output) (backprops tf.Output) {
 	node := add(scope, "Addons>LishtGrad", attrs{}, gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // Mish computes x·tanh(softplus(x)).
 func Mish(scope *op.Scope, features tf.Output) (activations tf.Output) {
 	node := add(scope, "Addons>Mish", attrs{}, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // MishGrad multiplies gradients by the derivative of Mish at features.
 func MishGrad(scope *op.Scope, gradients, features tf.Output) (backprops tf.Output) {
 	node := add(scope, "Addons>MishGrad", attrs{}, gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // ParseTime parses strings by a format such as "%Y-%m-%d %H:%M:%S", and returns
 // Unix times in the unit SECOND, MILLISECOND, MICROSECOND or NANOSECOND.
 func ParseTime(scope *op.Scope, timeString tf.Output, timeFormat string, outputUnit string) (timeInt64 tf.Output) {
 	node := add(scope, "Addons>ParseTime", attrs{"time_format": timeFormat, "output_unit": outputUnit}, timeString)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // Resampler samples images bilinearly at the (x, y) points of warp, with zeros
 // outside them.
 func Resampler(scope *op.Scope, data, warp tf.Output) (output tf.Output) {
 	node := add(scope, "Addons>Resampler", attrs{}, data, warp)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // ResamplerGrad gives the gradients of Resampler with respect to data and warp.
 func ResamplerGrad(scope *op.Scope, data, warp, gradOutput tf.Output) (gradData, gradWarp tf.Output) {
 	node := add(scope, "Addons>ResamplerGrad", attrs{}, data, warp, gradOutput)
-	return output(node, 0), output(node, 1)
+	return outputOf(node, 0), outputOf(node, 1)
 }
 
 // SkipGramGenerateCandidatesAttr is an optional attribute of SkipGramGenerateCandidates.
@@ -233,7 +233,7 @@ func SkipGramGenerateCandidatesSeed2(value int64) SkipGramGenerateCandidatesAttr
 // of random size.
 func SkipGramGenerateCandidates(scope *op.Scope, inputTensor, minSkips, maxSkips, start, limit, emitSelfAsTarget tf.Output, optional ...SkipGramGenerateCandidatesAttr) (tokens, labels tf.Output) {
 	node := add(scope, "Addons>SkipGramGenerateCandidates", with(attrs{}, optional), inputTensor, minSkips, maxSkips, start, limit, emitSelfAsTarget)
-	return output(node, 0), output(node, 1)
+	return outputOf(node, 0), outputOf(node, 1)
 }
 
 // SoftshrinkAttr is an optional attribute of Softshrink.
@@ -253,7 +253,7 @@ func SoftshrinkUpper(value float32) SoftshrinkAttr {
 // them.
 func Softshrink(scope *op.Scope, features tf.Output, optional ...SoftshrinkAttr) (activations tf.Output) {
 	node := add(scope, "Addons>Softshrink", with(attrs{}, optional), features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // SoftshrinkGradAttr is an optional attribute of SoftshrinkGrad.
@@ -273,18 +273,18 @@ func SoftshrinkGradUpper(value float32) SoftshrinkGradAttr {
 // features.
 func SoftshrinkGrad(scope *op.Scope, gradients, features tf.Output, optional ...SoftshrinkGradAttr) (backprops tf.Output) {
 	node := add(scope, "Addons>SoftshrinkGrad", with(attrs{}, optional), gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // Tanhshrink computes x − tanh(x).
 func Tanhshrink(scope *op.Scope, features tf.Output) (activations tf.Output) {
 	node := add(scope, "Addons>Tanhshrink", attrs{}, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }
 
 // TanhshrinkGrad multiplies gradients by the derivative of Tanhshrink at
 // features.
 func TanhshrinkGrad(scope *op.Scope, gradients, features tf.Output) (backprops tf.Output) {
 	node := add(scope, "Addons>TanhshrinkGrad", attrs{}, gradients, features)
-	return output(node, 0)
+	return outputOf(node, 0)
 }

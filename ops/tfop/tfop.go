@@ -48,7 +48,7 @@ func add(scope *op.Scope, opType string, a attrs, inputs ...tf.Output) *tf.Opera
 	return scope.SubScope(spec.Name).AddOperation(spec)
 }
 
-func output(node *tf.Operation, i int) tf.Output {
+func outputOf(node *tf.Operation, i int) tf.Output {
 	if node == nil {
 		return tf.Output{}
 	}
