@@ -1,5 +1,7 @@
 // The exact transform in two passes: distances along each column, then, along each row, the least
-// of column[j]^2 + (x - j)^2, which is the lower envelope of a parabola for each column.
+// of column[j]^2 + (x - j)^2. Where distances are short, vectors try every j nearby. Other rows
+// take the lower envelope of a parabola for each column, in linear time. Both are exact up to the
+// square root, so the choice does not show in the result.
 #include "base/pixels.h"
 #include "simd/vector.h"
 #include "tf/kernel.h"
@@ -75,6 +77,36 @@ void MeasureRow(const uint32_t* columns, int64_t width, int64_t stride, Parabola
   }
 }
 
+// Offsets are tried in rounds of kRound, and up to kReach, past which the envelope is quicker.
+constexpr int kRound = 4;
+template <class T>
+constexpr int kReach = 8 * kLanes<T>;
+
+// Fills a row of `size` elements, or gives up at a distance past kReach. `squares` has room for the
+// row, and infinities on both sides of it, as far as `offsets` columns and a vector more.
+template <class T>
+bool SearchRow(const uint32_t* columns, int64_t size, int64_t channels, int offsets,
+               Wide<T>* squares, T* out) {
+  for (int64_t i = 0; i < size; ++i) {
+    const auto distance = static_cast<Wide<T>>(static_cast<int32_t>(columns[i]));
+    squares[i] = distance * distance;
+  }
+  for (int64_t i = 0; i < size; i += kLanes<T>) {
+    const int64_t count = Min<int64_t>(kLanes<T>, size - i);
+    Vec<T> least = Load(squares + i, count);
+    for (int k = 1; k <= offsets && Any(least > static_cast<Wide<T>>(k * k));) {
+#pragma GCC unroll 4
+      for (int step = 0; step < kRound; ++step, ++k) {
+        const auto nearer = Min(Load(squares + i - k * channels), Load(squares + i + k * channels));
+        least = Min(least, nearer + static_cast<Wide<T>>(k * k));
+      }
+    }
+    if (Any(least > static_cast<Wide<T>>(kReach<T> * kReach<T>))) return false;
+    Store(out + i, Sqrt(least), count);
+  }
+  return true;
+}
+
 template <class T>
 struct DistanceTransformKernel {
   void Compute(Context& context) const {
@@ -85,10 +117,14 @@ struct DistanceTransformKernel {
 
     const int64_t batch = out.shape[0], height = out.shape[1], width = out.shape[2];
     const int64_t channels = out.shape[3], row = width * channels;
-    const Parallel rows(batch * height, 3.0 * row);
+    const Parallel rows(batch * height, 2.0 * row);
+    const int offsets = Min<int64_t>(kReach<T>, (width - 1 + kRound - 1) / kRound * kRound);
+    const int64_t margin = offsets * channels + kLanes<T>, padded = row + 2 * margin;
+    Wide<T>* squares = context.Scratch<Wide<T>>({rows.threads(), padded});
     uint32_t* columns = context.Scratch<uint32_t>(out.shape);
     Parabola* envelopes = context.Scratch<Parabola>({rows.threads(), width});
     if (!context.ok()) return;
+    for (int64_t i = 0; i < rows.threads() * padded; ++i) squares[i] = __builtin_inff();
 
     constexpr int64_t kStrip = 256;
     const int64_t strips = (row + kStrip - 1) / kStrip;
@@ -100,6 +136,8 @@ struct DistanceTransformKernel {
     });
     rows.Run([&](int64_t begin, int64_t end, int thread) {
       for (int64_t at = begin * row; at < end * row; at += row) {
+        Wide<T>* own = squares + thread * padded + margin;
+        if (SearchRow(columns + at, row, channels, offsets, own, &out[at])) continue;
         for (int64_t c = 0; c < channels; ++c) {
           MeasureRow(columns + at + c, width, channels, envelopes + thread * width, &out[at + c]);
         }

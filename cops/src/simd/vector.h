@@ -80,6 +80,18 @@ OPBRIDGE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 OPBRIDGE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) { return vfmaq_f64(c, a, b); }
 #endif
 
+// Says whether a comparison of vectors holds in any lane.
+template <class Mask>
+OPBRIDGE_INLINE bool Any(Mask mask) {
+#if defined(OPBRIDGE_AVX512)
+  return _mm512_movepi32_mask(BitCast<__m512i>(mask)) != 0;
+#elif defined(__x86_64__)
+  return OPBRIDGE_X86(movemask_ps)(BitCast<F32>(mask)) != 0;
+#else
+  return vmaxvq_u32(BitCast<uint32x4_t>(mask)) != 0;
+#endif
+}
+
 // Correctly rounded.
 OPBRIDGE_INLINE float Sqrt(float x) { return __builtin_sqrtf(x); }
 OPBRIDGE_INLINE double Sqrt(double x) { return __builtin_sqrt(x); }
