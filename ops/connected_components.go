@@ -20,7 +20,8 @@ func init() {
 // connectedComponents keeps a forest in which each pixel points to an earlier one of its region,
 // and joins trees until no neighbours are left in different ones.
 func connectedComponents(g *Graph, in []Value) []Value {
-	dims := requirePixels(g, "image", in[0], 3)
+	requirePixels(g, "image", in[0], 3)
+	dims := pixelDims(g, in[0], 3)
 	width, area := dims[2], dims[1].Mul(dims[2])
 	size := dims[0].Mul(area)
 	// earlier returns v[i − by], and anything for the first elements.

@@ -31,7 +31,8 @@ func distanceTransform(g *Graph, in []Value) []Value {
 	if dtype == Float64 {
 		computed = Float64
 	}
-	dims := requirePixels(g, "images", images, 4)
+	requirePixels(g, "images", images, 4)
+	dims := pixelDims(g, images, 4)
 	batch, height, width, channels := dims[0], dims[1], dims[2], dims[3]
 
 	// The second pass may take a round for each step along its axis, so it gets the shorter one.

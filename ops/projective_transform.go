@@ -25,7 +25,7 @@ func projectiveTransform(g *Graph, in []Value) []Value {
 	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
 		g.Refuse("interpolation must be NEAREST or BILINEAR, but is '%.127s'", interpolation)
 	}
-	g.Require(images.hasRank(4), "images must have rank 4, but has shape %v", images.shape64())
+	requirePixels(g, "images", images, 4)
 	dims := images.dims64(4)
 	given := transforms.shape64()
 	g.Require(g.sameShape(given, g.vector(dims[0], 8)).or(g.sameShape(given, g.Const(Int64, []int{1, 8}))),
