@@ -1,6 +1,6 @@
 # The targets for the C++ and CUDA kernels. The Makefile includes this file.
 
-.PHONY: kernel-tests sanitize sweep constants lint-cc arm64 bazel cuda cuda-check bench
+.PHONY: kernel-tests sanitize sweep constants lint-cc arm64 bazel cuda cuda-check bench plot
 
 WARNINGS = -Wall -Wextra -Werror
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -76,3 +76,6 @@ cuda-check: ## On a GPU, check the CUDA kernels against the reference and time t
 
 bench: build ## Time the ops against stock ops, XLA and Addons: make bench [CASES=regexp] [TF=2.22.0]
 	@scripts/bench.sh $(or $(TF),2.19.1) -run '$(CASES)'
+
+plot: ## Draw docs/performance.svg from the table in docs/performance.md
+	python=$$(scripts/python.sh plot) && "$$python" scripts/plot.py

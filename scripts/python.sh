@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|2.15|2.8|lint|constants"
+(($# == 1)) || die "usage: python.sh newest|2.15|2.8|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -24,6 +24,7 @@ case $1 in
     ;;
   lint) packages=(ruff==0.16.9 mypy==2.3.0 numpy) ;;
   constants) packages=(mpmath==1.4.1) ;;
+  plot) packages=(matplotlib==3.11.2) ;;
   *) die "no environment is named $1" ;;
 esac
 venv=$dev_cache/python/$1-$(digest "$interpreter" "${packages[@]}" "${without_dependencies[@]}")
