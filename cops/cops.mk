@@ -18,9 +18,9 @@ kernel-tests: ## Test the kernels' maths and threads, on every instruction set t
 	$(call kernel_tests,plain)
 	build/kernel-tests/plain/kernel_tests
 
-sweep: ## Check the activations on all 2^32 float32 inputs (about 20 minutes on two cores)
+sweep: ## Check the activations on all 2^32 float32 inputs (about 20 minutes of CPU)
 	$(call kernel_tests,plain)
-	build/kernel-tests/plain/kernel_tests --all Float32IsAccurate Float64IsAccurate
+	build/kernel-tests/plain/kernel_tests --all Float16IsAccurateEverywhere Float32IsAccurate Float64IsAccurate
 
 # TensorFlow is not instrumented, so ThreadSanitizer runs without it, and leaks are not looked for
 # with it. Older ThreadSanitizers cannot cope with recent kernels' address randomisation.
