@@ -12,7 +12,7 @@ GO_TEST = $(WITH_TF) go test -count=1 $(TESTFLAGS)
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|bench|cuda|soak|deploy)
 # These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = internal/(install|locate)
+NO_RUNTIME = internal/(doctor|install|locate)
 packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
 
 .DEFAULT_GOAL := build
@@ -58,7 +58,7 @@ deploy: build dist ## Test the three ways to install, TensorFlow's distributed r
 soak: build ## Make a million op calls and load 1,000 models in each mode, and print the figures
 	$(GO_TEST) -v -timeout 2h -run 'TestSoak/.*/default' ./tests/soak
 
-soak-short: build ## A fiftieth of that, also with one thread and under the race detector
+soak-short: build ## A fiftieth of that, also with one thread, and under the race detector
 	$(GO_TEST) -short ./tests/soak
 	$(GO_TEST) -short -race -run 'TestSoak/.*/default' ./tests/soak
 

@@ -11,8 +11,6 @@ shift
 runtimes=("$@")
 ((${#runtimes[@]} > 0)) || mapfile -t runtimes < <(tr ' ' : <"$scripts/runtimes.txt")
 conformance=../shared/conformance/check
-conformance_modes=(native fallback)
-conformance_filter=(--ops "Gelu,GeluGrad,Mish,MishGrad,GatherTree" --skip convert_jit_compile)
 
 listing=$("$scripts/with-tf.sh" default go list \
   -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}' "${packages[@]}")
@@ -44,9 +42,9 @@ for runtime in "${runtimes[@]}"; do
   [[ -x $conformance ]] || continue
   version=()
   [[ $runtime =~ [0-9]+\.[0-9]+ ]] && version=(--tf-version "${BASH_REMATCH[0]}")
-  for mode in "${conformance_modes[@]}"; do
+  for mode in native fallback converted; do
     check "$runtime conformance, $mode" "${on_runtime[@]}" env "OPBRIDGE_LIBRARY_PATH=$root/build" \
-      "$conformance" --cli ./opbridge --mode "$mode" "${version[@]}" "${conformance_filter[@]}"
+      "$conformance" --cli ./opbridge --mode "$mode" "${version[@]}"
   done
 done
 

@@ -37,6 +37,8 @@ create() {
   local install=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile)
   "${install[@]}" "${packages[@]}"
   ((${#without_dependencies[@]} == 0)) || "${install[@]}" --no-deps "${without_dependencies[@]}"
+  # One import compiles just the modules that are used, and halves each later one.
+  [[ ${packages[0]} != tensorflow* ]] || env -u PYTHONDONTWRITEBYTECODE "$venv/bin/python" -c 'import tensorflow'
 }
 
 once "$venv" create

@@ -98,6 +98,7 @@ func soak(t *testing.T, mode loader.Mode) {
 }
 
 type usage struct {
+	// residentMiB leaves out mapped files, whose pages come and go with the page cache.
 	residentMiB, cHeapKiB, goHeapKiB, threads, goroutines int
 	callback                                              uintptr
 }
@@ -124,7 +125,7 @@ func measure(t *testing.T) usage {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	return usage{
-		residentMiB: field("VmRSS") >> 10, cHeapKiB: cHeapBytes() >> 10, goHeapKiB: int(memory.HeapAlloc >> 10),
+		residentMiB: field("RssAnon") >> 10, cHeapKiB: cHeapBytes() >> 10, goHeapKiB: int(memory.HeapAlloc >> 10),
 		threads: field("Threads"), goroutines: runtime.NumGoroutine(), callback: nextCallback(),
 	}
 }

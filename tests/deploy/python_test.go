@@ -1,0 +1,27 @@
+package deploy_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/abi"
+)
+
+func newestTensorFlow() string {
+	tested := abi.TestedRuntimes()
+	return tested[len(tested)-1].String()
+}
+
+func TestPythonOpensAddonsModelsWithTheSameLibrary(t *testing.T) {
+	args := []string{"testdata/run_fixtures.py", setting(t, "OPBRIDGE_TEST_LIBRARY")}
+	outputs := [][2]string{{"transformer", "logits"}, {"beam_search", "beams"}, {"control_flow", "y"}, {"asset_table", "y"}}
+	for _, output := range outputs {
+		args = append(args, inRepository(t, "tests/fixtures/"+output[0]))
+	}
+	stdout, _ := run(t, "", usersEnv(), python(t, "newest"), args...)
+	require.Contains(t, stdout, "without the library: Op type not registered 'Addons>")
+	for _, output := range outputs {
+		require.Contains(t, stdout, output[0]+": "+output[1]+" is right on "+newestTensorFlow())
+	}
+}
