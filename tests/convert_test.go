@@ -1,0 +1,193 @@
+package tests
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/opbridge-go/opbridge/internal/modelfile"
+	"github.com/opbridge-go/opbridge/internal/tfpb"
+	"github.com/opbridge-go/opbridge/savedmodel"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
+)
+
+// Convert registers nothing, so these tests need no process of their own.
+
+func mustConvert(t *testing.T, model string, opts ...savedmodel.ConvertOption) string {
+	t.Helper()
+	done, err := savedmodel.Convert(t.Context(), model, t.TempDir()+"/converted", opts...)
+	require.NoError(t, err)
+	return done.Dir
+}
+
+// snapshot returns the content of every file under a folder.
+func snapshot(t *testing.T, dir string) map[string]string {
+	files := map[string]string{}
+	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if files[name] = ""; err == nil && entry.Type().IsRegular() {
+			files[name] = string(harness.Read(t, dir, name))
+		}
+		return err
+	}))
+	return files
+}
+
+func TestConvertedModelsNeedNothing(t *testing.T) {
+	for _, name := range []string{"transformer", "beam_search", "control_flow", "asset_table", "tf1_graph", "jit_compile"} {
+		t.Run(name, func(t *testing.T) {
+			fixture := harness.Load(t, name)
+			converted := mustConvert(t, fixture.Model)
+			fixture.Run(t, nil, converted, "--mode", "none")
+
+			meta := harness.ReadModel(t, converted).GetMetaGraphs()[0]
+			var listed []string
+			for _, def := range meta.GetMetaInfoDef().GetStrippedOpList().GetOp() {
+				require.NotContains(t, def.GetName(), "Addons>")
+				listed = append(listed, def.GetName())
+			}
+			require.Subset(t, listed, slices.Collect(maps.Keys(modelfile.Ops(meta.GetGraphDef()))))
+			require.Equal(t, snapshot(t, converted), snapshot(t, mustConvert(t, fixture.Model)), "the result is reproducible")
+			require.Equal(t, snapshot(t, converted), snapshot(t, mustConvert(t, converted)), "a second conversion changes nothing")
+		})
+	}
+}
+
+func TestJITCompileNeedsConversion(t *testing.T) {
+	fixture := harness.Load(t, "jit_compile")
+	for _, args := range [][]string{{"inspect", fixture.Model}, append([]string{"run", fixture.Model}, fixture.InputFlags()...)} {
+		result := harness.Command(t, nil, args...)
+		require.Equal(t, 1, result.Code, result)
+		require.Contains(t, result.Stderr, "under jit_compile")
+		require.Contains(t, result.Stderr, "opbridge convert")
+	}
+	done, err := savedmodel.Convert(t.Context(), fixture.Model, t.TempDir())
+	require.NoError(t, err)
+	require.NotEqual(t, done.DroppedJIT, strings.Contains(string(harness.Read(t, done.Dir, "saved_model.pb")), "_XlaMustCompile"))
+}
+
+func TestConvertKeepsAllElse(t *testing.T) {
+	unknown := protowire.AppendString(protowire.AppendTag(nil, 999, protowire.BytesType), "from a later TensorFlow")
+	source := harness.Load(t, "asset_table").Edit(t, func(model *tfpb.SavedModel) {
+		meta := model.GetMetaGraphs()[0]
+		model.ProtoReflect().SetUnknown(unknown)
+		meta.GetObjectGraphDef().ProtoReflect().SetUnknown(unknown)
+		for _, node := range modelfile.Nodes(meta.GetGraphDef()) {
+			node.ProtoReflect().SetUnknown(unknown)
+		}
+		second := proto.CloneOf(meta)
+		second.MetaInfoDef.Tags = []string{"serve", "gpu"}
+		model.MetaGraphs = append(model.MetaGraphs, second)
+	})
+	harness.Write(t, "stale", source, "fingerprint.pb")
+	harness.Write(t, "warm-up", source, "assets.extra/tf_serving_warmup_requests")
+	before := snapshot(t, source)
+	converted := mustConvert(t, source)
+	require.Equal(t, before, snapshot(t, source))
+
+	after := snapshot(t, converted)
+	require.Equal(t, strings.Count(before["saved_model.pb"], string(unknown)), strings.Count(after["saved_model.pb"], string(unknown)))
+	require.NotContains(t, after["saved_model.pb"], "\x12\x0bAddons>", "no node of any graph has a custom op")
+	delete(before, "fingerprint.pb")
+	before["saved_model.pb"] = after["saved_model.pb"]
+	require.Equal(t, before, after)
+
+	models := []*tfpb.SavedModel{harness.ReadModel(t, source), harness.ReadModel(t, converted)}
+	for _, model := range models {
+		for _, meta := range model.GetMetaGraphs() {
+			meta.GraphDef, meta.MetaInfoDef.StrippedOpList = nil, nil
+		}
+	}
+	require.True(t, proto.Equal(models[0], models[1]))
+}
+
+func TestConvertKeepsEdgesAndDevices(t *testing.T) {
+	source := harness.Load(t, "tf1_graph").Model
+	byName := func(dir string) map[string]*tfpb.NodeDef {
+		nodes := map[string]*tfpb.NodeDef{}
+		for _, node := range harness.ReadModel(t, dir).GetMetaGraphs()[0].GetGraphDef().GetNode() {
+			nodes[node.GetName()] = node
+		}
+		return nodes
+	}
+	before, after := byName(source), byName(mustConvert(t, source))
+	custom := before["activation"]
+	control := custom.GetInput()[1]
+	require.True(t, strings.HasPrefix(control, "^"))
+	require.NotEmpty(t, custom.GetDevice())
+
+	var waits func(name string) bool
+	waits = func(name string) bool {
+		name, _, _ = strings.Cut(strings.TrimPrefix(name, "^"), ":")
+		inputs := after[name].GetInput()
+		return slices.Contains(inputs, control) || before[name] == nil && slices.ContainsFunc(inputs, waits)
+	}
+	for name, node := range after {
+		if original := before[name]; original != nil && original != custom {
+			require.True(t, proto.Equal(original, node), name)
+			continue
+		}
+		require.Equal(t, custom.GetDevice(), node.GetDevice(), name)
+		require.True(t, waits(name), "%s must wait for %s", name, control)
+	}
+	require.Contains(t, after, "activation")
+}
+
+func TestConvertRefusesWhatItCannotCompose(t *testing.T) {
+	source, parent := harness.Load(t, "control_flow").WithOps(t, "Addons>Mish", "CaseFoldUTF8"), t.TempDir()
+	_, err := savedmodel.Convert(t.Context(), source, parent+"/out")
+	require.ErrorIs(t, err, savedmodel.ErrNotComposable)
+	require.ErrorContains(t, err, "CaseFoldUTF8 cannot be composed")
+	require.Len(t, snapshot(t, parent), 1, "nothing is left")
+
+	model, err := savedmodel.Open(mustConvert(t, source, savedmodel.KeepOtherOps()))
+	require.NoError(t, err)
+	require.Contains(t, model.Ops, "CaseFoldUTF8")
+	require.NotContains(t, model.Ops, "Addons>Gelu")
+}
+
+func TestConvertLosesNothing(t *testing.T) {
+	root := t.TempDir()
+	mish := harness.Load(t, "mish")
+	source, existing := mish.Copy(t, root, "source"), harness.Load(t, "asset_table").Copy(t, root, "existing")
+	harness.Write(t, "notes", root, "documents/notes.txt")
+	require.NoError(t, os.Symlink(source, root+"/link"))
+	looping := mish.Copy(t, root, "looping")
+	require.NoError(t, os.Symlink("..", looping+"/variables/up"))
+	text := harness.Load(t, "tf1_graph").Copy(t, root, "text")
+	harness.Write(t, append(harness.Read(t, text, "saved_model.pbtxt"), "novelty: 1\n"...), text, "saved_model.pbtxt")
+	before := snapshot(t, root)
+
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := savedmodel.Convert(cancelled, source, existing, savedmodel.Overwrite())
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = savedmodel.Convert(t.Context(), source, existing)
+	require.ErrorIs(t, err, fs.ErrExist)
+	for _, test := range [][3]string{
+		{source, source, "overlaps"},
+		{source, root + "/link/inside", "overlaps"},
+		{source, root, "overlaps"},
+		{source, root + "/documents", "is no SavedModel"},
+		{source, root + "/documents/notes.txt", "is no SavedModel"},
+		{looping, existing, "leads back to itself"},
+		{text, existing, "a field that would be lost"},
+	} {
+		_, err = savedmodel.Convert(t.Context(), test[0], test[1], savedmodel.Overwrite())
+		require.ErrorContains(t, err, test[2])
+	}
+	require.Equal(t, before, snapshot(t, root))
+
+	result := harness.Command(t, nil, "convert", source, existing, "--overwrite")
+	require.Equal(t, "Replaced Addons>Mish ×1\nWrote "+existing+"\n", result.Stdout, result)
+	require.NoFileExists(t, filepath.Join(existing, "assets/words.txt"))
+	mish.Run(t, nil, existing, "--mode", "none")
+}
