@@ -10,6 +10,7 @@ type activation struct {
 	value, slope func(g *Graph, x Value) Value
 	// masked says that slope returns a bool, which selects gradients instead of scaling them.
 	masked bool
+	former *former
 }
 
 func (a activation) backprops(g *Graph, gradients, x Value) Value {
@@ -26,7 +27,7 @@ func (v Value) keep(x Value) Value { return v.op("Select", x, x.op("ZerosLike"))
 
 func defineActivation(a activation) {
 	attrs := append([]string{"T: {half, float, double}"}, a.attrs...)
-	define(addon{doc: a.doc, legacy: a.legacy, Def: Def{
+	define(addon{doc: a.doc, legacy: a.legacy, former: a.former, Def: Def{
 		Name:    a.name,
 		Inputs:  []string{"features: T"},
 		Outputs: []string{"activations: T"},
@@ -36,7 +37,8 @@ func defineActivation(a activation) {
 			return []Value{a.value(g, in[0].widened()).Cast(in[0].Type())}
 		},
 	}})
-	define(addon{doc: "multiplies gradients by the derivative of " + a.name + " at features.", legacy: a.legacy, Def: Def{
+	doc := "multiplies gradients by the derivative of " + a.name + " at features."
+	define(addon{doc: doc, legacy: a.legacy, former: a.former, Def: Def{
 		Name:    a.name + "Grad",
 		Inputs:  []string{"gradients: T", "features: T"},
 		Outputs: []string{"backprops: T"},

@@ -15,7 +15,6 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/catalog"
 	"github.com/opbridge-go/opbridge/internal/compose"
-	"github.com/opbridge-go/opbridge/internal/tfpb"
 )
 
 // Def describes an op.
@@ -74,41 +73,4 @@ func (def Def) parse() (*catalog.Op, error) {
 		}
 	}
 	return op, op.SetShapes(def.Ranks, def.Shapes)
-}
-
-// addon is an op of TensorFlow Addons. Its Name lacks the prefix.
-type addon struct {
-	Def
-	// doc continues a sentence that starts with the op's name.
-	doc string
-	// legacy says that Addons 0.5 had the op, without the prefix.
-	legacy bool
-	// kernelTypes narrows, by attribute, the allowed types to those with kernels.
-	kernelTypes map[string][]DataType
-	stateful    bool
-	// kernel, for an op that cannot be composed, is its only implementation.
-	kernel func(catalog.Attrs) (catalog.KernelFunc, error)
-}
-
-// define adds one of our own ops to the catalog.
-func define(a addon) {
-	name := a.Name
-	a.Name = "Addons>" + name
-	op, err := a.parse()
-	if err == nil {
-		op.Doc, op.Def.IsStateful, op.NewKernel, op.Native = a.doc, a.stateful, a.kernel, a.kernel == nil
-		if a.legacy {
-			op.LegacyName = name
-		}
-		for attr, types := range a.kernelTypes {
-			op.Types[attr] = nil
-			for _, t := range types {
-				op.Types[attr] = append(op.Types[attr], tfpb.DataType(t))
-			}
-		}
-		err = catalog.Add(op)
-	}
-	if err != nil {
-		panic(fmt.Sprintf("ops: define %s: %v", a.Name, err))
-	}
 }

@@ -16,6 +16,10 @@ func init() {
 			Shapes:  []string{"images"},
 			Compose: distanceTransform,
 		},
+		// Up to Addons 0.12 the images had the type of the result.
+		former: &former{lastMinor: 4, change: func(def *Def) {
+			def.Inputs, def.Compose = []string{"images: dtype"}, formerDistanceTransform
+		}},
 	})
 }
 
@@ -26,8 +30,17 @@ var noZeroDistance = map[DataType]float64{
 	Float64: math.Sqrt(math.MaxFloat64),
 }
 
-func distanceTransform(g *Graph, in []Value) []Value {
-	images, dtype, computed := in[0], g.Type("dtype"), Float32
+// formerNoZeroDistance did so up to Addons 0.12: the largest value itself.
+var formerNoZeroDistance = map[DataType]float64{Float16: 65504, Float32: math.MaxFloat32, Float64: math.MaxFloat64}
+
+func distanceTransform(g *Graph, in []Value) []Value { return distances(g, in[0], noZeroDistance) }
+
+func formerDistanceTransform(g *Graph, in []Value) []Value {
+	return distances(g, in[0], formerNoZeroDistance)
+}
+
+func distances(g *Graph, images Value, noZero map[DataType]float64) []Value {
+	dtype, computed := g.Type("dtype"), Float32
 	if dtype == Float64 {
 		computed = Float64
 	}
@@ -46,7 +59,7 @@ func distanceTransform(g *Graph, in []Value) []Value {
 
 	swap := []int{1, 0, 2, 3}
 	squared := nearestInPlane(g, nearestInLine(g, start, long).op("Square").op("Transpose", swap), short)
-	distance := hasZero.choose(squared.op("Sqrt").Cast(dtype), noZeroDistance[dtype])
+	distance := hasZero.choose(squared.op("Sqrt").Cast(dtype), noZero[dtype])
 	back := g.Op("GatherV2", swap, order.op("InvertPermutation"), 0)
 	return []Value{distance.op("Transpose", back).op("Reshape", images.shape64())}
 }

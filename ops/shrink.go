@@ -15,6 +15,10 @@ func init() {
 		value:  func(g *Graph, x Value) Value { return beyondBounds(g, x).keep(x) },
 		slope:  beyondBounds,
 		masked: true,
+		// Addons 0.6 had wider bounds by default.
+		former: &former{lastMinor: 0, change: func(def *Def) {
+			def.Attrs = []string{def.Attrs[0], "lower: float = -1", "upper: float = 1"}
+		}},
 	})
 	defineActivation(activation{
 		name:   "Softshrink",

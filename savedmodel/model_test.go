@@ -39,6 +39,12 @@ func TestOpenCountsOpsInFunctionBodies(t *testing.T) {
 	require.Empty(t, model.Dir)
 }
 
+func TestBracesInStringsAndCommentsDoNotNest(t *testing.T) {
+	braces := strings.Repeat("{", 2*modelfile.MaxDepth)
+	_, err := Open(write(t, "# it's "+braces+"\nnode { name: '\\'"+braces+"' op: 'NoOp' }", t.TempDir(), "frozen.pbtxt"))
+	require.NoError(t, err)
+}
+
 func TestOpenChoosesAGraphByItsTags(t *testing.T) {
 	var text string
 	for _, tags := range []string{`"train"`, `"serve"`, `["serve", "gpu"]`} {

@@ -1,0 +1,72 @@
+package tests
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
+)
+
+// oneOpModel writes a model with one node, y, on a float input x. info goes in its meta_info_def.
+func oneOpModel(t *testing.T, opType, attrs, info string) string {
+	return harness.Write(t, fmt.Sprintf(`meta_graphs {
+		meta_info_def { tags: "serve" %s }
+		graph_def {
+			node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+			node { name: "y" op: %q input: "x" %s }
+		}
+		signature_def { key: "serving_default" value {
+			inputs { key: "x" value { name: "x:0" dtype: DT_FLOAT } }
+			outputs { key: "y" value { name: "y:0" dtype: DT_FLOAT } }
+		} }
+	}`, info, opType, attrs), t.TempDir(), "saved_model.pbtxt")
+}
+
+func TestOpsAsEarlierReleasesDefinedThem(t *testing.T) {
+	const (
+		typeT, dtype = `attr { key: "T" value { type: DT_FLOAT } }`, `attr { key: "dtype" value { type: DT_FLOAT } }`
+		bounds       = `attr { key: "lower" value { f: -1 } } attr { key: "upper" value { f: 1 } }`
+		oldShrink    = `stripped_op_list { op { name: "Addons>Hardshrink"
+			input_arg { name: "features" type_attr: "T" } output_arg { name: "activations" type_attr: "T" }
+			attr { name: "T" type: "type" }
+			attr { name: "lower" type: "float" default_value { f: -1 } } attr { name: "upper" type: "float" default_value { f: 1 } } } }`
+		oldDistance = `tensorflow_version: "2.15.0" stripped_op_list { op { name: "Addons>EuclideanDistanceTransform"
+			input_arg { name: "images" type_attr: "dtype" } output_arg { name: "transformed_images" type_attr: "dtype" }
+			attr { name: "dtype" type: "type" } } }`
+		images, distances = "[[[[0], [0.25], [NaN]]], [[[256], [-1], [1]]]]", "[[[[0],[1],[2]]],[[[3.4028235e+38],[3.4028235e+38],[3.4028235e+38]]]]"
+	)
+	for name, test := range map[string]struct {
+		op, attrs, info, input, want string
+		// refusal is empty if the model runs unconverted too.
+		refusal string
+	}{
+		"recorded defaults": {"Addons>Hardshrink", typeT, oldShrink, "[0.75, 2]", "[0,2]", "an older default, -1"},
+		"dated defaults":    {"Addons>Hardshrink", typeT, `tensorflow_version: "2.0.0"`, "[0.75, 2]", "[0,2]", "an older default, -1"},
+		"explicit bounds":   {"Addons>Hardshrink", typeT + bounds, oldShrink, "[0.75, 2]", "[0,2]", ""},
+		"final defaults":    {"Addons>Hardshrink", typeT, `tensorflow_version: "2.1.0"`, "[0.75, 2]", "[0.75,2]", ""},
+		"recorded input":    {"Addons>EuclideanDistanceTransform", dtype, oldDistance, images, distances, "an older form"},
+		"unprefixed":        {"EuclideanDistanceTransform", dtype, "", images, distances, "an older form"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			model, input := oneOpModel(t, test.op, test.attrs, test.info), harness.Write(t, test.input, t.TempDir(), "x.json")
+			result := harness.Command(t, nil, "run", model, "--input", input)
+			if test.refusal == "" {
+				require.Contains(t, result.Stdout, "\n"+test.want+"\n", result)
+			} else {
+				require.Equal(t, 1, result.Code, result)
+				require.Contains(t, result.Stderr, test.refusal)
+				require.Contains(t, result.Stderr, "opbridge convert")
+			}
+			result = harness.Command(t, nil, "run", mustConvert(t, model), "--input", input, "--mode", "none")
+			require.Contains(t, result.Stdout, "\n"+test.want+"\n", result)
+		})
+	}
+}
+
+func TestAnOpWrittenInGoIsNotConverted(t *testing.T) {
+	result := harness.Command(t, nil, "convert", oneOpModel(t, "Addons>ParseTime", "", ""), t.TempDir())
+	require.Equal(t, 1, result.Code, result)
+	require.Contains(t, result.Stderr, "Addons>ParseTime cannot be composed")
+}
