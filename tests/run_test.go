@@ -78,8 +78,14 @@ func TestRunFailures(t *testing.T) {
 func TestRunKeepsOutputsInTheirFolder(t *testing.T) {
 	fixture := harness.Load(t, "asset_table")
 	model := fixture.Edit(t, func(model *tfpb.SavedModel) {
-		signature := model.GetMetaGraphs()[0].GetSignatureDef()["serving_default"]
-		signature.Outputs = map[string]*tfpb.TensorInfo{"../echo": signature.GetInputs()["words"]}
+		meta := model.GetMetaGraphs()[0]
+		signature := meta.GetSignatureDef()["serving_default"]
+		words := signature.GetInputs()["words"]
+		meta.GraphDef.Node = append(meta.GraphDef.Node, &tfpb.NodeDef{
+			Name: "echo", Op: "Identity", Input: []string{words.GetName()},
+			Attr: map[string]*tfpb.AttrValue{"T": tfpb.TypeAttr(words.GetDtype())},
+		})
+		signature.Outputs = map[string]*tfpb.TensorInfo{"../echo": {Name: "echo:0", Dtype: words.GetDtype()}, "fed": words}
 	})
 	long, out := "a string too long to be stored inline, in é", t.TempDir()
 	words := harness.Write(t, `["`+long+`", ""]`, t.TempDir(), "words.json")
@@ -87,6 +93,7 @@ func TestRunKeepsOutputsInTheirFolder(t *testing.T) {
 	require.Zero(t, result.Code, result)
 	entries, _ := os.ReadDir(out)
 	require.Len(t, entries, 1)
+	require.Equal(t, harness.Read(t, out, "new/fed.npy"), harness.Read(t, out, "new/..%2Fecho.npy"))
 	echo, err := tensorfile.Decode(harness.Read(t, out, "new/..%2Fecho.npy"), tfpb.DataType_DT_STRING)
 	require.NoError(t, err)
 	require.Equal(t, tensor.Tensor{Type: tfpb.DataType_DT_STRING, Shape: []int64{2}, Strings: []string{long, ""}}, echo)

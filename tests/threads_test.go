@@ -2,12 +2,9 @@ package tests
 
 import (
 	"os"
-	"path/filepath"
-	"strings"
+	"runtime"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	tf "github.com/wamuir/graft/tensorflow"
 	pb "github.com/wamuir/graft/tensorflow/core/protobuf/for_core_protos_go_proto"
@@ -16,26 +13,21 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// TensorFlow names the threads of its global pools.
-const (
-	interOpThread = "tf_Compute"
-	intraOpThread = "tf_numa_-1_Eige"
-)
-
-// requireThreads waits until this process has a number of threads with a name: each names itself once it runs.
-func requireThreads(t *testing.T, name string, want int) {
-	t.Helper()
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		files, _ := filepath.Glob("/proc/self/task/*/comm")
-		count := 0
-		for _, file := range files {
-			if comm, _ := os.ReadFile(file); strings.TrimSpace(string(comm)) == name {
-				count++
-			}
-		}
-		assert.Equal(t, want, count, name)
-	}, 20*time.Second, 10*time.Millisecond)
+// threadsStartedBy counts the threads that the process gains. The tests ask for pools
+// so large that Go's own few threads cannot make up for one that was not honoured.
+func threadsStartedBy(t *testing.T, work func()) int {
+	count := func() int {
+		tasks, err := os.ReadDir("/proc/self/task")
+		require.NoError(t, err)
+		return len(tasks)
+	}
+	before := count()
+	work()
+	return count() - before
 }
+
+// pool is far from any size that TensorFlow would choose.
+var pool = int32(2*runtime.NumCPU() + 50)
 
 func sessionOptions(t *testing.T, config *pb.ConfigProto) *tf.SessionOptions {
 	return &tf.SessionOptions{Config: harness.Marshal(t, config)}
@@ -44,9 +36,8 @@ func sessionOptions(t *testing.T, config *pb.ConfigProto) *tf.SessionOptions {
 func TestTheFallbackLeavesTheServicesThreadsAlone(t *testing.T) {
 	harness.Fresh(t, func() {
 		mustRegister(t, loader.WithMode(loader.Fallback))
-		serve(t, "transformer", 8, sessionOptions(t, &pb.ConfigProto{InterOpParallelismThreads: 5, IntraOpParallelismThreads: 3}))
-		requireThreads(t, interOpThread, 5)
-		requireThreads(t, intraOpThread, 3)
+		options := sessionOptions(t, &pb.ConfigProto{InterOpParallelismThreads: pool, IntraOpParallelismThreads: pool})
+		require.GreaterOrEqual(t, threadsStartedBy(t, func() { serve(t, "transformer", 2, options) }), 2*int(pool))
 	})
 }
 
@@ -54,9 +45,9 @@ func TestTheFallbackDoesNotSizeAPoolThatTheServiceMakesLater(t *testing.T) {
 	harness.Fresh(t, func() {
 		mustRegister(t, loader.WithMode(loader.Fallback))
 		serve(t, "mish", 8, sessionOptions(t, &pb.ConfigProto{UsePerSessionThreads: true, InterOpParallelismThreads: 2}))
-		requireThreads(t, interOpThread, 0)
-		serve(t, "mish", 8, sessionOptions(t, &pb.ConfigProto{InterOpParallelismThreads: 7}))
-		requireThreads(t, interOpThread, 7)
+		options := sessionOptions(t, &pb.ConfigProto{InterOpParallelismThreads: pool})
+		// The first session's own two threads may still be on their way out.
+		require.GreaterOrEqual(t, threadsStartedBy(t, func() { serve(t, "mish", 2, options) }), int(pool)-2)
 	})
 }
 

@@ -129,15 +129,33 @@ func (c *Call) Run() (map[string]tensor.Tensor, error) {
 	if missing := tf.Lacks(capi.Sessions); missing != nil {
 		return nil, fmt.Errorf("TensorFlow %s lacks %s: use 2.8 or later", tf.Version, missing[0])
 	}
-	session, err := tf.LoadSavedModel(c.model.Dir, c.model.Tags)
+	dir := c.model.Dir
+	// TensorFlow takes the path of the variables for a pattern, which these would keep from matching itself.
+	if strings.ContainsAny(dir, `[\`) {
+		folder, err := os.Open(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer folder.Close()
+		dir = fmt.Sprint("/proc/self/fd/", folder.Fd())
+	}
+	session, err := tf.LoadSavedModel(dir, c.model.Tags)
 	if err != nil {
 		return nil, fmt.Errorf("TensorFlow cannot load the model: %w", err)
 	}
 	defer session.Close()
-	keys := slices.Sorted(maps.Keys(c.signature.Outputs))
-	var fetches []string
-	for _, key := range keys {
-		fetches = append(fetches, c.signature.Outputs[key].Name)
+	outputs := map[string]tensor.Tensor{}
+	var keys, fetches []string
+	for key, output := range c.signature.Outputs {
+		// TensorFlow refuses to fetch what is fed.
+		if i := slices.Index(c.feeds, output.Name); i >= 0 {
+			outputs[key] = c.inputs[i]
+		} else {
+			keys, fetches = append(keys, key), append(fetches, output.Name)
+		}
+	}
+	if len(fetches) == 0 {
+		return outputs, nil
 	}
 	step, err := session.Step(c.feeds, fetches)
 	if err != nil {
@@ -147,7 +165,6 @@ func (c *Call) Run() (map[string]tensor.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the model failed: %w", err)
 	}
-	outputs := map[string]tensor.Tensor{}
 	for i, key := range keys {
 		outputs[key] = results[i]
 	}
