@@ -70,12 +70,9 @@ func (j *job) checkGPU() {
 
 // canUseGPU answers without starting a session, which would claim the GPU's memory.
 func (j *job) canUseGPU() bool {
-	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && (visible == "" || visible[0] == '-') || !hasGPU() {
+	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && (visible == "" || visible[0] == '-') || !locate.HasGPU() {
 		return false
 	}
 	stock, _ := j.kernels("Tanh") // on an error, stay silent
 	return slices.ContainsFunc(stock, func(k *tfpb.KernelDef) bool { return k.GetDeviceType() == "GPU" })
 }
-
-// hasGPU is a variable for tests on machines without one.
-var hasGPU = locate.HasGPU

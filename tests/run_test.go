@@ -85,7 +85,7 @@ func TestRunKeepsOutputsInTheirFolder(t *testing.T) {
 			Name: "echo", Op: "Identity", Input: []string{words.GetName()},
 			Attr: map[string]*tfpb.AttrValue{"T": tfpb.TypeAttr(words.GetDtype())},
 		})
-		signature.Outputs = map[string]*tfpb.TensorInfo{"../echo": {Name: "echo:0", Dtype: words.GetDtype()}, "fed": words}
+		signature.Outputs = map[string]*tfpb.TensorInfo{"../echo": {Encoding: &tfpb.TensorInfo_Name{Name: "echo:0"}, Dtype: words.GetDtype()}, "fed": words}
 	})
 	long, out := "a string too long to be stored inline, in é", t.TempDir()
 	words := harness.Write(t, `["`+long+`", ""]`, t.TempDir(), "words.json")

@@ -7,7 +7,8 @@ import (
 )
 
 // HasGPU reports whether the machine has an NVIDIA GPU, with or without a driver.
-func HasGPU() bool {
+// It is a variable for tests on machines without one.
+var HasGPU = func() bool {
 	// Containers and WSL show a GPU through these alone.
 	for _, pattern := range []string{"dev/nvidia[0-9]*", "usr/lib/wsl/lib/libcuda.so.1"} {
 		if matches, _ := filepath.Glob(filepath.Join(systemRoot, pattern)); len(matches) > 0 {
