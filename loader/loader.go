@@ -100,7 +100,7 @@ var process = struct {
 // job is one call to the loader.
 type job struct {
 	settings
-	ctx    context.Context //nolint:containedctx // a job lasts one call
+	ctx    context.Context
 	tf     *capi.Runtime
 	report *Report
 	// known caches the kernels of each op, until something is registered.

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 	// Seeded, unless the command line says otherwise.
 	_ = flag.Set("rapid.seed", "20200421")
 	_ = flag.Set("rapid.nofailfile", "true")
-	os.Setenv("TF_CPP_MIN_LOG_LEVEL", "2") //nolint:errcheck // only quietens TensorFlow
+	_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "2")
 	if err := setUp(); err != nil {
 		log.Fatalf("%v\nRun the tests with `make test`.", err)
 	}

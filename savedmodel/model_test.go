@@ -131,9 +131,9 @@ func FuzzScan(f *testing.F) {
 			model := describe(file, meta)
 			for _, u := range model.uses {
 				require.Positive(t, model.Ops[u.op])
-				u.problem(&tfpb.OpDef{})
+				_ = u.problem(&tfpb.OpDef{})
 				if u.form.Op != nil {
-					u.problem(u.form.Def)
+					_ = u.problem(u.form.Def)
 				}
 			}
 		}

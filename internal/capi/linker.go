@@ -21,15 +21,13 @@ const (
 
 // dlInfo is Dl_info.
 type dlInfo struct {
-	file    *byte
-	base    uintptr
-	symbol  *byte
-	address uintptr
+	file *byte
+	_    [3]uintptr // the base, and the nearest symbol with its address
 }
 
 // linkMap is the public start of struct link_map.
 type linkMap struct {
-	base uintptr
+	_    uintptr // the base
 	name *byte
 }
 

@@ -21,9 +21,9 @@ type (
 
 // cBuffer is TF_Buffer.
 type cBuffer struct {
-	data        *byte
-	length      uintptr
-	deallocator uintptr
+	data   *byte
+	length uintptr
+	_      uintptr // the deallocator
 }
 
 // cOutput is TF_Output.
@@ -97,8 +97,6 @@ type models struct {
 }
 
 // kernels is what defining an op in Go takes.
-//
-//nolint:revive,staticcheck // The underscores are in the symbols.
 type kernels struct {
 	NewOpDefinitionBuilder                       func(name string) cOpBuilder // consumed by RegisterOpDefinition
 	OpDefinitionBuilderAddInput                  func(b cOpBuilder, spec string)

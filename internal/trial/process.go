@@ -89,7 +89,7 @@ func (t *Trials) start(subjects []*Subject) (*child, error) {
 	defer writer.Close()
 	c := &child{
 		// /proc/self/exe works even if the file has been replaced since.
-		cmd:  exec.Command(cmp.Or(t.Command, "/proc/self/exe")), //nolint:noctx // stop kills the whole group
+		cmd:  exec.Command(cmp.Or(t.Command, "/proc/self/exe")),
 		pipe: reader, answers: make(chan answer, len(subjects)+2), output: &excerpt{}, ended: make(chan struct{}),
 	}
 	c.cmd.Env = append(os.Environ(), childVariable+"="+protocolVersion, "TF_CPP_MIN_LOG_LEVEL=2", "GOTRACEBACK=single")
