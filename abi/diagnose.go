@@ -157,24 +157,3 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 	refusal.Message = fmt.Sprintf("%s does not link with TensorFlow %s: %s", lib.Path, rt.Version, detail)
 	return refusal, detail
 }
-
-// resourceTypeIDs are the symbols whose addresses stand for a lookup table and a
-// variable in code that is built without RTTI, or for TensorFlow before it hashed type names.
-var resourceTypeIDs = []string{
-	"_ZZN10tensorflow9TypeIndex4MakeINS_6lookup15LookupInterfaceEEES0_vE8hash_bit",
-	"_ZZN10tensorflow9TypeIndex4MakeINS_3VarEEES0_vE8hash_bit",
-}
-
-// compareResourceTypes warns of a library that names TensorFlow's resource
-// types by an address which the runtime does not share.
-func compareResourceTypes(lib *Library, linker Linker) *Warning {
-	if !slices.ContainsFunc(resourceTypeIDs, func(id string) bool { return lib.exports[id] && !linker.Defines("", id, "") }) {
-		return nil
-	}
-	return &Warning{
-		Code: ResourceMismatch,
-		Message: lib.Path + " identifies lookup tables and variables otherwise than this TensorFlow, so its ops " +
-			`that use them will fail with "Trying to access resource using the wrong type"`,
-		Remedy: "Rebuild it against this TensorFlow's headers, without -fno-rtti.",
-	}
-}

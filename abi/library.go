@@ -33,6 +33,8 @@ type Library struct {
 	exports map[string]bool
 	// versioned says that it gives its symbols versions.
 	versioned bool
+	// symbolic says that it prefers its own definitions to the process's.
+	symbolic bool
 }
 
 // Kind is the role of a shared object.
@@ -157,6 +159,8 @@ func (lib *Library) readDynamic(file *elf.File) error {
 	lib.Needed, lib.soname = strs(elf.DT_NEEDED), strings.Join(strs(elf.DT_SONAME), "")
 	lib.rpath, lib.runpath = folders(elf.DT_RPATH), folders(elf.DT_RUNPATH)
 	lib.versioned = file.SectionByType(elf.SHT_GNU_VERDEF) != nil
+	flags, _ := file.DynValue(elf.DT_FLAGS) // DynString has read the same section
+	lib.symbolic = len(flags) > 0 && elf.DynFlag(flags[0])&elf.DF_SYMBOLIC != 0
 	lib.exports = make(map[string]bool, len(symbols))
 	for _, symbol := range symbols {
 		switch binding := elf.ST_BIND(symbol.Info); {

@@ -43,7 +43,7 @@ func (s *cString) init(text string) {
 		tf.StringCopy(s, unsafe.StringData(text), len(text))
 		return
 	}
-	s[0] = byte(len(text)<<2 | inlineString)
+	s[0] = byte(len(text)<<2 + inlineString)
 	copy(s[1:], text)
 }
 

@@ -118,7 +118,7 @@ func TestTheRealAddonsWheel(t *testing.T) {
 	}
 }
 
-// The library is built against the runtime's own headers, in the right way and in two wrong ones.
+// The library is built against the runtime's own headers, in a way that works and in two that do not.
 func TestATeamsCXXLibrary(t *testing.T) {
 	prefix := harness.Env(t, "OPBRIDGE_TF")
 	build := func(flags ...string) string {
@@ -131,11 +131,12 @@ func TestATeamsCXXLibrary(t *testing.T) {
 		return harness.Command(t, nil, "run", "testdata/table_size", "--library", library)
 	}
 
-	result := run(build())
+	// Without RTTI it still works, as long as the runtime's own look-up displaces the library's.
+	result := run(build("-fno-rtti"))
 	require.Equal(t, "size: int64[]\n0\n", result.Stdout, result)
 	require.NotContains(t, result.Stderr, "opbridge:")
 
-	result = run(build("-fno-rtti"))
+	result = run(build("-fno-rtti", "-Wl,-Bsymbolic"))
 	require.Contains(t, result.Stderr, "warning: resource_mismatch")
 	require.Contains(t, result.Stderr, "the model failed: Trying to access", "the warning is true")
 
