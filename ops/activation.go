@@ -43,7 +43,7 @@ func defineActivation(a activation) {
 		Inputs:  []string{"gradients: T", "features: T"},
 		Outputs: []string{"backprops: T"},
 		Attrs:   attrs,
-		Shapes:  []string{"features"},
+		Shapes:  []string{"gradients"},
 		Compose: func(g *Graph, in []Value) []Value {
 			gradients, features := in[0].shape64(), in[1].shape64()
 			g.Require(g.sameShape(gradients, features),

@@ -152,7 +152,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -182,7 +182,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -240,7 +240,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -267,7 +267,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -326,7 +326,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
@@ -355,7 +355,7 @@ constexpr OpDef kOpDefs[] = {
       {"features: T", 0, kAnyRank},
     },
     {
-      {"backprops: T", {Slice(1, 0, kToEnd)}},
+      {"backprops: T", {Slice(0, 0, kToEnd)}},
     },
     {
       "T: {half, float, double}",
