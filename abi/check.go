@@ -114,7 +114,7 @@ func packageRemedy(name string, tf, built Version) string {
 		return "Leave it out: opbridge provides the Addons ops itself."
 	}
 	if _, err := Release(name, tf); err != nil || tf.Nightly() {
-		return fmt.Sprintf("Use TensorFlow %s: `opbridge install tensorflow==%s.*`.", built.series(), built.series())
+		return fmt.Sprintf("Use TensorFlow %s: `opbridge install 'tensorflow==%s.*'`.", built.series(), built.series())
 	}
 	return fmt.Sprintf("Run `opbridge install %s`, which picks the release for this TensorFlow.", name)
 }

@@ -115,6 +115,7 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 		refusal.Remedy = "Use another release of both: `opbridge install tensorflow`, then `opbridge install " + lib.Package.Name + "`."
 	}
 	var abseil, cause string
+	googlesBuild := "`opbridge install 'tensorflow==" + rt.Version.series() + ".*'`"
 	for _, symbol := range missing {
 		name := demangle.Filter(symbol.Name, demangle.MaxLength(12))
 		if systemName.MatchString(symbol.Library) && symbol.Version != "" {
@@ -124,8 +125,8 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 		}
 		if cudaSymbol.MatchString(symbol.Name) {
 			cause = "it needs a CUDA build of TensorFlow, even to run on the CPU"
-			refusal.Remedy = "Use the tensorflow wheel, not tensorflow-cpu: `opbridge install tensorflow==" +
-				rt.Version.series() + ".* --gpu`."
+			googlesBuild = "`opbridge install --system-cuda 'tensorflow==" + rt.Version.series() + ".*'`"
+			refusal.Remedy = "Use the tensorflow wheel, not tensorflow-cpu: run " + googlesBuild + "."
 		}
 		if abseil == "" {
 			abseil = abseilIn(symbol.Name)
@@ -143,8 +144,7 @@ func explainMissing(lib *Library, rt Runtime, missing []elf.Symbol, c *closure) 
 		if theirs := runtimeTraits(c.linker).abseil; theirs != "" && theirs != abseil {
 			cause = fmt.Sprintf("it is built with Abseil %s, but this TensorFlow with %s", abseil, theirs)
 			if lib.Package != nil {
-				refusal.Remedy = "Wheels fit only Google's builds of TensorFlow: run `opbridge install tensorflow==" +
-					rt.Version.series() + ".*`, and use that one."
+				refusal.Remedy = "Wheels fit only Google's builds of TensorFlow: run " + googlesBuild + ", and use that one."
 			}
 		}
 	}
