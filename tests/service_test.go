@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,9 +18,8 @@ import (
 	"github.com/wamuir/graft/tensorflow/op"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/tensor"
-	"github.com/opbridge-go/opbridge/internal/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/tests/fixtures"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
@@ -74,45 +72,21 @@ func captureLog(t *testing.T) func() []map[string]any {
 // serve loads a fixture with the binding's own call, and requires right answers for concurrent callers.
 func serve(t *testing.T, name string, callers int, options *tf.SessionOptions) {
 	t.Helper()
-	fixture := harness.Load(t, name)
+	fixture, err := fixtures.Read(harness.Root(t, "tests/fixtures", name))
+	require.NoError(t, err)
 	model, err := tf.LoadSavedModel(fixture.Model, []string{"serve"}, options)
 	require.NoError(t, err)
 	failures := make([]error, callers)
 	var group sync.WaitGroup
 	for i := range callers {
-		group.Go(func() { failures[i] = errors.Join(predict(model, fixture), predict(model, fixture)) })
+		group.Go(func() {
+			for call := 0; call < 2 && failures[i] == nil; call++ {
+				_, failures[i] = fixture.Check(model)
+			}
+		})
 	}
 	group.Wait()
 	require.NoError(t, errors.Join(append(failures, model.Session.Close())...))
-}
-
-func predict(model *tf.SavedModel, fixture *harness.Fixture) error {
-	output := func(name string) tf.Output {
-		node, index, _ := strings.Cut(name, ":")
-		i, _ := strconv.Atoi(index)
-		return model.Graph.Operation(node).Output(i)
-	}
-	feeds := map[tf.Output]*tf.Tensor{}
-	for key, input := range fixture.Inputs {
-		feed, err := tf.ReadTensor(tf.DataType(input.Type), input.Shape, bytes.NewReader(input.Data))
-		if err != nil {
-			return err
-		}
-		feeds[output(fixture.Signature.Inputs[key].Name)] = feed
-	}
-	for key, info := range fixture.Signature.Outputs {
-		results, err := model.Session.Run(feeds, []tf.Output{output(info.Name)}, nil)
-		if err != nil {
-			return err
-		}
-		var data bytes.Buffer
-		_, err = results[0].WriteContentsTo(&data)
-		got := tensor.Tensor{Type: tfpb.DataType(results[0].DataType()), Shape: results[0].Shape(), Data: data.Bytes()}
-		if err := errors.Join(err, fixture.Compare(key, got)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // evaluate runs what build adds to a new graph.

@@ -54,8 +54,8 @@ func readTensors(t testing.TB, dir string, infos map[string]savedmodel.Tensor) m
 	return tensors
 }
 
-// Compare returns how an output differs from what is expected, or nil.
-func (f *Fixture) Compare(key string, got tensor.Tensor) error {
+// compare returns how an output differs from what is expected, or nil.
+func (f *Fixture) compare(key string, got tensor.Tensor) error {
 	want := f.Expected[key]
 	if got.Type != want.Type || !slices.Equal(got.Shape, want.Shape) {
 		return fmt.Errorf("%s is %v%v, want %v%v", key, got.Type, got.Shape, want.Type, want.Shape)
@@ -87,7 +87,7 @@ func (f *Fixture) Run(t testing.TB, env []string, model string, flags ...string)
 	result := Command(t, env, slices.Concat([]string{"run", model, "--out", out}, f.InputFlags(), flags)...)
 	require.Zero(t, result.Code, result)
 	for key, got := range readTensors(t, out, f.Signature.Outputs) {
-		require.NoError(t, f.Compare(key, got))
+		require.NoError(t, f.compare(key, got))
 	}
 	return result
 }

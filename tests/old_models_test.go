@@ -9,19 +9,20 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// oneOpModel writes a model with one node, y, on a float input x. info goes in its meta_info_def.
-func oneOpModel(t *testing.T, opType, attrs, info string) string {
+// textModel writes a model whose nodes compute y from a float input x. info goes in its meta_info_def.
+func textModel(t *testing.T, info, nodes string) string {
 	return harness.Write(t, fmt.Sprintf(`meta_graphs {
 		meta_info_def { tags: "serve" %s }
-		graph_def {
-			node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
-			node { name: "y" op: %q input: "x" %s }
-		}
+		graph_def { node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } } %s }
 		signature_def { key: "serving_default" value {
 			inputs { key: "x" value { name: "x:0" dtype: DT_FLOAT } }
 			outputs { key: "y" value { name: "y:0" dtype: DT_FLOAT } }
 		} }
-	}`, info, opType, attrs), t.TempDir(), "saved_model.pbtxt")
+	}`, info, nodes), t.TempDir(), "saved_model.pbtxt")
+}
+
+func oneOpModel(t *testing.T, opType, attrs, info string) string {
+	return textModel(t, info, fmt.Sprintf(`node { name: "y" op: %q input: "x" %s }`, opType, attrs))
 }
 
 func TestOpsAsEarlierReleasesDefinedThem(t *testing.T) {
@@ -69,4 +70,30 @@ func TestAnOpWrittenInGoIsNotConverted(t *testing.T) {
 	result := harness.Command(t, nil, "convert", oneOpModel(t, "Addons>ParseTime", "", ""), t.TempDir())
 	require.Equal(t, 1, result.Code, result)
 	require.Contains(t, result.Stderr, "Addons>ParseTime cannot be composed")
+}
+
+// In TensorFlow 1's loops, a node that depends on nothing of its iteration belongs to another frame.
+func TestConversionInsideAnOldLoop(t *testing.T) {
+	const typeT, frame = `attr { key: "T" value { type: DT_FLOAT } }`, `attr { key: "frame_name" value { s: "loop" } }`
+	nodes := `node { name: "one" op: "Const" input: "^merge" attr { key: "dtype" value { type: DT_FLOAT } }
+		attr { key: "value" value { tensor { dtype: DT_FLOAT tensor_shape {} float_val: 1 } } } }
+		node { name: "cond" op: "LoopCond" input: "more" }`
+	for _, node := range []string{
+		`name: "enter" op: "Enter" input: "x" ` + frame,
+		`name: "merge" op: "Merge" input: ["enter", "next"] attr { key: "N" value { i: 2 } }`,
+		`name: "more" op: "Greater" input: ["merge", "one"]`,
+		`name: "switch" op: "Switch" input: ["merge", "cond"]`,
+		`name: "shrink" op: "Addons>Softshrink" input: "switch:1"`,
+		// The name that the conversion would take is in use.
+		`name: "shrink/opbridge/inputs" op: "Identity" input: "shrink"`,
+		`name: "next" op: "NextIteration" input: "shrink/opbridge/inputs"`,
+		`name: "y" op: "Exit" input: "switch"`,
+	} {
+		nodes += "node { " + node + " " + typeT + " }"
+	}
+	model, input := textModel(t, "", nodes), harness.Write(t, "3.25", t.TempDir(), "x.json")
+	for mode, path := range map[string]string{"native": model, "fallback": model, "none": mustConvert(t, model)} {
+		result := harness.Command(t, nil, "run", path, "--input", input, "--mode", mode)
+		require.Equal(t, "y: float32[]\n0.75\n", result.Stdout, result)
+	}
 }
