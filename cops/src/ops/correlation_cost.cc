@@ -81,10 +81,11 @@ struct Geometry {
   Span Window(int64_t i) const { return {start + i * stride, start + i * stride + kernel}; }
 
   // The outputs, of so many, whose windows cover a row or column of image a.
-  Span Covering(int64_t at, int64_t outputs) const {
-    const auto begun = [&](int64_t by) {
-      return by < 0 ? 0 : Min(outputs, (stride == 1 ? by : by / stride) + 1);
-    };
+  OPBRIDGE_INLINE Span Covering(int64_t at, int64_t outputs) const {
+    if (kernel == 1 && stride == 1) {
+      return Span{0, outputs}.Has(at - start) ? Span{at - start, at - start + 1} : Span{0, 0};
+    }
+    const auto begun = [&](int64_t by) { return by < 0 ? 0 : Min(outputs, by / stride + 1); };
     return {begun(at - start - kernel), begun(at - start)};
   }
 };
@@ -118,9 +119,9 @@ const float* ChannelsLast(Context& context, const Geometry& g, const Tensor<cons
 
 bool IsFinite(const float* values, int64_t count) {
   F32 zero{};
-  int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) zero += Load(values + i) * 0;
-  return SumLanes<float>(zero + Load(values + i, count - i) * 0) == 0;
+  ForEachVector<float>(count,
+                       [&](int64_t i, auto... rest) { zero += Load(values + i, rest...) * 0; });
+  return SumLanes<float>(zero) == 0;
 }
 
 // Says whether a window of an image has a pixel that is not finite, and whose partner, dy and dx
@@ -137,32 +138,72 @@ bool HasLoneNonFinite(const Geometry& g, const float* image, Span rows, Span col
   return false;
 }
 
-// Output row h of one pair of images, for the displacements of row i.
-void CorrelateRow(const Geometry g, const float* a, const float* b, bool finite, int64_t h,
-                  int64_t i, float* out) {
-  const int64_t dy = g.Shift(i), plane = g.out_height * g.out_width;
-  const Span window_rows = g.Window(h);
-  const Span rows = window_rows.Within(0, g.height).Within(-dy, g.height - dy);
-  const float factor = g.factor();
-  out += i * g.side() * plane + h * g.out_width;
-  for (int64_t w = 0; w < g.out_width; ++w) {
-    const Span window = g.Window(w), inside = window.Within(0, g.width);
-    for (int64_t j = 0; j < g.side(); ++j) {
-      const int64_t dx = g.Shift(j);
-      const Span columns = inside.Within(-dx, g.width - dx);
-      F32 sum{};
-      for (int64_t y = rows.begin; y < rows.end && !columns.empty(); ++y) {
-        sum += DotLanes(a + g.Pixel(y, columns.begin), b + g.Pixel(y + dy, columns.begin + dx),
-                        (columns.end - columns.begin) * g.channels);
+// Calls body(g), with the commonest window, one pixel at every position, known to the compiler.
+template <class Body>
+OPBRIDGE_INLINE void Specialize(Geometry g, Body body) {
+  if (g.kernel != 1 || g.stride != 1) return body(g);
+  g.kernel = g.stride = 1;
+  body(g);
+}
+
+// The sums over a rectangle of a, times b at kCount displacements from (dy, dx) rightwards. All
+// must be inside. Several at once share the loads of a, and hide each other's latency.
+template <int kCount>
+OPBRIDGE_INLINE void Correlate(const Geometry& g, const float* a, const float* b, Span rows,
+                               Span columns, int64_t dy, int64_t dx, float factor, float* out) {
+  F32 sums[kCount] = {};
+  for (int64_t y = rows.begin; y < rows.end && !columns.empty(); ++y) {
+    const float *left = a + g.Pixel(y, columns.begin),
+                *right = b + g.Pixel(y + dy, columns.begin + dx);
+    ForEachVector<float>((columns.end - columns.begin) * g.channels, [&](int64_t c, auto... count) {
+      const F32 shared = Load(left + c, count...);
+#pragma GCC unroll 4
+      for (int j = 0; j < kCount; ++j) {
+        sums[j] = MulAdd(shared, Load(right + j * g.step * g.channels + c, count...), sums[j]);
       }
-      out[j * plane + w] = SumLanes<float>(sum) * factor;
+    });
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < kCount; ++j) {
+    out[j * g.out_height * g.out_width] = SumLanes<float>(sums[j]) * factor;
+  }
+}
+
+// Output row h of one pair of images, for the displacements of row i.
+void CorrelateRow(const Geometry& geometry, const float* a, const float* b, int64_t h, int64_t i,
+                  float* out) {
+  Specialize(geometry, [=](const Geometry& g) __attribute__((always_inline)) {
+    const int64_t dy = g.Shift(i), plane = g.out_height * g.out_width;
+    const Span rows = g.Window(h).Within(0, g.height).Within(-dy, g.height - dy);
+    const float factor = g.factor();
+    for (int64_t w = 0; w < g.out_width; ++w) {
+      const Span columns = g.Window(w).Within(0, g.width);
+      for (int64_t j = 0; j < g.side();) {
+        const int64_t dx = g.Shift(j);
+        float* to = out + j * plane + w;
+        if (j + 4 <= g.side() && columns.begin + dx >= 0 &&
+            columns.end + g.Shift(j + 3) <= g.width) {
+          Correlate<4>(g, a, b, rows, columns, dy, dx, factor, to);
+          j += 4;
+        } else {
+          Correlate<1>(g, a, b, rows, columns.Within(-dx, g.width - dx), dy, dx, factor, to);
+          j += 1;
+        }
+      }
     }
-    for (int64_t j = 0; !finite && j < g.side(); ++j) {
-      const int64_t dx = g.Shift(j);
-      if (HasLoneNonFinite(g, a, window_rows, window, dy, dx) ||
-          HasLoneNonFinite(g, b, {window_rows.begin + dy, window_rows.end + dy},
-                           {window.begin + dx, window.end + dx}, -dy, -dx)) {
-        out[j * plane + w] = __builtin_nanf("");
+  });
+}
+
+// Adds to those outputs the terms that CorrelateRow leaves out: 0, or NaN.
+void AddLoneTerms(const Geometry& g, const float* a, const float* b, int64_t h, int64_t i,
+                  float* out) {
+  const auto moved = [](Span span, int64_t by) { return Span{span.begin + by, span.end + by}; };
+  for (int64_t j = 0; j < g.side(); ++j, out += g.out_height * g.out_width) {
+    const int64_t dy = g.Shift(i), dx = g.Shift(j);
+    for (int64_t w = 0; w < g.out_width; ++w) {
+      if (HasLoneNonFinite(g, a, g.Window(h), g.Window(w), dy, dx) ||
+          HasLoneNonFinite(g, b, moved(g.Window(h), dy), moved(g.Window(w), dx), -dy, -dx)) {
+        out[w] = __builtin_nanf("");
       }
     }
   }
@@ -188,21 +229,24 @@ struct CorrelationCostKernel {
     const int64_t image = size / g.batch, outputs = out.size() / g.batch;
     const double window =
         Min(g.kernel, g.height) * RowNanoseconds<float>(Min(g.kernel, g.width) * g.channels);
-    ParallelFor(g.batch * g.out_height * g.side(), window * g.side() * g.out_width,
-                [&](int64_t task, int64_t end) {
-                  for (; task < end; ++task) {
-                    const int64_t row = task / g.side(), n = row / g.out_height;
-                    CorrelateRow(g, a + n * image, b + n * image, finite, row % g.out_height,
-                                 task % g.side(), out.data + n * outputs);
-                  }
-                });
+    const int64_t tasks = g.batch * g.out_height * g.side();
+    ParallelFor(tasks, window * g.side() * g.out_width, [&](int64_t task, int64_t end) {
+      for (; task < end; ++task) {
+        const int64_t i = task % g.side(), h = task / g.side() % g.out_height;
+        const int64_t n = task / g.side() / g.out_height;
+        float* row = out.data + n * outputs + (i * g.side() * g.out_height + h) * g.out_width;
+        CorrelateRow(g, a + n * image, b + n * image, h, i, row);
+        if (!finite) AddLoneTerms(g, a + n * image, b + n * image, h, i, row);
+      }
+    });
   }
 };
 
 // The gradient at one pixel of image a, or of b: the sum of its partners in the other image, each
 // weighted by the top_diff of the windows that hold the pair. Each pixel is thus written once.
-void GatherGradient(const Geometry& g, bool of_b, const float* other, const float* top, int64_t y,
-                    int64_t x, WeightedRow<float>* terms, float* out) {
+OPBRIDGE_INLINE void GatherGradient(const Geometry& g, bool of_b, const float* other,
+                                    const float* top, int64_t y, int64_t x,
+                                    WeightedRow<float>* terms, float* out) {
   int64_t count = 0;
   float outside = 0;  // the terms whose partner is 0
   for (int64_t i = 0; i < g.side(); ++i) {
@@ -257,11 +301,13 @@ struct CorrelationCostGradKernel {
       if (!context.ok()) return;
       float* out = staging ? staging : diffs[of_b];
       loop.Run([&](int64_t p, int64_t end, int thread) {
-        for (; p < end; ++p) {
-          const int64_t n = p / pixels, at = p % pixels;
-          GatherGradient(g, of_b, other + n * pixels * g.channels, top.data + n * outputs,
-                         at / g.width, at % g.width, terms + thread * room, out + p * g.channels);
-        }
+        Specialize(g, [&](const Geometry& g) __attribute__((always_inline)) {
+          for (; p < end; ++p) {
+            const int64_t n = p / pixels, at = p % pixels;
+            GatherGradient(g, of_b, other + n * pixels * g.channels, top.data + n * outputs,
+                           at / g.width, at % g.width, terms + thread * room, out + p * g.channels);
+          }
+        });
       });
       if (staging) Transpose(staging, g.batch, pixels, g.channels, diffs[of_b]);
     }

@@ -114,8 +114,8 @@ struct EmbeddingBagGradKernel : Combiner {
     ParallelFor(in.count(), length * RowNanoseconds<T>(width), [&](int64_t b, int64_t end) {
       for (; b < end; ++b) {
         for (int64_t i = b * length; i < (b + 1) * length; ++i) {
-          const auto dot = DotLanes(&in.params[in.indices[i] * width], grads + b * width, width);
-          out[i] = Narrow<T>(SumLanes<Wide<T>>(dot) * factor);
+          const auto dot = Dot(&in.params[in.indices[i] * width], grads + b * width, width);
+          out[i] = Narrow<T>(dot * factor);
         }
       }
     });

@@ -26,21 +26,45 @@ bool CheckShapes(Context& context, const Shape& data, const Shape& warp, Shape* 
   return context.ok();
 }
 
-// The square of four pixels around a point: (row, column), then right, down, and both.
-template <class T>
-struct Cell {
-  int64_t offset[4];  // in the image
-  bool present[4];    // false outside it
-  Wide<T> right, down;
+// The squares of four pixels around a run of points. A square's corners are the pixel at the
+// floor of the point, the one to its right, the one below it, and the last.
+struct Cells {
+  static constexpr int kCapacity = 64;
 
-  Wide<T> Weight(int corner) const {
-    return (corner & 2 ? down : 1 - down) * (corner & 1 ? right : 1 - right);
+  // Doubles hold every coordinate, size and offset exactly.
+  double right[kCapacity], down[kCapacity];  // from the first corner; right is -1 if too far out
+  int64_t offset[4][kCapacity];              // in the image, or -1 for a pixel outside
+
+  bool Has(int i) const { return right[i] >= 0; }
+
+  // Turns the coordinates in right and down, a vector at a time, into the above.
+  void Locate(int count, double height, double width, double channels) {
+    // Adding this rounds to an integer, and leaves it in the low bits.
+    const F64 shifter = Splat<F64>(0x1.8p52), one = Splat<F64>(1);
+    const auto floor = [&](F64 v) {
+      const F64 nearest = v + shifter - shifter;
+      return nearest > v ? nearest - one : nearest;
+    };
+    for (int i = 0; i < count; i += kLanes<double>) {
+      const F64 x = Load(right + i), y = Load(down + i), column = floor(x), row = floor(y);
+      const auto near = (x > -1) & (y > -1) & (x < width) & (y < height);
+      Store(right + i, near ? x - column : -one);
+      Store(down + i, y - row);
+      for (int corner = 0; corner < 4; ++corner) {
+        const F64 c = column + (corner & 1 ? one : F64{}), r = row + (corner & 2 ? one : F64{});
+        const auto present = (c >= 0) & (r >= 0) & (c < width) & (r < height);
+        const F64 at = (present ? (r * width + c) * channels : -one) + shifter;
+        Store(offset[corner] + i, BitCast<Vec<int64_t>>(at) - BitCast<Vec<int64_t>>(shifter));
+      }
+    }
   }
 };
 
-// The sizes of inputs that are not empty.
+// Inputs that are not empty.
 template <class T>
 struct Sampler {
+  using W = Wide<T>;
+
   const T *data, *warp;
   int64_t batch, height, width, channels, points;
   T* zeros;  // stands for every pixel outside
@@ -60,56 +84,43 @@ struct Sampler {
   int64_t image_size() const { return height * width * channels; }
   double nanoseconds() const { return kPointNanoseconds + 2 * RowNanoseconds<T>(channels); }
 
-  // Says whether point p, counted over the batch, is near enough to the image to have a cell.
-  OPBRIDGE_INLINE bool Locate(int64_t p, Cell<T>* cell) const {
-    // Every size is exact as a double, and so is every coordinate.
-    const double x = Widen(warp[2 * p]), y = Widen(warp[2 * p + 1]);
-    if (!(x > -1 && y > -1 && x < static_cast<double>(width) && y < static_cast<double>(height))) {
-      return false;
+  // Locates a run of points from p, counted over the batch, and returns its length. It stops at
+  // `end` and at the end of an image.
+  __attribute__((noinline)) int Locate(int64_t p, int64_t end, Cells* cells) const {
+    const int count = Min<int64_t>(Min(end - p, points - p % points), Cells::kCapacity);
+    for (int i = 0; i < count; ++i) {
+      cells->right[i] = Widen(warp[2 * (p + i)]);
+      cells->down[i] = Widen(warp[2 * (p + i) + 1]);
     }
-    const int64_t column = static_cast<int64_t>(x) - (x < 0),
-                  row = static_cast<int64_t>(y) - (y < 0);
-    const int64_t at = (row * width + column) * channels, below = at + width * channels;
-    const bool top = row >= 0, bottom = row + 1 < height;
-    const bool left = column >= 0, right = column + 1 < width;
-    *cell = {{at, at + channels, below, below + channels},
-             {top && left, top && right, bottom && left, bottom && right},
-             static_cast<Wide<T>>(x - static_cast<double>(column)),
-             static_cast<Wide<T>>(y - static_cast<double>(row))};
-    return true;
+    for (int i = count; i % kLanes<double> != 0; ++i) cells->right[i] = cells->down[i] = 0;
+    cells->Locate(count, height, width, channels);
+    return count;
   }
 
-  // Calls inside(p, cell, corners) or outside(p) for every point, on several threads.
+  // Calls inside(p, right, down, corners) or outside(p) for every point, on several threads.
   template <class Inside, class Outside>
   void ForEachPoint(Inside inside, Outside outside) const {
     ParallelFor(batch * points, nanoseconds(), [&](int64_t p, int64_t end) {
-      const Sampler s = *this;  // a copy that no store can alias
-      for (int64_t b = p / s.points; p < end; ++b) {
-        const T* image = s.data + b * s.image_size();
-        for (const int64_t stop = Min(end, (b + 1) * s.points); p < stop; ++p) {
-          Cell<T> cell;
-          if (!s.Locate(p, &cell)) {
+      // Copies, which no store can alias.
+      const Sampler s = *this;
+      const Inside visit = inside;
+      for (Cells cells; p < end;) {
+        const T* image = s.data + p / s.points * s.image_size();
+        for (int i = 0, count = Locate(p, end, &cells); i < count; ++i, ++p) {
+          if (!cells.Has(i)) {
             outside(p);
             continue;
           }
-          const auto pixel = [&](int i) {
-            return cell.present[i] ? image + cell.offset[i] : s.zeros;
+          const auto pixel = [&](int corner) {
+            return cells.offset[corner][i] < 0 ? s.zeros : image + cells.offset[corner][i];
           };
           const T* const corners[] = {pixel(0), pixel(1), pixel(2), pixel(3)};
-          inside(p, cell, corners);
+          visit(p, static_cast<W>(cells.right[i]), static_cast<W>(cells.down[i]), corners);
         }
       }
     });
   }
 };
-
-// Calls step(c) for each whole vector of a row, then step(c, count) for the rest.
-template <class T, class Step>
-OPBRIDGE_INLINE void ForEachVector(int64_t width, Step step) {
-  int64_t c = 0;
-  for (; c + kLanes<T> <= width; c += kLanes<T>) step(c);
-  if (c < width) step(c, width - c);
-}
 
 // Unlike a + t (b - a), this keeps an infinity.
 template <class V>
@@ -131,12 +142,11 @@ struct ResamplerKernel {
 
     const int64_t channels = sampler.channels;
     sampler.ForEachPoint(
-        [=](int64_t p, const Cell<T>& cell, const T* const* corners) {
+        [=](int64_t p, Wide<T> right, Wide<T> down, const T* const* corners) {
           ForEachVector<T>(channels, [&](int64_t c, auto... count) {
             const auto d = [&](int i) { return Load(corners[i] + c, count...); };
-            const Vec<T> top = Blend(d(0), d(1), cell.right),
-                         bottom = Blend(d(2), d(3), cell.right);
-            Store(out + p * channels + c, Blend(top, bottom, cell.down), count...);
+            const Vec<T> top = Blend(d(0), d(1), right), bottom = Blend(d(2), d(3), right);
+            Store(out + p * channels + c, Blend(top, bottom, down), count...);
           });
         },
         [=](int64_t p) { memset(out + p * channels, 0, channels * sizeof(T)); });
@@ -171,14 +181,14 @@ struct ResamplerGradKernel {
   static void ToWarp(const Sampler<T>& sampler, const T* grads, T* out) {
     const int64_t channels = sampler.channels;
     sampler.ForEachPoint(
-        [=](int64_t p, const Cell<T>& cell, const T* const* corners) {
+        [=](int64_t p, Wide<T> right, Wide<T> down, const T* const* corners) {
           Vec<T> x{}, y{};
           ForEachVector<T>(channels, [&](int64_t c, auto... count) {
             const auto load = [&](const T* row) { return Load(row + c, count...); };
             const Vec<T> d0 = load(corners[0]), d1 = load(corners[1]), d2 = load(corners[2]);
             const Vec<T> d3 = load(corners[3]), g = load(grads + p * channels);
-            x = MulAdd(g, Blend(d1 - d0, d3 - d2, cell.down), x);
-            y = MulAdd(g, Blend(d2 - d0, d3 - d1, cell.right), y);
+            x = MulAdd(g, Blend(d1 - d0, d3 - d2, down), x);
+            y = MulAdd(g, Blend(d2 - d0, d3 - d1, right), y);
           });
           out[2 * p] = Narrow<T>(SumLanes<W>(x));
           out[2 * p + 1] = Narrow<T>(SumLanes<W>(y));
@@ -209,24 +219,31 @@ struct ResamplerGradKernel {
     }
   }
 
-  static void Scatter(const Sampler<T> s, int64_t b, const T* grads, W* image) {
-    memset(image, 0, s.image_size() * sizeof(W));
-    for (int64_t p = b * s.points; p < (b + 1) * s.points; ++p) {
-      Cell<T> cell;
-      if (!s.Locate(p, &cell)) continue;
-      // A partial store would stall the next point's load of the same pixel, so the rest is scalar.
-      const T* g = grads + p * s.channels;
-      const auto add = [&](auto term, auto add_to) {
+  static void Scatter(const Sampler<T>& sampler, int64_t b, const T* grads, W* image) {
+    const int64_t channels = sampler.channels, end = (b + 1) * sampler.points;
+    memset(image, 0, sampler.image_size() * sizeof(W));
+    Cells cells;
+    for (int64_t p = b * sampler.points; p < end;) {
+      for (int i = 0, count = sampler.Locate(p, end, &cells); i < count; ++i, ++p) {
+        if (!cells.Has(i)) continue;
+        const W right = static_cast<W>(cells.right[i]), down = static_cast<W>(cells.down[i]);
+        const W weights[] = {(1 - down) * (1 - right), (1 - down) * right, down * (1 - right),
+                             down * right};
+        const auto spread = [&](auto g, auto add) {
 #pragma GCC unroll 4
-        for (int i = 0; i < 4; ++i) {
-          if (cell.present[i]) add_to(image + cell.offset[i], term * cell.Weight(i));
+          for (int corner = 0; corner < 4; ++corner) {
+            if (const int64_t at = cells.offset[corner][i]; at >= 0)
+              add(image + at, g * weights[corner]);
+          }
+        };
+        const T* g = grads + p * channels;
+        int64_t c = 0;
+        for (; c + kLanes<T> <= channels; c += kLanes<T>) {
+          spread(Load(g + c), [c](W* pixel, Vec<T> v) { Store(pixel + c, Load(pixel + c) + v); });
         }
-      };
-      int64_t c = 0;
-      for (; c + kLanes<T> <= s.channels; c += kLanes<T>) {
-        add(Load(g + c), [c](W* pixel, Vec<T> v) { Store(pixel + c, Load(pixel + c) + v); });
+        // A partial store would stall the next point's load of the same pixel.
+        for (; c < channels; ++c) spread(Widen(g[c]), [c](W* pixel, W v) { pixel[c] += v; });
       }
-      for (; c < s.channels; ++c) add(Widen(g[c]), [c](W* pixel, W v) { pixel[c] += v; });
     }
   }
 };

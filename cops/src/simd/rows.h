@@ -13,6 +13,14 @@ double RowNanoseconds(int64_t width) {
   return 1 + 0.5 * static_cast<double>(width) / kLanes<T>;
 }
 
+// Calls step(c) for each whole vector of a row, then step(c, count) for the rest.
+template <class T, class Step>
+OPBRIDGE_INLINE void ForEachVector(int64_t width, Step step) {
+  int64_t c = 0;
+  for (; c + kLanes<T> <= width; c += kLanes<T>) step(c);
+  if (c < width) step(c, width - c);
+}
+
 // The sum of a vector's lanes.
 template <class S, int kBytes = kVectorBytes>
 OPBRIDGE_INLINE S SumLanes(typename VectorOf<S, kBytes>::type v) {
@@ -27,22 +35,13 @@ OPBRIDGE_INLINE S SumLanes(typename VectorOf<S, kBytes>::type v) {
   }
 }
 
-// A vector whose lanes add up to the dot product of two rows.
 template <class T>
-OPBRIDGE_INLINE Vec<T> DotLanes(const T* a, const T* b, int64_t width) {
-  constexpr int lanes = kLanes<T>;
-  Vec<T> even{}, odd{};
-  int64_t i = 0;
-  for (; i + 2 * lanes <= width; i += 2 * lanes) {
-    even = MulAdd(Load(a + i), Load(b + i), even);
-    odd = MulAdd(Load(a + i + lanes), Load(b + i + lanes), odd);
-  }
-  if (i + lanes <= width) {
-    even = MulAdd(Load(a + i), Load(b + i), even);
-    i += lanes;
-  }
-  if (i < width) odd = MulAdd(Load(a + i, width - i), Load(b + i, width - i), odd);
-  return even + odd;
+OPBRIDGE_INLINE Wide<T> Dot(const T* a, const T* b, int64_t width) {
+  Vec<T> sum{};
+  ForEachVector<T>(width, [&](int64_t i, auto... count) {
+    sum = MulAdd(Load(a + i, count...), Load(b + i, count...), sum);
+  });
+  return SumLanes<Wide<T>>(sum);
 }
 
 template <class T>
