@@ -180,6 +180,13 @@ OPBRIDGE_INLINE Vec<T> Load(const T* from, int64_t count) {
     const __m256i mask = FirstWords(count * sizeof(T));
     return BitCast<Vec<T>>(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), mask));
   }
+#else
+  if constexpr (sizeof(T) >= 4) {
+    Vec<T> v{};
+#pragma GCC unroll 4
+    for (int i = 0; i < kLanes<T> - 1; ++i) v[i] = i < count ? from[i] : 0;
+    return v;
+  }
 #endif
   __builtin_memcpy(padded, from, count * sizeof(T));
 #endif
@@ -199,6 +206,14 @@ OPBRIDGE_INLINE void Store(T* to, Vec<T> v, int64_t count) {
   if constexpr (sizeof(T) >= 4) {
     const __m256i mask = FirstWords(count * sizeof(T));
     return _mm256_maskstore_epi32(reinterpret_cast<int*>(to), mask, BitCast<__m256i>(v));
+  }
+#else
+  if constexpr (sizeof(T) >= 4) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kLanes<T> - 1; ++i) {
+      if (i < count) to[i] = v[i];
+    }
+    return;
   }
 #endif
   __builtin_memcpy(to, padded, count * sizeof(T));
