@@ -4,16 +4,27 @@
 namespace opbridge {
 namespace {
 
+// Reads the indices as int64, so that the rest is compiled once for both of their types.
+template <class Index>
+Tensor<const int64_t> ReadIndices(Context& context) {
+  const auto indices = context.Input<Index>(0);
+  if constexpr (std::is_same_v<Index, int64_t>) {
+    return indices;
+  } else {
+    int64_t* wide = context.Scratch<int64_t>(indices.shape);
+    for (int64_t i = 0, size = indices.size(); wide && i < size; ++i) wide[i] = indices[i];
+    return {wide, indices.shape};
+  }
+}
+
 // The inputs that both ops have.
-template <class T, class Index>
+template <class T>
 struct Bags {
-  Tensor<const Index> indices;
+  Tensor<const int64_t> indices;
   Tensor<const T> params, weights;
 
-  explicit Bags(Context& context)
-      : indices(context.Input<Index>(0)),
-        params(context.Input<T>(1)),
-        weights(context.Input<T>(2)) {}
+  Bags(Context& context, const Tensor<const int64_t>& given)
+      : indices(given), params(context.Input<T>(1)), weights(context.Input<T>(2)) {}
 
   int64_t count() const { return indices.shape[0]; }
   int64_t length() const { return indices.shape[1]; }
@@ -34,11 +45,9 @@ struct Bags {
 
   bool CheckIndices(Context& context) const {
     const int64_t size = indices.size();
-    Index least = 0, most = -1;
-    for (int64_t i = 0; i < size; ++i) least = Min(least, indices[i]), most = Max(most, indices[i]);
-    if (least >= 0 && most < vocabulary()) return true;
     int64_t bad = 0;
-    while (indices[bad] >= 0 && indices[bad] < vocabulary()) ++bad;
+    while (bad < size && indices[bad] >= 0 && indices[bad] < vocabulary()) ++bad;
+    if (bad == size) return true;
     context.InvalidArgument(
         "indices at {} is {}, but an index must be at least 0 and less than {}, the number of rows "
         "in params",
@@ -59,12 +68,12 @@ struct Combiner {
   }
 };
 
-template <class T, class Index>
+template <class T>
 struct EmbeddingBagKernel : Combiner {
   using Combiner::Combiner;
 
-  void Compute(Context& context) const {
-    const Bags<T, Index> in(context);
+  void Compute(Context& context, const Tensor<const int64_t>& bag_indices) const {
+    const Bags<T> in(context, bag_indices);
     if (!in.CheckShapes(context) || !in.CheckIndices(context)) return;
     const int64_t length = in.length(), width = in.width();
     const auto out = context.Output<T>(0, {in.count(), width});
@@ -74,7 +83,7 @@ struct EmbeddingBagKernel : Combiner {
     ParallelFor(in.count(), (length + 1) * RowNanoseconds<T>(width), [&](int64_t b, int64_t end) {
       const T* params = in.params.data;
       for (; b < end; ++b) {
-        const Index* indices = in.indices.data + b * length;
+        const int64_t* indices = in.indices.data + b * length;
         const T* weights = in.weights.data + b * length;
         SumRows(out.data + b * width, width, factor, length, [=](int64_t l) {
           return WeightedRow<T>{params + indices[l] * width, Widen(weights[l])};
@@ -84,12 +93,12 @@ struct EmbeddingBagKernel : Combiner {
   }
 };
 
-template <class T, class Index>
+template <class T>
 struct EmbeddingBagGradKernel : Combiner {
   using Combiner::Combiner;
 
-  void Compute(Context& context) const {
-    const Bags<T, Index> in(context);
+  void Compute(Context& context, const Tensor<const int64_t>& bag_indices) const {
+    const Bags<T> in(context, bag_indices);
     const auto grads = context.Input<T>(3);
     if (!in.CheckShapes(context)) return;
     if (const Shape output{in.count(), in.width()}; grads.shape != output) {
@@ -108,7 +117,7 @@ struct EmbeddingBagGradKernel : Combiner {
     ToParams(context, in, grads.data, to_params.data);
   }
 
-  void ToWeights(const Bags<T, Index>& in, const T* grads, T* out) const {
+  void ToWeights(const Bags<T>& in, const T* grads, T* out) const {
     const int64_t length = in.length(), width = in.width();
     const Wide<T> factor = Factor<T>(length);
     ParallelFor(in.count(), length * RowNanoseconds<T>(width), [&](int64_t b, int64_t end) {
@@ -123,7 +132,7 @@ struct EmbeddingBagGradKernel : Combiner {
 
   // Sorts the terms by their row of params. Each row is then written once, by one thread, and its
   // sum is in a fixed order.
-  void ToParams(Context& context, const Bags<T, Index>& in, const T* grads, T* out) const {
+  void ToParams(Context& context, const Bags<T>& in, const T* grads, T* out) const {
     const int64_t size = in.indices.size(), rows = in.vocabulary();
     const int64_t length = in.length(), width = in.width();
     int64_t* first = context.Scratch<int64_t>({rows + 1});
@@ -148,11 +157,20 @@ struct EmbeddingBagGradKernel : Combiner {
   }
 };
 
-#define OPBRIDGE_BAG_KERNELS(T, Index)                                                         \
-  OPBRIDGE_KERNEL("Addons>EmbeddingBag", (EmbeddingBagKernel<T, Index>), Type<T>("T"),         \
-                  Type<Index>("Tindices"));                                                    \
-  OPBRIDGE_KERNEL("Addons>EmbeddingBagGrad", (EmbeddingBagGradKernel<T, Index>), Type<T>("T"), \
-                  Type<Index>("Tindices"))
+template <class Kernel, class Index>
+struct Indexed {
+  Kernel kernel;
+
+  explicit Indexed(Attrs& attrs) : kernel(attrs) {}
+
+  void Compute(Context& context) const { kernel.Compute(context, ReadIndices<Index>(context)); }
+};
+
+#define OPBRIDGE_BAG_KERNELS(T, Index)                                                          \
+  OPBRIDGE_KERNEL("Addons>EmbeddingBag", (Indexed<EmbeddingBagKernel<T>, Index>), Type<T>("T"), \
+                  Type<Index>("Tindices"));                                                     \
+  OPBRIDGE_KERNEL("Addons>EmbeddingBagGrad", (Indexed<EmbeddingBagGradKernel<T>, Index>),       \
+                  Type<T>("T"), Type<Index>("Tindices"))
 
 OPBRIDGE_BAG_KERNELS(Half, int32_t);
 OPBRIDGE_BAG_KERNELS(Half, int64_t);
