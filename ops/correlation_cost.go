@@ -59,18 +59,28 @@ func correlationCost(g *Graph, in []Value) []Value {
 	// Zero times a pixel: NaN if it is not finite.
 	blankB := b.Mul(0).op("Sum", 2)
 
-	planes := g.Op("Fill", g.vector(c.displacements, c.out.count(), c.batch), 0.0)
-	planes = g.repeat(c.displacements, []Value{planes}, func(i Value, planes []Value) []Value {
+	plane := func(i Value) Value {
 		shift := c.shift(i)
 		// The terms with a pixel of a in them, then those that have only a pixel of b.
 		products := a.Mul(b.op("GatherV2", c.in.displaced(shift, 1), 0)).op("Sum", 2)
 		alone := c.in.displaced(shift, -1).equals(c.in.count()).op("ExpandDims", 1).choose(blankB, 0)
-		plane := c.in.sums(products, c.windows(c.origin(shift, 0)), c.kernel).
+		return c.in.sums(products, c.windows(c.origin(shift, 0)), c.kernel).
 			Add(c.in.sums(alone, c.windows(c.origin(shift, 1)), c.kernel))
-		return []Value{planes[0].op("TensorScatterUpdate", i.reshape(1, 1), plane.op("ExpandDims", 0))}
-	})[0]
+	}
+
+	// Replacing a slice can copy the whole tensor, so the planes are gathered into rows first.
+	// An output that memory cannot hold fails here, before any round.
+	side := c.displacements.atMost(2*c.radius + 1)
+	replaceEach := func(whole Value, slice func(i, whole Value) Value) Value {
+		return g.repeat(side, []Value{whole}, func(i Value, state []Value) []Value {
+			return []Value{state[0].op("TensorScatterUpdate", i.reshape(1, 1), slice(i, state[0]).op("ExpandDims", 0))}
+		})[0]
+	}
+	planes := replaceEach(g.Op("Fill", g.vector(side, side, c.out.count(), c.batch), 0.0), func(i, planes Value) Value {
+		return replaceEach(planes.op("GatherV2", i, 0), func(j, _ Value) Value { return plane(i.Mul(side).Add(j)) })
+	})
 	// A mean over no channels is 0/0, so the zeros come before the division.
-	output := planes.op("Transpose", []int{2, 0, 1}).orZeros(g.vector(c.outputShape.op("Prod", 0)))
+	output := planes.op("Transpose", []int{3, 0, 1, 2}).orZeros(g.vector(c.outputShape.op("Prod", 0)))
 	return []Value{output.Div(c.terms).op("Reshape", c.outputShape)}
 }
 

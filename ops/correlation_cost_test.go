@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/opbridge-go/opbridge/internal/capi"
@@ -151,6 +152,14 @@ func TestCorrelationCostTakesHugeAttributes(t *testing.T) {
 
 	c = correlator{1, limit, 1, 1, limit, "NHWC"}
 	c.of(a, a).refuses(t, capi.InvalidArgument, "a tensor of shape %v is too large", c.output(imageSize{1, 1, 2, 1}))
+}
+
+func TestCorrelationCostFailsAtOnceWithoutMemory(t *testing.T) {
+	a := zeros(f32, 1, 1, 1, 1)
+	for way, prefix := range ways {
+		_, err := correlator{1, 1 << 21, 1, 1, 1 << 21, "NHWC"}.of(a, a).run(prefix) // 64 TB
+		require.ErrorContains(t, err, "OOM", way)
+	}
 }
 
 func TestCorrelationCostTakesHugeEmptyTensors(t *testing.T) {
