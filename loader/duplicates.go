@@ -2,10 +2,8 @@ package loader
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -76,7 +74,8 @@ func (j *job) findDuplicates(c *candidate, adds registrations) *Warning {
 	}
 	if c.subject.Parts() == nil {
 		// Without a trial, the names in the file are all there is to go by.
-		taken = mentioned(c.Path, j.foreignOps(), "\x00")
+		foreign := j.foreignOps()
+		taken = mentions(c.Path, func(word string) bool { return foreign[word] })
 	}
 	if len(taken) == 0 {
 		return nil
@@ -106,36 +105,20 @@ func foreignWith(op string) *loaded {
 }
 
 // foreignOps returns the ops that are known to have a foreign provider.
-func (j *job) foreignOps() (names []string) {
+func (j *job) foreignOps() map[string]bool {
+	names := map[string]bool{}
 	for _, lib := range process.foreign {
-		names = append(names, lib.ops...)
+		for _, name := range lib.ops {
+			names[name] = true
+		}
 	}
 	for _, op := range catalog.All() {
 		if list, _ := j.kernels(op.Name()); slices.ContainsFunc(list, isForeign) {
-			names = append(names, op.Name())
+			names[op.Name()] = true
 		}
 	}
 	return names
 }
-
-// mentioned returns the names that stand in a file as a word followed by suffix.
-func mentioned(path string, names []string, suffix string) (found []string) {
-	if len(names) == 0 {
-		return nil
-	}
-	data, _ := os.ReadFile(path) // a file that cannot be read cannot be loaded either
-	for _, name := range names {
-		parts := bytes.Split(data, []byte(name+suffix))
-		if slices.ContainsFunc(parts[:len(parts)-1], func(before []byte) bool {
-			return len(before) == 0 || !wordEnd.Match(before[len(before)-1:])
-		}) {
-			found = append(found, name)
-		}
-	}
-	return found
-}
-
-var wordEnd = regexp.MustCompile(`[\w>]`)
 
 // inProcess reports whether a file, or a copy of it, is mapped into the process,
 // as it is when the program has loaded it without the loader.

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -156,10 +155,8 @@ func (j *job) refuse(refusal *Warning, lib *abi.Library) {
 	if j.warn(refusal); j.mode == Native {
 		j.failures = append(j.failures, refusal)
 	}
-	if lib != nil && !errors.Is(refusal, abi.DuplicateOp) {
-		j.refusedAddons = j.refusedAddons || len(mentioned(lib.Path, []string{"Addons>"}, "")) > 0
-	}
-	j.refusedAddons = j.refusedAddons || strings.Contains(refusal.Library, "tensorflow_addons")
+	j.refusedAddons = j.refusedAddons || strings.Contains(refusal.Library, "tensorflow_addons") ||
+		lib != nil && lib.Kind == abi.OpLibrary && mentions(lib.Path, isAddonsOp) != nil
 }
 
 func wantsOurs(wanted map[string]bool) bool {

@@ -42,7 +42,7 @@ func RegisterAll(opts ...Option) (*Report, error) {
 		if err := j.loadForeign(j.libraries, nil); err != nil {
 			return err
 		}
-		return j.provide(catalog.All())
+		return j.provide(catalog.Names())
 	})
 }
 
@@ -57,7 +57,7 @@ func Load(ctx context.Context, path string, opts ...Option) (*Report, error) {
 		if err := j.loadForeign(append(j.libraries, path), nil); err != nil || !j.refusedAddons {
 			return err
 		}
-		return j.provide(catalog.All())
+		return j.provide(catalog.Names())
 	})
 }
 
@@ -69,13 +69,10 @@ func Load(ctx context.Context, path string, opts ...Option) (*Report, error) {
 func Require(ctx context.Context, ops []string, opts ...Option) (*Report, error) {
 	return do(ctx, opts, func(j *job) error {
 		j.required = map[string]bool{}
-		var ours []*catalog.Op
 		for _, name := range ops {
-			if op := catalog.Lookup(name); op != nil && !slices.Contains(ours, op) {
-				ours = append(ours, op)
-			}
 			j.required[name] = true
 		}
+		ours := slices.DeleteFunc(catalog.Names(), func(name string) bool { return !j.required[name] })
 		if err := j.loadForeign(j.libraries, j.required); err != nil {
 			return err
 		}

@@ -30,14 +30,12 @@ type loaded struct {
 
 // provideNative loads our library if some op needs it. It returns the problems
 // that may leave an op without a native kernel.
-func (j *job) provideNative(ops []*catalog.Op) (problems []*Warning, err error) {
+func (j *job) provideNative(names []string) (problems []*Warning, err error) {
 	needed := false
-	for _, op := range ops {
-		for _, name := range op.Names() {
-			if !needed && op.Native {
-				if needed, err = j.lacks(name, op, nativePriority); err != nil {
-					return nil, err
-				}
+	for _, name := range names {
+		if op := catalog.Lookup(name); !needed && op.Native {
+			if needed, err = j.lacks(name, op); err != nil {
+				return nil, err
 			}
 		}
 	}

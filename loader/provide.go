@@ -14,34 +14,29 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tfpb"
 )
 
-// provide makes sure that each op has a CPU kernel for all its types, under all its names.
-func (j *job) provide(ops []*catalog.Op) error {
-	if len(ops) == 0 {
-		return nil
-	}
+// provide makes sure that each of some names from the catalog has a CPU kernel for all its types.
+func (j *job) provide(names []string) error {
 	var problems []*Warning
-	if j.mode != Fallback {
-		var err error
-		if problems, err = j.provideNative(ops); err != nil {
+	var err error
+	if j.mode != Fallback && len(names) > 0 {
+		if problems, err = j.provideNative(names); err != nil {
 			return err
 		}
 	}
+	// unprovided holds the names that should have a native kernel, and do not.
 	var unprovided []string
-	for _, op := range ops {
-		for _, name := range op.Names() {
-			lacking, err := j.lacks(name, op, nativePriority)
-			if err != nil {
-				return err
-			}
-			if lacking && op.Native && j.mode != Fallback {
-				unprovided = append(unprovided, name)
-			}
-			if lacking && (!op.Native || j.mode != Native) {
-				if err := j.fallBack(name, op, problems); err != nil {
-					j.settle(problems, nil)
-					return err
-				}
-			}
+	for _, name := range names {
+		op := catalog.Lookup(name)
+		lacking, err := j.lacks(name, op)
+		if lacking && op.Native && j.mode != Fallback {
+			unprovided = append(unprovided, name)
+		}
+		if lacking && (!op.Native || j.mode != Native) {
+			err = j.fallBack(name, op, problems)
+		}
+		if err != nil {
+			j.settle(problems, nil)
+			return err
 		}
 	}
 	j.settle(problems, unprovided)
@@ -64,8 +59,8 @@ func (j *job) settle(problems []*Warning, unprovided []string) {
 	}
 }
 
-// lacks reports whether a name is ours to provide, and has types without a kernel of at least a priority.
-func (j *job) lacks(name string, op *catalog.Op, priority int32) (bool, error) {
+// lacks reports whether a name is ours to provide, and has types with neither a native nor a foreign kernel.
+func (j *job) lacks(name string, op *catalog.Op) (bool, error) {
 	def := j.tf.OpDef(name)
 	if def == nil {
 		return true, nil
@@ -78,7 +73,7 @@ func (j *job) lacks(name string, op *catalog.Op, priority int32) (bool, error) {
 	if name == op.LegacyName && !slices.ContainsFunc(list, isOurs) {
 		return false, nil
 	}
-	return !kernels.Cover(list, op, priority), nil
+	return !kernels.Cover(list, op, nativePriority), nil
 }
 
 func isOurs(kernel *tfpb.KernelDef) bool { return providerOf(kernel) != ProviderForeign }

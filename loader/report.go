@@ -102,10 +102,8 @@ func (j *job) describe() error {
 	r := j.report
 	r.Ops, r.Libraries = []Op{}, []Library{}
 	names := map[string]bool{}
-	for _, op := range catalog.All() {
-		for _, name := range op.Names() {
-			names[name] = true
-		}
+	for _, name := range catalog.Names() {
+		names[name] = true
 	}
 	for _, lib := range append([]*loaded{process.own, process.cuda}, process.foreign...) {
 		if lib != nil {

@@ -64,6 +64,19 @@ func TestPrepareLoadsOnlyWhatTheModelUses(t *testing.T) {
 	}
 }
 
+func TestPrepareNeedsNothingOfOursForAnOpThatALibraryGives(t *testing.T) {
+	harness.Fresh(t, func() {
+		// With no type constraint, the library's kernel stands for all types.
+		library := harness.OpLibrary(t, t.TempDir()+"/mish.so", define("OP", "Addons>Mish"), "-DANY_TYPE")
+		model, err := savedmodel.Prepare(t.Context(), harness.Load(t, "mish").Model,
+			loader.WithLibraries(library), loader.WithMode(loader.Native))
+		require.NoError(t, err)
+		require.Empty(t, model.Report.Warnings)
+		require.Len(t, model.Report.Ops, 1)
+		require.Equal(t, library, model.Report.Ops[0].Library)
+	})
+}
+
 func TestAModelFromANewerTensorFlow(t *testing.T) {
 	fixture := harness.Load(t, "newer_tf")
 	if version, _ := abi.ParseVersion(tf.Version()); version.Compare(abi.Version{Major: 2, Minor: 13}) >= 0 {

@@ -154,6 +154,13 @@ func Lookup(name string) *Op {
 	return ops.byName[name]
 }
 
+// Names returns every current and legacy name, in order.
+func Names() []string {
+	ops.RLock()
+	defer ops.RUnlock()
+	return slices.Sorted(maps.Keys(ops.byName))
+}
+
 // All returns the ops in order of name.
 func All() []*Op {
 	ops.RLock()

@@ -73,7 +73,9 @@ __attribute__((constructor)) static void Register(void) {
   TF_OpDefinitionBuilderSetShapeInferenceFunction(op, TF_ShapeInferenceContextSetUnknownShape);
   TF_RegisterOpDefinition(op, status);
   void *kernel = TF_NewKernelBuilder(OP, "CPU", NULL, Compute, NULL);
+#ifndef ANY_TYPE
   TF_KernelBuilder_TypeConstraint(kernel, "T", kFloat, status);
+#endif
   TF_RegisterKernelBuilder(OP, kernel, status);
   TF_DeleteStatus(status);
 }
