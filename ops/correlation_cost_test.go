@@ -155,6 +155,9 @@ func TestCorrelationCostTakesHugeAttributes(t *testing.T) {
 }
 
 func TestCorrelationCostFailsAtOnceWithoutMemory(t *testing.T) {
+	if !onPlainMalloc(t) {
+		return
+	}
 	a := zeros(f32, 1, 1, 1, 1)
 	for way, prefix := range ways {
 		_, err := correlator{1, 1 << 21, 1, 1, 1 << 21, "NHWC"}.of(a, a).run(prefix) // 64 TB

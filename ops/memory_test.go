@@ -10,21 +10,29 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// onPlainMalloc runs the test again in a process whose large tensors come straight from the
+// system, and reports whether this is that process. Elsewhere freed memory that the allocator
+// has kept hides any growth, and oneDNN's allocator waits ten seconds before it fails.
+func onPlainMalloc(t *testing.T) bool {
+	const inChild = "OPBRIDGE_TEST_MEMORY"
+	if os.Getenv(inChild) != "" {
+		return true
+	}
+	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), inChild+"=1", "MALLOC_MMAP_THRESHOLD_=65536", "TF_ENABLE_ONEDNN_OPTS=0",
+		"ASAN_OPTIONS="+os.Getenv("ASAN_OPTIONS")+":quarantine_size_mb=0")
+	out, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.Contains(t, string(out), "--- PASS: "+t.Name())
+	t.Logf("%s", out)
+	return false
+}
+
 // fallbackMemoryIsWithin requires that the fallback's peak memory is at most a
 // multiple of the bytes of its inputs and outputs. The copy of each output that
 // the test receives counts too. The tensors should be some megabytes each.
 func fallbackMemoryIsWithin(t *testing.T, multiple float64, newCall func() call) {
-	const inChild = "OPBRIDGE_TEST_MEMORY"
-	if os.Getenv(inChild) == "" {
-		// In this process, freed memory that malloc has kept would hide the growth.
-		child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), inChild+"=1", "MALLOC_MMAP_THRESHOLD_=65536", "TF_ENABLE_ONEDNN_OPTS=0",
-			"ASAN_OPTIONS="+os.Getenv("ASAN_OPTIONS")+":quarantine_size_mb=0")
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		measured := regexp.MustCompile(`peak is .*`).Find(out)
-		require.NotNil(t, measured, "%s", out)
-		t.Logf("%s", measured)
+	if !onPlainMalloc(t) {
 		return
 	}
 	c := newCall()
