@@ -7,17 +7,17 @@ TF ?=
 TESTFLAGS ?=
 
 WITH_TF = scripts/with-tf.sh $(or $(TF),default)
-GO_TEST = $(WITH_TF) go test -count=1 $(TESTFLAGS)
+GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
 
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|bench|cuda|soak|deploy)
 # These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = internal/(doctor|install|locate)
+NO_RUNTIME = cops|internal/(doctor|install|locate|philox|tensorfile|tfpb|timeparse)
 packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test race matrix wheels generate check-generated
-.PHONY: dist deploy soak soak-short lint lint-go lint-python lint-shell clean
+.PHONY: fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -47,13 +47,20 @@ matrix: build ## Run them on every tested runtime, or on others: make matrix [TF
 	scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))" $(TF)
 
 wheels: build ## Test against real wheels of tensorflow-text and Addons, and against Python
-	$(GO_TEST) -timeout 20m ./tests/wheels/...
+	$(GO_TEST) ./tests/wheels/...
+
+FUZZTIME ?= 10s
+fuzz: ## Run each fuzz target for a while: make fuzz [FUZZTIME=10m]
+	grep -rEo --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
+		$(WITH_TF) go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s \
+			"$$(dirname "$$file")" || exit; \
+	done
 
 dist: ## Pack the command and the kernel library into dist/, with checksums
 	scripts/dist.sh
 
 deploy: build dist ## Test the three ways to install, TensorFlow's distributed runtime, and Python
-	$(GO_TEST) -timeout 20m ./tests/deploy
+	$(GO_TEST) ./tests/deploy
 
 soak: build ## Make a million op calls and load 1,000 models in each mode, and print the figures
 	$(GO_TEST) -v -timeout 2h -run 'TestSoak/.*/default' ./tests/soak

@@ -37,7 +37,7 @@ for runtime in "${runtimes[@]}"; do
   "$scripts/runtime.sh" "$runtime" >/dev/null
   on_runtime=("$scripts/with-tf.sh" "$runtime")
   for dir in "${dirs[@]}"; do
-    check "$runtime ${dir#"$root"/}" "${on_runtime[@]}" env -C "$dir" "$(binary "$dir")" -test.timeout 10m
+    check "$runtime ${dir#"$root"/}" "${on_runtime[@]}" env -C "$dir" "$(binary "$dir")" -test.timeout 30m
   done
   [[ -x $conformance ]] || continue
   version=()

@@ -100,7 +100,7 @@ func TestGoInstallFromALocalGitURL(t *testing.T) {
 	runTransformer(t, command, env, "native")
 }
 
-// These are the steps that docs/production.md gives for a container image.
+// These are the README's steps for a service, and docs/production.md's for its container image.
 func TestAnotherModuleImportsTheLoader(t *testing.T) {
 	repository, _ := snapshot(t)
 	tools, dir := unpack(t), t.TempDir()
@@ -108,7 +108,8 @@ func TestAnotherModuleImportsTheLoader(t *testing.T) {
 	env := usersEnv("OPBRIDGE_TF="+setting(t, "OPBRIDGE_TF"), "PATH="+tools+":"+os.Getenv("PATH"), "CLONE="+repository)
 	_, stderr := run(t, dir, env, "sh", "-ec", `
 		go mod init example.com/user
-		go mod edit -replace `+module+`="$CLONE"
+		go mod edit -require `+module+`@v0.0.0 -replace `+module+`="$CLONE"
+		go get github.com/wamuir/graft@v0.7.0
 		go mod tidy
 		eval "$(opbridge env)"
 		go build -o app/user .`)
