@@ -33,7 +33,7 @@ TEST(GatherTreeMatchesTheReferenceOnThreads) {
   SetThreads(4);
   for (int width : {1, 3, 8, 21, 40}) {
     for (int bad_parents : {0, 1, 300}) {
-      Compare(RandomSearch(101, 4000 / width, width, bad_parents, random).search);
+      Compare(RandomSearch(41, 9000 / width, width, bad_parents, random).search);
     }
   }
 }

@@ -49,6 +49,7 @@ TEST(ConcurrentLoopsCoverEveryItemOnce) {
 // Runs body on `threads` threads at once, and says whether that many came.
 template <class Body>
 bool Meet(int threads, const Body& body) {
+  std::this_thread::sleep_for(30ms);  // so that earlier tests' callers are forgotten
   SetThreads(threads);
   std::atomic<int> present{0};
   std::atomic<bool> met{true};
@@ -75,6 +76,15 @@ TEST(WorkersTakeTheCallersFloatMode) {
     });
     REQUIRE(met && flushed == (flush ? 4 : 0), "%d threads flushed", flushed.load());
   }
+}
+
+TEST(CallersThatFillTheCoresWorkAlone) {
+  SetThreads(2);
+  std::atomic<int> pieces{0};
+  ParallelFor(2, 1e6, [&](int64_t begin, int64_t) {
+    if (begin == 0) ParallelFor(1000, 1e6, [&](int64_t, int64_t) { ++pieces; });
+  });
+  REQUIRE(pieces == 1, "a second caller's loop was cut into %d pieces", pieces.load());
 }
 
 TEST(IdleWorkersSleep) {

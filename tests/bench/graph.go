@@ -18,8 +18,9 @@ import (
 type form int
 
 const (
-	customOp    form = iota
-	composition      // what the fallback runs, and conversion writes
+	customOp      form = iota
+	customOpAlone      // with our threads off
+	composition        // what the fallback runs, and conversion writes
 	textbook
 	textbookXLA
 	negation

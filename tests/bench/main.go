@@ -26,7 +26,7 @@ func main() {
 	log.SetFlags(0)
 	isWorker := flag.Bool("worker", false, "serve the main process, with the op libraries that follow")
 	pattern := flag.String("run", "", "measure only the cases that match this regular expression")
-	rounds := flag.Int("rounds", 11, "timings to take the median of")
+	rounds := flag.Int("rounds", 31, "the most timings to take the median of")
 	flag.Parse()
 
 	var err error

@@ -18,7 +18,7 @@ type variant struct {
 
 var (
 	native    = variant{customOp, nativeHost}
-	oneThread = variant{customOp, oneThreadHost}
+	oneThread = variant{customOpAlone, nativeHost}
 	fallback  = variant{customOp, fallbackHost}
 	bare      = variant{composition, fallbackHost}
 	stock     = variant{textbook, nativeHost}
@@ -34,6 +34,9 @@ func (v variant) String() string { return fmt.Sprintf("form %d, %s", v.form, v.h
 // variants starts with native, whose result the others must match.
 func (c benchCase) variants() []variant {
 	variants := []variant{native}
+	if c.callers > 1 { // few variants, so that these two close ones get many rounds
+		return append(variants, oneThread, neg)
+	}
 	if c.model == nil {
 		variants = append(variants, oneThread)
 	}
@@ -83,11 +86,15 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 			return nil, fmt.Errorf("%s: %w", v, err)
 		}
 		timers = append(timers, func() (time.Duration, error) {
-			resp, err := b.processes[v.host].ask(request{Name: v.String(), Callers: c.callers})
+			resp, err := b.processes[v.host].ask(request{Name: v.String(), Callers: c.callers, Alone: v == oneThread})
 			return resp.PerCall, err
 		})
 	}
-	medians, err := b.interleave(timers...)
+	rounds, limit := b.rounds, patience
+	if c.callers > 1 {
+		rounds, limit = 3*rounds, 4*limit
+	}
+	medians, err := takeTurns(rounds, limit, timers)
 	times := map[variant]time.Duration{}
 	for i, m := range medians {
 		times[variants[i]] = m
@@ -137,14 +144,22 @@ func compare(got, want tensor.Tensor) error {
 	return nil
 }
 
+// patience is the time after which a slow case stops, once it has had five rounds.
+const patience = 3 * time.Second
+
 // A timer takes one timing.
 type timer func() (time.Duration, error)
 
 // interleave returns each timer's median. They take turns in a shuffled order, so that the
 // machine's drift and one's effect on the next fall on all alike.
 func (b *bench) interleave(timers ...timer) ([]time.Duration, error) {
+	return takeTurns(b.rounds, patience, timers)
+}
+
+func takeTurns(rounds int, limit time.Duration, timers []timer) ([]time.Duration, error) {
 	times := make([][]time.Duration, len(timers))
-	for range b.rounds {
+	start := time.Now()
+	for round := 0; round < rounds && (round < 5 || time.Since(start) < limit); round++ {
 		for _, i := range rand.Perm(len(timers)) {
 			t, err := timers[i]()
 			if err != nil {

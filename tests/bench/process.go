@@ -17,7 +17,6 @@ type host string
 
 const (
 	nativeHost    host = "native"
-	oneThreadHost host = "native, threads off"
 	noOneDNNHost  host = "oneDNN off"
 	fallbackHost  host = "fallback"
 	native215Host host = "native on TensorFlow 2.15"
@@ -36,8 +35,6 @@ func (h host) command() (*exec.Cmd, error) {
 		"OPBRIDGE_LIBRARY_PATH="+filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY")))
 	var libraries string
 	switch h {
-	case oneThreadHost:
-		cmd.Env = append(cmd.Env, "TF_NUM_INTRAOP_THREADS=1")
 	case noOneDNNHost:
 		cmd.Env = append(cmd.Env, "TF_ENABLE_ONEDNN_OPTS=0")
 	case fallbackHost:

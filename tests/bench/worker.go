@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ebitengine/purego"
 	tf "github.com/wamuir/graft/tensorflow"
 	"github.com/wamuir/graft/tensorflow/op"
 	"golang.org/x/sync/errgroup"
@@ -26,7 +27,8 @@ type request struct {
 	Inputs  []tensor.Tensor // forget all programs, and use these inputs from now on
 	Load    *program        // keep this program under Name, and run it once
 	Name    string
-	Callers int // time the program Name, with this many callers
+	Callers int  // time the program Name, with this many callers
+	Alone   bool // and with our threads off
 }
 
 type response struct {
@@ -35,8 +37,8 @@ type response struct {
 	PerCall time.Duration
 }
 
-// burst is how long one timing lasts, unless a few calls take longer.
-const burst = 20 * time.Millisecond
+// burst is how long one timing lasts, unless two calls take longer.
+const burst = 8 * time.Millisecond
 
 type worker struct {
 	inputs   []*tf.Tensor
@@ -71,10 +73,8 @@ func serve(libraries []string) error {
 			err = w.reset(req.Inputs)
 		case req.Load != nil:
 			resp.Sample, err = w.load(req.Name, req.Load)
-		case req.Callers > 1:
-			resp.PerCall, err = throughput(w.calls[req.Name], req.Callers)
 		default:
-			resp.PerCall, err = latency(w.calls[req.Name])
+			resp.PerCall, err = w.time(req)
 		}
 		if err != nil {
 			resp.Error = err.Error()
@@ -169,10 +169,27 @@ func (w *worker) load(name string, p *program) (sample tensor.Tensor, err error)
 	return sample, errors.Join(err, w.calls[name]())
 }
 
+func (w *worker) time(req request) (time.Duration, error) {
+	if req.Alone { // in the same process, so that nothing else differs
+		library, err := purego.Dlopen(os.Getenv("OPBRIDGE_TEST_LIBRARY"), purego.RTLD_NOW)
+		if err != nil {
+			return 0, err
+		}
+		var setThreads func(int32)
+		purego.RegisterLibFunc(&setThreads, library, "opbridge_set_threads")
+		setThreads(1)
+		defer setThreads(0)
+	}
+	if req.Callers > 1 {
+		return throughput(w.calls[req.Name], req.Callers)
+	}
+	return latency(w.calls[req.Name])
+}
+
 // latency returns the median time of a call.
 func latency(call func() error) (time.Duration, error) {
 	var times []time.Duration
-	for begin := time.Now(); len(times) < 3 || time.Since(begin) < burst; {
+	for begin := time.Now(); len(times) < 2 || time.Since(begin) < burst; {
 		start := time.Now()
 		if err := call(); err != nil {
 			return 0, err
@@ -182,19 +199,23 @@ func latency(call func() error) (time.Duration, error) {
 	return median(times), nil
 }
 
-// throughput returns the time that passes per call while many callers keep at it.
+// throughput returns the time that passes per call once many callers have got going.
 func throughput(call func() error, callers int) (time.Duration, error) {
 	var group errgroup.Group
 	var calls atomic.Int64
-	start := time.Now()
+	var done atomic.Bool
 	for range callers {
 		group.Go(func() (err error) {
-			for ; err == nil && time.Since(start) < 5*burst; calls.Add(1) {
+			for ; err == nil && !done.Load(); calls.Add(1) {
 				err = call()
 			}
 			return err
 		})
 	}
-	err := group.Wait()
-	return time.Since(start) / time.Duration(calls.Load()), err
+	time.Sleep(2 * burst)
+	start, before := time.Now(), calls.Load()
+	time.Sleep(4 * burst)
+	perCall := time.Since(start) / time.Duration(max(calls.Load()-before, 1))
+	done.Store(true)
+	return perCall, group.Wait()
 }

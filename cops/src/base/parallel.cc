@@ -21,6 +21,7 @@ constexpr int kMaxThreads = 256;
 constexpr double kNanosecondsPerThread = 15e3;  // less work than this does not repay a wake-up
 constexpr double kNanosecondsPerPiece = 3e3;    // the least that a thread claims at a time
 constexpr int64_t kSpinNanoseconds = 50e3;      // about the cost of sleeping and being woken
+constexpr int64_t kCrowdNanoseconds = 10e6;     // how long concurrent callers are remembered
 
 void Pause() {
 #if defined(__x86_64__)
@@ -107,9 +108,8 @@ class Pool {
   }
 
   void Run(Job& job) {
-    // Other callers and their helpers occupy cores too, and only the rest are worth asking for.
-    const int spare = limit() - (busy_.fetch_add(1) + 1);
-    if (spare < job.threads - 1) job.threads = spare + 1;
+    const int share = limit() / Crowd(callers_.fetch_add(1) + 1);
+    if (share < job.threads) job.threads = share;
     if (job.threads > 1) {
       Post(job);
       job.Work(0);
@@ -118,10 +118,22 @@ class Pool {
     } else {
       job.call(job.body, 0, job.count, 0);
     }
-    busy_.fetch_sub(1);
+    callers_.fetch_sub(1);
   }
 
  private:
+  // The most callers that were inside at once of late. In a busy service a core that is free of
+  // our loops for a moment is not idle, and a worker would only take it from another request.
+  // Callers may race here; the answer is an estimate either way.
+  int Crowd(int callers) {
+    const int64_t now = Now();
+    const int crowd = crowd_.load(std::memory_order_relaxed);
+    if (callers < crowd && now < crowd_expires_.load(std::memory_order_relaxed)) return crowd;
+    crowd_.store(callers, std::memory_order_relaxed);
+    crowd_expires_.store(now + kCrowdNanoseconds, std::memory_order_relaxed);
+    return callers;
+  }
+
   void Post(Job& job) {
     pthread_mutex_lock(&mutex_);
     job.next = jobs_;
@@ -165,10 +177,8 @@ class Pool {
     pthread_mutex_unlock(&mutex_);
     if (!job) return false;
 
-    busy_.fetch_add(1);
     SetFloatMode(job->float_mode);
     job->Work(thread);
-    busy_.fetch_sub(1);
     job->Leave();
     return true;
   }
@@ -192,7 +202,8 @@ class Pool {
   }
 
   std::atomic<int> limit_{0}, automatic_{0};
-  std::atomic<int> busy_{0};      // callers and workers inside a loop
+  std::atomic<int> callers_{0}, crowd_{0};
+  std::atomic<int64_t> crowd_expires_{0};
   std::atomic<int> spinning_{0};  // workers that will see a post without being woken
   std::atomic<int> posts_{0};     // changes with every job; workers sleep on it
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;

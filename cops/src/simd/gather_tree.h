@@ -107,8 +107,8 @@ inline void PadAfterEnd(const BeamSearch search, int64_t begin, int64_t end, int
 
 // Fills beams, which is not empty, and returns the rank of the bad parent to report.
 inline int64_t GatherTree(const BeamSearch& search, int32_t* beams) {
-  // A thread takes a run of columns. Short runs would share cache lines and defeat the prefetcher.
-  const int64_t run = (256 + search.width - 1) / search.width;
+  // A thread takes a run of columns. Short runs defeat the prefetcher, and lose to one thread.
+  const int64_t run = (2048 + search.width - 1) / search.width;
   const int64_t runs = (search.batch + run - 1) / run;
   const bool narrow = search.width <= kNarrowWidth;
   const double nanoseconds = (narrow ? 0.3 : 1.0) * search.steps * search.width * run;
