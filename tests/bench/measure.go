@@ -75,6 +75,10 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 	var want tensor.Tensor
 	var timers []timer
 	for _, v := range variants {
+		if v == oneThread { // the native session itself, so that nothing else differs
+			timers = append(timers, b.timer(nativeHost, request{Name: native.String(), Callers: c.callers, Alone: true}))
+			continue
+		}
 		got, err := b.prepare(c, v, inputs, !fed[v.host])
 		fed[v.host] = true
 		if v == native {
@@ -85,10 +89,7 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", v, err)
 		}
-		timers = append(timers, func() (time.Duration, error) {
-			resp, err := b.processes[v.host].ask(request{Name: v.String(), Callers: c.callers, Alone: v == oneThread})
-			return resp.PerCall, err
-		})
+		timers = append(timers, b.timer(v.host, request{Name: v.String(), Callers: c.callers}))
 	}
 	rounds, limit := b.rounds, patience
 	if c.callers > 1 {
@@ -100,6 +101,13 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 		times[variants[i]] = m
 	}
 	return times, err
+}
+
+func (b *bench) timer(h host, req request) timer {
+	return func() (time.Duration, error) {
+		resp, err := b.processes[h].ask(req)
+		return resp.PerCall, err
+	}
 }
 
 // prepare loads a variant into its host, and returns a sample of its result.

@@ -170,7 +170,7 @@ func (w *worker) load(name string, p *program) (sample tensor.Tensor, err error)
 }
 
 func (w *worker) time(req request) (time.Duration, error) {
-	if req.Alone { // in the same process, so that nothing else differs
+	if req.Alone {
 		library, err := purego.Dlopen(os.Getenv("OPBRIDGE_TEST_LIBRARY"), purego.RTLD_NOW)
 		if err != nil {
 			return 0, err
