@@ -106,19 +106,13 @@ func (j *job) openForeign(c *candidate) *Warning {
 		return j.open(c.Library)
 	}
 	// The report is the poorer for an error here, and nothing else.
-	count := func(sign int, into map[string]int) map[string]int {
-		list, _ := j.tf.AllKernels()
-		for _, kernel := range list {
-			into[kernel.GetOp()] += sign
-		}
-		return into
-	}
-	added := count(-1, map[string]int{})
+	before, beforeErr := j.tf.KernelTable()
 	if refusal := j.open(c.Library); refusal != nil {
 		return refusal
 	}
-	maps.DeleteFunc(count(1, added), func(_ string, n int) bool { return n == 0 })
-	c.ops = slices.Sorted(maps.Keys(added))
+	if after, err := j.tf.KernelTable(); err == nil && beforeErr == nil {
+		c.ops = slices.Sorted(maps.Keys(after.Since(before)))
+	}
 	return nil
 }
 

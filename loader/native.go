@@ -13,6 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/cops"
 	"github.com/opbridge-go/opbridge/internal/capi"
 	"github.com/opbridge-go/opbridge/internal/catalog"
+	"github.com/opbridge-go/opbridge/internal/kernels"
 	"github.com/opbridge-go/opbridge/internal/trial"
 )
 
@@ -81,7 +82,7 @@ func (j *job) loadOwn() (problems []*Warning) {
 			continue
 		}
 		if refusal == nil {
-			if refusal = j.open(lib.Library); refusal == nil {
+			if refusal = j.openCurrent(lib.Library); refusal == nil {
 				// What was put ahead of it in the path was meant to be used.
 				for _, passed := range stale {
 					problems = append(problems, staleWarning(passed.Library, "so "+lib.Path+" is used instead"))
@@ -113,6 +114,24 @@ func (j *job) loadOwn() (problems []*Warning) {
 		})
 	}
 	return problems
+}
+
+// openCurrent loads a library that is built from our sources. The kernels of the
+// ops that it is the first to define are then known without asking, which
+// would take TensorFlow a millisecond for each.
+func (j *job) openCurrent(lib *abi.Library) *Warning {
+	undefined := slices.DeleteFunc(catalog.Names(), func(name string) bool {
+		return !slices.Contains(lib.Manifest.Ops, catalog.Lookup(name).Name()) || j.tf.OpDef(name) != nil
+	})
+	if refusal := j.open(lib); refusal != nil {
+		return refusal
+	}
+	for _, name := range undefined {
+		if j.tf.OpDef(name) != nil {
+			j.known[name] = kernels.Of(name, catalog.Lookup(name), nativePriority)
+		}
+	}
+	return nil
 }
 
 // checkOwn judges a file that should be one of our libraries. Those need no trial.

@@ -79,9 +79,13 @@ func (j *job) lacks(name string, op *catalog.Op) (bool, error) {
 func isOurs(kernel *tfpb.KernelDef) bool { return providerOf(kernel) != ProviderForeign }
 
 func (j *job) fallBack(name string, op *catalog.Op, problems []*Warning) error {
-	list, err := j.kernels(name)
-	if err != nil || slices.ContainsFunc(list, func(k *tfpb.KernelDef) bool { return k.GetPriority() == fallback.Priority }) {
-		return err
+	var list []*tfpb.KernelDef
+	if j.tf.OpDef(name) != nil {
+		var err error
+		list, err = j.kernels(name)
+		if err != nil || slices.ContainsFunc(list, func(k *tfpb.KernelDef) bool { return k.GetPriority() == fallback.Priority }) {
+			return err
+		}
 	}
 	if missing := j.tf.Lacks(capi.GoKernels); missing != nil {
 		return errors.Join(fmt.Errorf("cannot provide %s", name), &Warning{
@@ -100,8 +104,12 @@ func (j *job) fallBack(name string, op *catalog.Op, problems []*Warning) error {
 	default:
 		process.fellBack[name] = "our library lacks it"
 	}
-	delete(j.known, name)
-	return fallback.Register(j.tf, name, op)
+	if err := fallback.Register(j.tf, name, op); err != nil {
+		delete(j.known, name)
+		return err
+	}
+	j.known[name] = append(list, kernels.Of(name, op, fallback.Priority)...)
+	return nil
 }
 
 // kernels returns an op's kernels. Each look-up walks TensorFlow's whole registry, so the job keeps them.

@@ -17,7 +17,7 @@ import (
 // Warning says what is wrong and what to do about it. Package abi lists the codes.
 type Warning = abi.Warning
 
-// Report says what provides each op. It is read from TensorFlow's registry when
+// Report says what provides each op. It reflects TensorFlow's registry when
 // the call returns, so it also shows libraries that the program loaded itself.
 type Report struct {
 	Runtime abi.Runtime `json:"runtime"`
@@ -137,6 +137,10 @@ func (j *job) missing() []string {
 }
 
 func describeOp(name string, list []*tfpb.KernelDef) Op {
+	// The registry has no order of its own, among kernels or their constraints.
+	for _, kernel := range list {
+		slices.SortFunc(kernel.Constraint, func(a, b *tfpb.KernelDef_AttrConstraint) int { return strings.Compare(a.GetName(), b.GetName()) })
+	}
 	list = slices.SortedFunc(slices.Values(list), func(a, b *tfpb.KernelDef) int {
 		return cmp.Or(cmp.Compare(b.GetPriority(), a.GetPriority()), strings.Compare(a.GetDeviceType(), b.GetDeviceType()),
 			slices.CompareFunc(a.GetConstraint(), b.GetConstraint(), func(x, y *tfpb.KernelDef_AttrConstraint) int {

@@ -43,6 +43,8 @@ func TestModelsRunInBothModes(t *testing.T) {
 				}
 				require.InDelta(t, 0.841192, apply[float32](t, "Gelu", 1), 1e-6, "the unprefixed name")
 				require.Empty(t, logged())
+				// The first call knows what it has just registered. The second asks TensorFlow.
+				require.Equal(t, report, mustRegister(t, loader.WithMode(mode), withOurs(t)))
 				require.Equal(t, mode == loader.Native, len(report.Libraries) == 1)
 			})
 		})

@@ -11,8 +11,22 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tfpb"
 )
 
-// Serves reports whether a kernel can run, on a device, the nodes with the given types.
-func Serves(kernel *tfpb.KernelDef, device string, types []catalog.Constraint) bool {
+// Of returns the entries that our own CPU kernels for an op make under a name.
+func Of(name string, op *catalog.Op, priority int32) (list []*tfpb.KernelDef) {
+	for _, types := range op.KernelTypes() {
+		kernel := &tfpb.KernelDef{Op: name, DeviceType: "CPU", Priority: priority}
+		for _, constraint := range types {
+			kernel.Constraint = append(kernel.Constraint, &tfpb.KernelDef_AttrConstraint{
+				Name: constraint.Attr, AllowedValues: tfpb.TypesAttr([]tfpb.DataType{constraint.Type}),
+			})
+		}
+		list = append(list, kernel)
+	}
+	return list
+}
+
+// serves reports whether a kernel can run, on a device, the nodes with the given types.
+func serves(kernel *tfpb.KernelDef, device string, types []catalog.Constraint) bool {
 	if kernel.GetDeviceType() != device || kernel.GetLabel() != "" {
 		return false
 	}
@@ -30,7 +44,7 @@ func Serves(kernel *tfpb.KernelDef, device string, types []catalog.Constraint) b
 func Cover(list []*tfpb.KernelDef, op *catalog.Op, priority int32) bool {
 	for _, types := range op.KernelTypes() {
 		if !slices.ContainsFunc(list, func(k *tfpb.KernelDef) bool {
-			return k.GetPriority() >= priority && Serves(k, "CPU", types)
+			return k.GetPriority() >= priority && serves(k, "CPU", types)
 		}) {
 			return false
 		}

@@ -46,7 +46,7 @@ func serve(version string, answers *json.Encoder) error {
 	if rt.Version != req.Version {
 		return fmt.Errorf("it has TensorFlow %s, not %s", rt.Version, req.Version)
 	}
-	registry := &registry{rt: rt, defs: map[string]bool{}, kernels: map[string]int{}}
+	registry := &registry{rt: rt, defs: map[string]bool{}}
 	if _, err := registry.news(); err != nil {
 		return err
 	}
@@ -78,10 +78,9 @@ func serve(version string, answers *json.Encoder) error {
 
 // registry follows what is registered with TensorFlow.
 type registry struct {
-	rt   *capi.Runtime
-	defs map[string]bool
-	// kernels counts each kernel, by its encoding: a duplicate is news too.
-	kernels map[string]int
+	rt      *capi.Runtime
+	defs    map[string]bool
+	kernels capi.KernelTable
 }
 
 // news returns what has been registered since the last call.
@@ -96,22 +95,22 @@ func (r *registry) news() (part Part, err error) {
 			r.defs[def.GetName()], newDefs.Op = true, append(newDefs.Op, def)
 		}
 	}
-	kernels, err := r.rt.AllKernels()
+	table, err := r.rt.KernelTable()
 	if err != nil {
 		return part, err
 	}
 	var newKernels tfpb.KernelList
-	counts := make(map[string]int, len(kernels))
-	for _, kernel := range kernels {
-		encoded, err := proto.Marshal(kernel)
-		if err != nil {
-			return part, err
-		}
-		if counts[string(encoded)]++; counts[string(encoded)] > r.kernels[string(encoded)] {
-			newKernels.Kernel = append(newKernels.Kernel, kernel)
+	if r.kernels != nil {
+		added := table.Since(r.kernels)
+		for op := range added {
+			list, err := added.Of(op)
+			if err != nil {
+				return part, err
+			}
+			newKernels.Kernel = append(newKernels.Kernel, list...)
 		}
 	}
-	r.kernels = counts
+	r.kernels = table
 	if part.Defs, err = proto.Marshal(&newDefs); err != nil {
 		return part, err
 	}
