@@ -5,27 +5,15 @@ package deploy_test
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 const module = "github.com/opbridge-go/opbridge"
-
-// inRepository returns the absolute path of one of the repository's files.
-func inRepository(t *testing.T, path string) string {
-	path, err := filepath.Abs(filepath.Join("../..", path))
-	require.NoError(t, err)
-	return path
-}
-
-func setting(t *testing.T, name string) string {
-	value := os.Getenv(name)
-	require.NotEmpty(t, value, "%s is not set; run these tests with `make deploy`", name)
-	return value
-}
 
 // usersEnv is the environment without what the test scripts put in it, plus more.
 func usersEnv(more ...string) []string {
@@ -52,6 +40,6 @@ func run(t *testing.T, dir string, env []string, name string, args ...string) (s
 
 // python returns the interpreter of one of scripts/python.sh's environments.
 func python(t *testing.T, name string) string {
-	path, _ := run(t, "", usersEnv(), inRepository(t, "scripts/python.sh"), name)
+	path, _ := run(t, "", usersEnv(), harness.Root(t, "scripts/python.sh"), name)
 	return path
 }

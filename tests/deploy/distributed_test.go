@@ -18,6 +18,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/ops/tfop"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 // startWorkers starts two workers with a library, and a third without. It returns
@@ -38,7 +39,7 @@ func startWorkers(t *testing.T, environment, version string) string {
 		cmd := exec.CommandContext(t.Context(), interpreter,
 			"testdata/worker.py", strconv.Itoa(task), strings.Join(addresses, ","))
 		if task < 2 {
-			cmd.Args = append(cmd.Args, setting(t, "OPBRIDGE_TEST_LIBRARY"))
+			cmd.Args = append(cmd.Args, harness.Library(t))
 		}
 		cmd.Env, cmd.Stderr = usersEnv("TF_CPP_MIN_LOG_LEVEL=2", "LD_PRELOAD="+loopback), os.Stderr
 		_, err := cmd.StdinPipe() // which closes if this process dies

@@ -10,6 +10,8 @@ import (
 
 	"codeberg.org/sbinet/npyio"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 func readFloats(t *testing.T, path string) (values []float32) {
@@ -30,12 +32,12 @@ func bareMachine(t *testing.T) []string {
 		require.NoError(t, err)
 		require.Empty(t, entries)
 	})
-	return []string{"HOME=" + home, "PATH=" + home, "OPBRIDGE_TF=" + setting(t, "OPBRIDGE_TF")}
+	return []string{"HOME=" + home, "PATH=" + home, "OPBRIDGE_TF=" + harness.Env(t, "OPBRIDGE_TF")}
 }
 
 // runTransformer checks the command's answer, and returns its warnings.
 func runTransformer(t *testing.T, command string, env []string, mode string) string {
-	fixture, dir := inRepository(t, "tests/fixtures/transformer"), t.TempDir()
+	fixture, dir := harness.Root(t, "tests/fixtures/transformer"), t.TempDir()
 	_, stderr := run(t, dir, env, command, "run", fixture+"/model", "--mode", mode,
 		"--input", "tokens="+fixture+"/inputs/tokens.npy", "--out", "out")
 	require.InDeltaSlice(t, readFloats(t, fixture+"/expected/logits.npy"), readFloats(t, dir+"/out/logits.npy"), 1e-5)
@@ -46,8 +48,8 @@ func runTransformer(t *testing.T, command string, env []string, mode string) str
 func unpack(t *testing.T) string {
 	name, dir := "opbridge-linux-"+runtime.GOARCH, filepath.Join(t.TempDir(), "my tööls")
 	require.NoError(t, os.Mkdir(dir, 0o755))
-	run(t, inRepository(t, "dist"), nil, "sha256sum", "--check", "--strict", "SHA256SUMS")
-	run(t, dir, nil, "tar", "-xf", inRepository(t, "dist/"+name+".tar.gz"))
+	run(t, harness.Root(t, "dist"), nil, "sha256sum", "--check", "--strict", "SHA256SUMS")
+	run(t, dir, nil, "tar", "-xf", harness.Root(t, "dist/"+name+".tar.gz"))
 	verified, _ := run(t, filepath.Join(dir, name), nil, "sha256sum", "--check", "--strict", "SHA256SUMS")
 	require.Equal(t, "opbridge: OK\nlibopbridge_ops.so: OK", verified)
 	return filepath.Join(dir, name)
@@ -71,7 +73,7 @@ func snapshot(t *testing.T) (dir, commit string) {
 		return stdout
 	}
 	git("init", "--quiet")
-	git("--work-tree", inRepository(t, "."), "add", "--all")
+	git("--work-tree", harness.Root(t, "."), "add", "--all")
 	git("-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "--quiet", "--message", "Snapshot")
 	git("reset", "--quiet", "--hard")
 	return dir, git("rev-parse", "HEAD")
@@ -95,7 +97,7 @@ func TestGoInstallFromALocalGitURL(t *testing.T) {
 	require.Contains(t, runTransformer(t, command, bareMachine(t), "auto"), "library_not_found")
 
 	// The kernels' sources came with it.
-	env := usersEnv("XDG_CACHE_HOME="+t.TempDir(), "OPBRIDGE_TF="+setting(t, "OPBRIDGE_TF"))
+	env := usersEnv("XDG_CACHE_HOME="+t.TempDir(), "OPBRIDGE_TF="+harness.Env(t, "OPBRIDGE_TF"))
 	run(t, scratch, env, command, "build")
 	runTransformer(t, command, env, "native")
 }
@@ -105,7 +107,7 @@ func TestAnotherModuleImportsTheLoader(t *testing.T) {
 	repository, _ := snapshot(t)
 	tools, dir := unpack(t), t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/user")))
-	env := usersEnv("OPBRIDGE_TF="+setting(t, "OPBRIDGE_TF"), "PATH="+tools+":"+os.Getenv("PATH"), "CLONE="+repository)
+	env := usersEnv("OPBRIDGE_TF="+harness.Env(t, "OPBRIDGE_TF"), "PATH="+tools+":"+os.Getenv("PATH"), "CLONE="+repository)
 	_, stderr := run(t, dir, env, "sh", "-ec", `
 		go mod init example.com/user
 		go mod edit -require `+module+`@v0.0.0 -replace `+module+`="$CLONE"
@@ -117,9 +119,9 @@ func TestAnotherModuleImportsTheLoader(t *testing.T) {
 
 	mish := func() (warnings string) {
 		var y []float64
-		stdout, stderr := run(t, "/", bareMachine(t)[:2], dir+"/app/user", inRepository(t, "tests/fixtures/mish/model"))
+		stdout, stderr := run(t, "/", bareMachine(t)[:2], dir+"/app/user", harness.Root(t, "tests/fixtures/mish/model"))
 		require.NoError(t, json.Unmarshal([]byte(stdout), &y))
-		require.InDeltaSlice(t, readFloats(t, inRepository(t, "tests/fixtures/mish/expected/y.npy"))[:3], y, 1e-6)
+		require.InDeltaSlice(t, readFloats(t, harness.Root(t, "tests/fixtures/mish/expected/y.npy"))[:3], y, 1e-6)
 		return stderr
 	}
 	warnings := mish()

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 func newestTensorFlow() string {
@@ -14,10 +15,10 @@ func newestTensorFlow() string {
 }
 
 func TestPythonOpensAddonsModelsWithTheSameLibrary(t *testing.T) {
-	args := []string{"testdata/run_fixtures.py", setting(t, "OPBRIDGE_TEST_LIBRARY")}
+	args := []string{"testdata/run_fixtures.py", harness.Library(t)}
 	outputs := [][2]string{{"transformer", "logits"}, {"beam_search", "beams"}, {"control_flow", "y"}, {"asset_table", "y"}}
 	for _, output := range outputs {
-		args = append(args, inRepository(t, "tests/fixtures/"+output[0]))
+		args = append(args, harness.Root(t, "tests/fixtures/"+output[0]))
 	}
 	stdout, _ := run(t, "", usersEnv(), python(t, "newest"), args...)
 	require.Contains(t, stdout, "without the library: Op type not registered 'Addons>")
