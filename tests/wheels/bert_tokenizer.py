@@ -14,14 +14,14 @@ VOCABULARY = "[PAD] [UNK] the cafe un ##want ##ed run ##ning , ! ' s 你 好 go 
 SENTENCES = ["The Café, UNwanted running!", "Gopher's 你好", "", "zebra   \tRUN"]
 
 
-class Tokenizer(tf.Module):  # type: ignore[misc]
+class Tokenizer(tf.Module):
     """Normalises, splits by a regular expression, and looks word pieces up in a table."""
 
     def __init__(self, vocabulary: Path) -> None:
         super().__init__()
         self.tokenizer = text.BertTokenizer(str(vocabulary), lower_case=True)
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])  # type: ignore[untyped-decorator]
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
     def serve(self, sentences: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"ids": self.tokenizer.tokenize(sentences).merge_dims(1, 2).to_tensor()}
 
