@@ -48,4 +48,10 @@ func geluSlope(g *Graph, x Value) Value {
 func geluLogit(x Value) Value { return x.op("Square").Mul(geluCubic).Add(geluLinear).Mul(x) }
 
 // Erfc would keep more digits in the left tail, but its stock kernel is ten times slower.
-func twicePhi(x Value) Value { return x.Mul(1 / math.Sqrt2).op("Erf").Add(1) }
+func twicePhi(x Value) Value {
+	// On TensorFlow 2.22, Erf of a float64 whose square overflows is NaN.
+	if x.Type() == Float64 {
+		x = x.atMost(geluSaturation)
+	}
+	return x.Mul(1 / math.Sqrt2).op("Erf").Add(1)
+}
