@@ -40,8 +40,9 @@ demo: build ## Run two models without opbridge, natively, and on the fallback
 test: build ## Run the Go tests on one runtime: make test [TF=2.15.0]
 	$(GO_TEST) $(call packages,$(OWN_TARGET))
 
+# The tests of peak memory would measure the detector's shadow memory.
 race: build ## Run them under the race detector
-	$(GO_TEST) -race $(call packages,$(OWN_TARGET))
+	$(GO_TEST) -race -skip 'Memory$$' $(call packages,$(OWN_TARGET))
 
 matrix: build ## Run them on every tested runtime, or on others: make matrix [TF="2.20.0 tf-nightly"]
 	scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))" $(TF)
