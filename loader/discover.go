@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/locate"
 )
 
 // Limits on the search of a folder, so that a path like / is refused quickly.
@@ -18,8 +18,6 @@ const (
 	maxDepth     = 32
 	maxLibraries = 1_000
 )
-
-var sharedObjectName = regexp.MustCompile(`\.so(\.\d+)*$`)
 
 // discover returns the op libraries at a path, and what is wrong with the files that it could not read.
 func (j *job) discover(path string) (libs []*abi.Library, problems []*Warning) {
@@ -73,7 +71,7 @@ func (j *job) sharedObjects(root string) (files []string, err error) {
 			return fmt.Errorf("it is past the limits of %d entries, %d levels or %d libraries", maxEntries, maxDepth, maxLibraries)
 		case entry.IsDir() && (entry.Name() == "__MACOSX" || isTensorFlowPackage(filepath.Join(root, name))):
 			return fs.SkipDir
-		case !entry.IsDir() && entry.Name()[0] != '.' && sharedObjectName.MatchString(name):
+		case !entry.IsDir() && entry.Name()[0] != '.' && locate.IsSharedObject(name):
 			files = append(files, filepath.Join(root, name))
 		}
 		return j.ctx.Err()

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/cops"
 	"github.com/opbridge-go/opbridge/internal/catalog"
 	"github.com/opbridge-go/opbridge/internal/trial"
 )
@@ -128,9 +127,7 @@ func (j *job) adopt(c *candidate, wanted map[string]bool) *Warning {
 	if refusal := j.open(c.Library); refusal != nil {
 		return refusal
 	}
-	if c.ops, *slot = c.Manifest.Ops, &c.loaded; c.Manifest.SourceHash != cops.SourceHash() {
-		c.cautions = append(c.cautions, staleWarning(c.Library, "so it may lack fixes and ops"))
-	}
+	c.keep(slot)
 	for _, caution := range c.cautions {
 		j.warn(caution)
 	}

@@ -29,9 +29,7 @@ func (j *job) loadCUDA(dir string) {
 			}
 			return
 		}
-		if process.cuda = lib; lib.Manifest.SourceHash != cops.SourceHash() {
-			lib.cautions = append(lib.cautions, staleWarning(lib.Library, "so it may lack fixes and ops"))
-		}
+		lib.keep(&process.cuda)
 	}
 	for _, caution := range process.cuda.cautions {
 		j.warn(caution)

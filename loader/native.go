@@ -29,6 +29,17 @@ type loaded struct {
 	subject *trial.Subject
 }
 
+// stale reports whether one of our libraries is built from other sources than this program.
+func (lib *loaded) stale() bool { return lib.Manifest.SourceHash != cops.SourceHash() }
+
+// keep records one of our libraries, now loaded, in its place in the process.
+func (lib *loaded) keep(place **loaded) {
+	if lib.stale() {
+		lib.cautions = append(lib.cautions, staleWarning(lib.Library, "so it may lack fixes and ops"))
+	}
+	lib.ops, *place = lib.Manifest.Ops, lib
+}
+
 // provideNative loads our library if some op needs it. It returns the problems
 // that may leave an op without a native kernel.
 func (j *job) provideNative(names []string) (problems []*Warning, err error) {
@@ -77,7 +88,7 @@ func (j *job) loadOwn() (problems []*Warning) {
 	var stale []*loaded
 	for _, dir := range slices.Concat(dirs, olderBuilds()) {
 		lib, refusal := j.checkOwn(filepath.Join(dir, cops.LibraryName))
-		if refusal == nil && lib.Manifest.SourceHash != cops.SourceHash() {
+		if refusal == nil && lib.stale() {
 			stale = append(stale, lib)
 			continue
 		}
@@ -87,7 +98,7 @@ func (j *job) loadOwn() (problems []*Warning) {
 				for _, passed := range stale {
 					problems = append(problems, staleWarning(passed.Library, "so "+lib.Path+" is used instead"))
 				}
-				process.own = lib
+				lib.keep(&process.own)
 				return problems
 			}
 		}
@@ -101,8 +112,7 @@ func (j *job) loadOwn() (problems []*Warning) {
 	for _, lib := range stale {
 		refusal := j.open(lib.Library)
 		if refusal == nil {
-			lib.cautions = append(lib.cautions, staleWarning(lib.Library, "so it may lack fixes and ops"))
-			process.own = lib
+			lib.keep(&process.own)
 			return problems
 		}
 		problems = append(problems, refusal)
@@ -153,7 +163,7 @@ func (j *job) checkOwn(path string) (*loaded, *Warning) {
 			Message: path + " is not opbridge's library: it has no manifest",
 		}
 	}
-	return &loaded{Library: lib, ops: lib.Manifest.Ops, cautions: verdict.Cautions}, nil
+	return &loaded{Library: lib, cautions: verdict.Cautions}, nil
 }
 
 func staleWarning(lib *abi.Library, effect string) *Warning {

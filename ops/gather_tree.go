@@ -31,7 +31,7 @@ func gatherTree(g *Graph, in []Value) []Value {
 	g.Require(endToken.hasRank(0), "end_token must be a scalar, but has shape %v", endToken.shape())
 
 	// An empty tensor can have huge dimensions, so count over none of them.
-	present := ids.op("Size", With("out_type", Int64)).atMost(1).Cast(Int32)
+	present := presence(ids).Cast(Int32)
 	steps, batch, width = steps.Mul(present), batch.Mul(present), width.Mul(present)
 	ids, parents = ids.reshape(steps, batch, width), parents.reshape(steps, batch, width)
 	lengths = lengths.op("Slice", []int{0}, g.vector(batch)).atMost(steps).reshape(batch, 1)

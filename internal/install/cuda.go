@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/locate"
 )
 
 // cudaRequirement picks NVIDIA's packages out of TensorFlow's and-cuda extra.
@@ -55,7 +57,7 @@ func (in *Installer) addCUDAPackage(ctx context.Context, work *workspace, r Requ
 	}
 	// TensorFlow's search path does not name every package's folder, but does name its own.
 	for _, file := range written {
-		if sharedObject.MatchString(file) && path.Base(path.Dir(file)) == "lib" {
+		if locate.IsSharedObject(file) && path.Base(path.Dir(file)) == "lib" {
 			if err := os.Symlink("../"+file, filepath.Join(work.product(), "lib", path.Base(file))); err != nil {
 				return err
 			}

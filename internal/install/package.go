@@ -80,7 +80,7 @@ func refusals(installed Result, tf abi.Runtime) []string {
 // on, and its metadata, from which the loader learns their release.
 func unpackOpLibraries(ctx context.Context, w *wheel, dir string) ([]string, error) {
 	written, err := w.unpack(ctx, dir, func(member string) string {
-		if sharedObject.MatchString(member) || isMetadata(member) {
+		if locate.IsSharedObject(member) || isMetadata(member) {
 			return member
 		}
 		return ""

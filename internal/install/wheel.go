@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/locate"
 )
 
 // Limits on a wheel. The largest real ones unpack to about 2 GiB.
@@ -116,10 +117,7 @@ func (w *wheel) has(name string) bool {
 	return slices.ContainsFunc(w.archive.File, func(member *zip.File) bool { return member.Name == name })
 }
 
-var (
-	sharedObject      = regexp.MustCompile(`\.so(\.[0-9]+)*$`)
-	tensorFlowLibrary = regexp.MustCompile(`(^|/)libtensorflow(_framework|_cc)?\.so[.0-9]*$`)
-)
+var tensorFlowLibrary = regexp.MustCompile(`(^|/)libtensorflow(_framework|_cc)?\.so[.0-9]*$`)
 
 func (w *wheel) holdsTensorFlow() bool {
 	return slices.ContainsFunc(w.archive.File, func(member *zip.File) bool {
@@ -172,7 +170,7 @@ func unpackMember(ctx context.Context, root *os.Root, member *zip.File, target s
 		err = nil
 	}
 	// A power cut could otherwise keep the published name and lose the library's contents.
-	if err == nil && sharedObject.MatchString(target) {
+	if err == nil && locate.IsSharedObject(target) {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

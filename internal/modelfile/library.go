@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
-)
 
-var sharedObjectName = regexp.MustCompile(`\.so(\.\d+)*$`)
+	"github.com/opbridge-go/opbridge/internal/locate"
+)
 
 var otherLibraryName = regexp.MustCompile(`\.(whl|dylib|dll)$`)
 
@@ -19,7 +19,7 @@ func IsLibrary(path string) bool {
 		_, err := Find(path)
 		return err != nil && holdsLibrary(path)
 	}
-	if sharedObjectName.MatchString(path) || otherLibraryName.MatchString(path) {
+	if locate.IsSharedObject(path) || otherLibraryName.MatchString(path) {
 		return true
 	}
 	if err != nil || !info.Mode().IsRegular() {
@@ -37,7 +37,7 @@ func IsLibrary(path string) bool {
 func holdsLibrary(dir string) (found bool) {
 	budget := 200_000
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, _ error) error {
-		if found, budget = sharedObjectName.MatchString(name), budget-1; found || budget == 0 {
+		if found, budget = locate.IsSharedObject(name), budget-1; found || budget == 0 {
 			return fs.SkipAll
 		}
 		return nil

@@ -54,7 +54,7 @@ func TypeName(t tfpb.DataType) string {
 	if info, ok := types[t]; ok {
 		return info.name
 	}
-	return strings.ToLower(strings.TrimPrefix(t.String(), "DT_"))
+	return SpecName(t)
 }
 
 // TypeNamed returns the plain data type with a name from NumPy ("float32") or
