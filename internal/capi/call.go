@@ -9,8 +9,17 @@ import (
 
 // Call is one execution of a kernel. It is valid until Compute returns.
 type Call struct {
+	node   *node
 	c      cCall
 	status cStatus
+}
+
+// attempt fails the call if do returns an error or panics.
+func (call *Call) attempt(do func() error) {
+	if err := recovering(do); err != nil {
+		call.status.set(err)
+		tf.OpKernelContext_Failure(call.c, call.status)
+	}
 }
 
 // inputs returns owned handles on the input buffers.
@@ -23,27 +32,6 @@ func (call *Call) inputs() ([]cTensor, error) {
 		}
 	}
 	return inputs, nil
-}
-
-// Delegate computes the outputs by running a step on the inputs. No tensor is copied.
-func (call *Call) Delegate(step *Step) error {
-	inputs, err := call.inputs()
-	if err != nil {
-		return err
-	}
-	defer deleteAll(inputs)
-	outputs, err := step.run(inputs, call.status)
-	if err != nil {
-		return err
-	}
-	defer deleteAll(outputs)
-	for i, output := range outputs {
-		tf.SetOutput(call.c, int32(i), output, call.status)
-		if err := call.status.err(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Apply computes the outputs in Go, from copies of the inputs.

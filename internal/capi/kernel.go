@@ -2,8 +2,10 @@ package capi
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 
@@ -18,15 +20,27 @@ type Kernel interface {
 	Close()
 }
 
-// live maps the numbers that TensorFlow holds in place of pointers to their kernels.
-var live struct {
-	kernels sync.Map
-	last    atomic.Uintptr
+// node is what TensorFlow holds for a kernel. It is pinned, with all that relay reads through it.
+type node struct {
+	kernel     Kernel
+	delegation atomic.Pointer[delegation]
+	delegating sync.Once
+	pins       runtime.Pinner
 }
 
-// Callbacks are capped and never freed, so all kernels share these two.
+func (n *node) address() uintptr { return uintptr(unsafe.Pointer(n)) }
+
+// live maps addresses to nodes, and keeps those from the collector.
+var live sync.Map
+
+func nodeAt(address uintptr) *node {
+	n, _ := live.Load(address)
+	return n.(*node)
+}
+
+// Callbacks are capped and never freed, so all kernels share these.
 var (
-	computeCallback = sync.OnceValue(func() uintptr { return purego.NewCallback(computeKernel) })
+	computeCallback = sync.OnceValue(func() uintptr { return relayOr(purego.NewCallback(computeKernel)) })
 	destroyCallback = sync.OnceValue(func() uintptr { return purego.NewCallback(destroyKernel) })
 )
 
@@ -60,7 +74,7 @@ func recovering(do func() error) (err error) {
 	return do()
 }
 
-func createKernel(c cConstruction, op *catalog.Op, create func(catalog.Attrs) (Kernel, error)) (id uintptr) {
+func createKernel(c cConstruction, op *catalog.Op, create func(catalog.Attrs) (Kernel, error)) (address uintptr) {
 	s := tf.NewStatus()
 	defer tf.DeleteStatus(s)
 	err := recovering(func() error {
@@ -73,8 +87,10 @@ func createKernel(c cConstruction, op *catalog.Op, create func(catalog.Attrs) (K
 		}
 		kernel, err := create(attrs)
 		if err == nil {
-			id = live.last.Add(1)
-			live.kernels.Store(id, kernel)
+			n := &node{kernel: kernel}
+			n.pins.Pin(n)
+			address = n.address()
+			live.Store(address, n)
 		}
 		return err
 	})
@@ -82,7 +98,7 @@ func createKernel(c cConstruction, op *catalog.Op, create func(catalog.Attrs) (K
 		s.set(err)
 		tf.OpKernelConstruction_Failure(c, s)
 	}
-	return id
+	return address
 }
 
 func (c cConstruction) attr(def *tfpb.OpDef_AttrDef, s cStatus) *tfpb.AttrValue {
@@ -114,25 +130,20 @@ func (c cConstruction) attr(def *tfpb.OpDef_AttrDef, s cStatus) *tfpb.AttrValue 
 	}
 }
 
-func computeKernel(id uintptr, c cCall) {
-	call := &Call{c: c, status: tf.NewStatus()}
+func computeKernel(address uintptr, c cCall) {
+	call := &Call{node: nodeAt(address), c: c, status: tf.NewStatus()}
 	defer tf.DeleteStatus(call.status)
-	err := recovering(func() error {
-		kernel, _ := live.kernels.Load(id)
-		return kernel.(Kernel).Compute(call)
-	})
-	if err != nil {
-		call.status.set(err)
-		tf.OpKernelContext_Failure(c, call.status)
-	}
+	call.attempt(func() error { return call.node.kernel.Compute(call) })
 }
 
 // destroyKernel is also called, with 0, for a kernel whose creation failed.
-func destroyKernel(id uintptr) {
-	if kernel, ok := live.kernels.LoadAndDelete(id); ok {
+func destroyKernel(address uintptr) {
+	if value, ok := live.LoadAndDelete(address); ok {
+		n := value.(*node)
+		n.pins.Unpin()
 		// TensorFlow takes no status from a destructor.
 		_ = recovering(func() error {
-			kernel.(Kernel).Close()
+			n.kernel.Close()
 			return nil
 		})
 	}

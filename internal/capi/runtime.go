@@ -81,6 +81,7 @@ func open(search func() ([]locate.Runtime, error)) (*Runtime, error) {
 			locate.ErrNoRuntime, rt.Path, strings.Join(missing, ", "))
 	}
 	sessions := rt.bind(&tf.models)
+	rt.bind(&tf.addresses) // the other tables have them all, and tell which are missing
 	rt.missing = map[Feature][]string{Sessions: sessions, GoKernels: append(rt.bind(&tf.kernels), sessions...)}
 	rt.Version = tf.Version()
 	process.runtime = rt
@@ -100,7 +101,7 @@ func linkedRuntime() string {
 	return fileAt(address)
 }
 
-// bind fills a struct of functions, and returns the symbols that it could not find.
+// bind fills a struct of functions or of their addresses, and returns the symbols that it could not find.
 func (rt *Runtime) bind(table any) (missing []string) {
 	fields := reflect.ValueOf(table).Elem()
 	for i := range fields.NumField() {
@@ -109,11 +110,14 @@ func (rt *Runtime) bind(table any) (missing []string) {
 		if address == 0 {
 			address = dlsym(rt.handle, name, "")
 		}
-		if address == 0 {
+		switch field := fields.Field(i); {
+		case address == 0:
 			missing = append(missing, name)
-			continue
+		case field.Kind() == reflect.Uintptr:
+			field.SetUint(uint64(address))
+		default:
+			purego.RegisterFunc(field.Addr().Interface(), address)
 		}
-		purego.RegisterFunc(fields.Field(i).Addr().Interface(), address)
 	}
 	return missing
 }

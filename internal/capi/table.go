@@ -41,6 +41,12 @@ var tf struct {
 	core
 	models
 	kernels
+	addresses addresses
+}
+
+// addresses are those of the functions that assembly calls.
+type addresses struct {
+	NewStatus, GetCode, DeleteStatus, GetInput, SessionRun, SetOutput, DeleteTensor uintptr
 }
 
 // core is what describing a runtime and loading a library take.

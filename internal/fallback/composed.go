@@ -86,10 +86,11 @@ func (k *composed) Compute(call *capi.Call) error {
 			return err
 		}
 	}
-	err := call.Delegate(step)
-	if err == nil {
-		return nil
-	}
+	return call.Delegate(step, k.explain)
+}
+
+// explain gives a failed check the native kernel's code and words.
+func (k *composed) explain(err error) error {
 	switch check, message := k.graph.Explain(err.Error()); {
 	case check == nil:
 		return err
