@@ -71,7 +71,11 @@ func run(pattern string, rounds int) error {
 		}
 		overhead := ""
 		if t[bare] != 0 {
-			overhead = microseconds(t[fallback] - t[bare])
+			added, err := b.overhead()
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+			overhead = microseconds(added)
 		}
 		fmt.Println("|", strings.Join([]string{
 			c.name, microseconds(t[native]), ratio(t[native], t[neg]), ratio(t[oneThread], t[native]),

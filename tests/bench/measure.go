@@ -103,6 +103,11 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 	return times, err
 }
 
+// overhead returns what the fallback adds to its bare composition, in the case last measured.
+func (b *bench) overhead() (time.Duration, error) {
+	return b.timer(fallbackHost, request{Name: fallback.String(), Less: bare.String()})()
+}
+
 func (b *bench) timer(h host, req request) timer {
 	return func() (time.Duration, error) {
 		resp, err := b.processes[h].ask(req)

@@ -9,13 +9,11 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/ebitengine/purego"
 	tf "github.com/wamuir/graft/tensorflow"
 	"github.com/wamuir/graft/tensorflow/op"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/opbridge-go/opbridge/internal/tensor"
 	"github.com/opbridge-go/opbridge/internal/tfpb"
@@ -27,8 +25,9 @@ type request struct {
 	Inputs  []tensor.Tensor // forget all programs, and use these inputs from now on
 	Load    *program        // keep this program under Name, and run it once
 	Name    string
-	Callers int  // time the program Name, with this many callers
-	Alone   bool // and with our threads off
+	Callers int    // time the program Name, with this many callers
+	Alone   bool   // and with our threads off
+	Less    string // or time how much longer it takes than this program
 }
 
 type response struct {
@@ -36,9 +35,6 @@ type response struct {
 	Sample  tensor.Tensor // the start of the first output
 	PerCall time.Duration
 }
-
-// burst is how long one timing lasts, unless two calls take longer.
-const burst = 8 * time.Millisecond
 
 type worker struct {
 	inputs   []*tf.Tensor
@@ -180,42 +176,11 @@ func (w *worker) time(req request) (time.Duration, error) {
 		setThreads(1)
 		defer setThreads(0)
 	}
+	if req.Less != "" {
+		return excess(w.calls[req.Name], w.calls[req.Less])
+	}
 	if req.Callers > 1 {
 		return throughput(w.calls[req.Name], req.Callers)
 	}
 	return latency(w.calls[req.Name])
-}
-
-// latency returns the median time of a call.
-func latency(call func() error) (time.Duration, error) {
-	var times []time.Duration
-	for begin := time.Now(); len(times) < 2 || time.Since(begin) < burst; {
-		start := time.Now()
-		if err := call(); err != nil {
-			return 0, err
-		}
-		times = append(times, time.Since(start))
-	}
-	return median(times), nil
-}
-
-// throughput returns the time that passes per call once many callers have got going.
-func throughput(call func() error, callers int) (time.Duration, error) {
-	var group errgroup.Group
-	var calls atomic.Int64
-	var done atomic.Bool
-	for range callers {
-		group.Go(func() (err error) {
-			for ; err == nil && !done.Load(); calls.Add(1) {
-				err = call()
-			}
-			return err
-		})
-	}
-	time.Sleep(2 * burst)
-	start, before := time.Now(), calls.Load()
-	time.Sleep(4 * burst)
-	perCall := time.Since(start) / time.Duration(max(calls.Load()-before, 1))
-	done.Store(true)
-	return perCall, group.Wait()
 }
