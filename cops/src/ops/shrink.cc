@@ -3,9 +3,6 @@
 namespace opbridge {
 namespace {
 
-// Roughly what one vector takes: little more than its load and store.
-constexpr double kShrinkNanoseconds = 1;
-
 // The bounds, rounded to T.
 template <class T>
 struct Bounds {
@@ -34,7 +31,7 @@ struct HardshrinkKernel : Bounds<T> {
 
   void Compute(Context& context) const {
     const auto shrink = [*this](Vec<T> x) { return this->Choose(x, x, x); };
-    ComputeActivation<T>(context, shrink, kShrinkNanoseconds);
+    ComputeActivation<T>(context, shrink);
   }
 };
 
@@ -46,7 +43,7 @@ struct SoftshrinkKernel : Bounds<T> {
     const auto shrink = [*this](Vec<T> x) {
       return this->Choose(x, x - this->lower, x - this->upper);
     };
-    ComputeActivation<T>(context, shrink, kShrinkNanoseconds);
+    ComputeActivation<T>(context, shrink);
   }
 };
 
@@ -56,7 +53,7 @@ struct ShrinkGradKernel : Bounds<T> {
 
   void Compute(Context& context) const {
     const auto mask = [*this](Vec<T> g, Vec<T> x) { return this->Choose(x, g, g); };
-    ComputeActivationGrad<T>(context, mask, kShrinkNanoseconds);
+    ComputeActivationGrad<T>(context, mask);
   }
 };
 

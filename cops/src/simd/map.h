@@ -16,14 +16,27 @@ inline namespace OPBRIDGE_TARGET {
   __attribute__((flatten, optimize("schedule-insns", "sched-pressure", "fp-contract=off")))
 #endif
 
+// Asks for the cache lines of `count` elements.
+template <int count, class T>
+OPBRIDGE_INLINE void Prefetch(const T* data) {
+#pragma GCC unroll 4
+  for (int i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(data + i);
+}
+
 // out[i] = function(in[i]...) for i < count. The tail runs the same code on a padded vector, so a
 // result does not depend on its position. out may be one of the inputs.
 template <class Function, class T, class... In>
 OPBRIDGE_INTERLEAVED void Map(Function function, int64_t count, T* out, const In*... in) {
   constexpr int lanes = kLanes<T>, ways = 4;
+  // The CPU's own prefetcher stops at the end of each page, so we ask for the next one.
+  constexpr int ahead = 4096 / sizeof(T);
   int64_t i = 0;
   // One vector's steps form a chain longer than the CPU looks ahead, so several go side by side.
   for (; i + ways * lanes <= count; i += ways * lanes) {
+    if (i + ahead + ways * lanes <= count) {
+      (Prefetch<ways * lanes>(in + i + ahead), ...);
+      Prefetch<ways * lanes>(out + i + ahead);
+    }
     Vec<T> results[ways];
 #pragma GCC unroll 4
     for (int k = 0; k < ways; ++k) results[k] = function(Load(in + i + k * lanes)...);
