@@ -47,7 +47,8 @@ lint-cc: opbridge
 		CXX="$$tools/bin/clang++ $(WARNINGS)" ./opbridge build --out build/clang
 	$(call test_library,build/clang/libopbridge_ops.so) ./tests/library
 
-arm64: opbridge ## Check that the kernels compile for arm64
+arm64: opbridge ## Check that the command and the kernels compile for arm64
+	GOARCH=arm64 CGO_ENABLED=0 go build -o build/arm64/opbridge ./cmd/opbridge
 	tools=$$(scripts/tool.sh gxx_impl_linux-aarch64=14.3.0) && \
 		CXX="$$tools/bin/aarch64-conda-linux-gnu-g++ $(WARNINGS)" ./opbridge build --out build/arm64
 
