@@ -59,7 +59,9 @@ func distances(g *Graph, images Value, noZero map[DataType]float64) []Value {
 
 	swap := []int{1, 0, 2, 3}
 	squared := nearestInPlane(g, nearestInLine(g, start, long).op("Square").op("Transpose", swap), short)
-	distance := hasZero.choose(squared.op("Sqrt").Cast(dtype), noZero[dtype])
+	// Stock Sqrt may only estimate a float32 root: on TensorFlow 2.8 and Intel's CPUs, √1 is 0.99999994.
+	root := squared.Cast(Float64).op("Sqrt").Cast(computed)
+	distance := hasZero.choose(root.Cast(dtype), noZero[dtype])
 	back := g.Op("GatherV2", swap, order.op("InvertPermutation"), 0)
 	return []Value{distance.op("Transpose", back).op("Reshape", images.shape64())}
 }

@@ -42,12 +42,9 @@ func searchZeros(dtype tfpb.DataType, images tensor.Tensor) tensor.Tensor {
 	})
 }
 
-// TensorFlow's Sqrt is not correctly rounded.
-var distanceTolerance = map[tfpb.DataType]tolerance{f16: {rel: 1e-3}, f32: {rel: 3e-7}, f64: {rel: 5e-16}}
-
 func requireDistances(t rapid.TB, dtype tfpb.DataType, images tensor.Tensor) {
 	t.Helper()
-	distanceTransform(dtype, images).gives(t, distanceTolerance[dtype], searchZeros(dtype, images))
+	distanceTransform(dtype, images).gives(t, tolerance{}, searchZeros(dtype, images))
 }
 
 func TestDistanceTransformMatchesASearch(t *testing.T) {
@@ -102,8 +99,8 @@ func largeDistanceTransform() call {
 }
 
 func TestDistanceTransformOfLargeImages(t *testing.T) {
-	largeDistanceTransform().agreesOnAnyThreads(t, distanceTolerance[f32])
-	largeDistanceTransform().composesWithKnownShapes(t, distanceTolerance[f32])
+	largeDistanceTransform().agreesOnAnyThreads(t, tolerance{})
+	largeDistanceTransform().composesWithKnownShapes(t, tolerance{})
 }
 
 func TestDistanceTransformMemory(t *testing.T) { fallbackMemoryIsWithin(t, 5, largeDistanceTransform) }
