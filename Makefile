@@ -50,10 +50,11 @@ matrix: build ## Run them on every tested runtime, or on others: make matrix [TF
 wheels: build ## Test against real wheels of tensorflow-text and Addons, and against Python
 	$(GO_TEST) ./tests/wheels/...
 
-FUZZTIME ?= 10s
+# A count, since Go's fuzzer now and then reports the end of its time as a failure.
+FUZZTIME ?= 50000x
 fuzz: ## Run each fuzz target for a while: make fuzz [FUZZTIME=10m]
 	grep -rEo --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
-		$(WITH_TF) go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s \
+		$(WITH_TF) go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x \
 			"$$(dirname "$$file")" || exit; \
 	done
 
