@@ -7,13 +7,13 @@ const hasRelay = true
 
 // relayFrame is the size of relay's frame: twelve words, then the tensors, rounded up
 // to keep the stack aligned.
-const relayFrame = (8*(12+relayTensors) + 15) &^ 15
+const relayFrame = (8*(12+relayTensors) + 15) &^ 15 //nolint:unused // the assembly reads it
 
 // relayEntry is the address of relay. The assembly sets it.
 var relayEntry uintptr
 
 // relayTargets is all that relay calls.
-var relayTargets targets
+var relayTargets targets //nolint:unused // the assembly reads it
 
 type targets struct {
 	tf            addresses
