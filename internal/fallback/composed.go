@@ -3,7 +3,6 @@ package fallback
 import (
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/opbridge-go/opbridge/internal/capi"
 	"github.com/opbridge-go/opbridge/internal/catalog"
@@ -37,7 +36,7 @@ type composed struct {
 
 	starting sync.Mutex
 	session  *capi.Session
-	step     atomic.Pointer[capi.Step]
+	step     *capi.Step
 }
 
 // shared holds the kernels in use. Each goes with its last node, so that loading
@@ -79,12 +78,9 @@ func (k *composed) Close() {
 }
 
 func (k *composed) Compute(call *capi.Call) error {
-	step := k.step.Load()
-	if step == nil {
-		var err error
-		if step, err = k.start(); err != nil {
-			return err
-		}
+	step, err := k.start()
+	if err != nil {
+		return err
 	}
 	return call.Delegate(step, k.explain)
 }
@@ -101,13 +97,13 @@ func (k *composed) explain(err error) error {
 	}
 }
 
-// start makes the inner session. It waits for the first call because the first
-// session in a process sizes the intra-op pool, and that must be the service's.
+// start makes the inner session, once. It waits for the first call because the
+// first session in a process sizes the intra-op pool, and that must be the service's.
 func (k *composed) start() (*capi.Step, error) {
 	k.starting.Lock()
 	defer k.starting.Unlock()
-	if step := k.step.Load(); step != nil {
-		return step, nil
+	if k.step != nil {
+		return k.step, nil
 	}
 	graph, feeds, fetches := k.graph.Standalone()
 	session, err := k.rt.NewSession(graph, innerConfig, onCallingThread)
@@ -119,7 +115,6 @@ func (k *composed) start() (*capi.Step, error) {
 		session.Close()
 		return nil, err
 	}
-	k.session = session
-	k.step.Store(step)
+	k.session, k.step = session, step
 	return step, nil
 }
