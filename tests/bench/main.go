@@ -70,7 +70,7 @@ func run(pattern string, rounds int) error {
 			logSum, compared = logSum+math.Log(float64(addons)/float64(ours)), compared+1
 		}
 		overhead := ""
-		if t[bare] != 0 {
+		if slices.Contains(c.variants(), bare) {
 			added, err := b.overhead()
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)

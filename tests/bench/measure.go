@@ -74,9 +74,11 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 	fed := map[host]bool{}
 	var want tensor.Tensor
 	var timers []timer
+	var timed []variant
 	for _, v := range variants {
 		if v == oneThread { // the native session itself, so that nothing else differs
 			timers = append(timers, b.timer(nativeHost, request{Name: native.String(), Callers: c.callers, Alone: true}))
+			timed = append(timed, v)
 			continue
 		}
 		got, err := b.prepare(c, v, inputs, !fed[v.host])
@@ -89,7 +91,10 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", v, err)
 		}
-		timers = append(timers, b.timer(v.host, request{Name: v.String(), Callers: c.callers}))
+		if v != bare { // overhead times that one
+			timers = append(timers, b.timer(v.host, request{Name: v.String(), Callers: c.callers}))
+			timed = append(timed, v)
+		}
 	}
 	rounds, limit := b.rounds, patience
 	if c.callers > 1 {
@@ -98,7 +103,7 @@ func (b *bench) measure(c benchCase) (map[variant]time.Duration, error) {
 	medians, err := takeTurns(rounds, limit, timers)
 	times := map[variant]time.Duration{}
 	for i, m := range medians {
-		times[variants[i]] = m
+		times[timed[i]] = m
 	}
 	return times, err
 }
