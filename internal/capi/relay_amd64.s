@@ -3,7 +3,7 @@
 //
 // A callback into Go must win a processor from the service's goroutines, twice a call, and
 // holding one through the step keeps the runtime's monitor thread awake. On a large tensor that
-// costs 50 µs or more in an idle process, and a busy one can make it wait for milliseconds. This
+// costs tens of µs in an idle process, and a busy one can make it wait for milliseconds. This
 // function would be C, but the fallback must work with no C compiler.
 //
 // It follows the C calling convention, and runs on the caller's stack with no goroutine. So it
