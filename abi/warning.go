@@ -53,6 +53,14 @@ const (
 	NoShapeFunction Code = "no_shape_function"
 	// HubModule: the model is a module of TensorFlow 1's Hub, whose state only Hub restores.
 	HubModule Code = "hub_module"
+	// DamagedWeights: a model's checkpoint is absent, cut short or changed, or is not that of its graph.
+	DamagedWeights Code = "damaged_weights"
+	// UnsetState: a signature reads a variable or a table that loading the model never sets.
+	UnsetState Code = "unset_state"
+	// NoSignature: a model has no signature, and no saved function that can become one.
+	NoSignature Code = "no_signature"
+	// LoadFailed: a model passed the checks, but TensorFlow then failed to load it.
+	LoadFailed Code = "load_failed"
 	// AbsentDevice: a model's nodes are pinned to a device that this process lacks.
 	AbsentDevice Code = "absent_device"
 	// LibrarySkipped: the mode opens no library, so the one given to Load was not loaded.

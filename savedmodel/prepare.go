@@ -12,7 +12,6 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/pass"
 	"github.com/opbridge-go/opbridge/internal/model/store"
 	"github.com/opbridge-go/opbridge/internal/plan"
@@ -86,11 +85,9 @@ func update[T any](field *T, value T) {
 func (m *Model) prepare(ctx context.Context, opts []loader.Option) (err error) {
 	survey := m.survey
 	if survey == nil {
-		// The caller made or decoded it, so all that is known is the ops' names.
-		survey = &plan.Model{Needs: needs.OfNames(m.Ops, m.SavedBy)}
-	} else {
-		m.Dir = m.SourceDir
+		return errors.New("this Model did not come from Open or Prepare, so its graph is unknown: open it by its path")
 	}
+	m.Dir = m.SourceDir
 	var planned *plan.Plan
 	forModel := provide.Option[loader.Option](func(s *provide.Settings) {
 		s.Model, s.Planned = toOptimize(survey, s), func(p *plan.Plan) { planned = p }

@@ -155,7 +155,7 @@ func TestOneModelIsPreparedConcurrently(t *testing.T) {
 	})
 }
 
-func TestAModelDecodedFromJSONIsPreparedByItsOps(t *testing.T) {
+func TestAModelDecodedFromJSONIsRefused(t *testing.T) {
 	harness.Fresh(t, func() {
 		opened, err := savedmodel.Open(harness.Load(t, "mish").Model)
 		require.NoError(t, err)
@@ -163,11 +163,6 @@ func TestAModelDecodedFromJSONIsPreparedByItsOps(t *testing.T) {
 		require.NoError(t, err)
 		var decoded savedmodel.Model
 		require.NoError(t, json.Unmarshal(text, &decoded))
-		require.NoError(t, decoded.Prepare(t.Context(), withOurs(t)))
-		require.Equal(t, opened.Dir, decoded.Dir)
-		requireMishIsOurs(t)
-
-		decoded.Ops["TeamOp"] = 1
-		require.ErrorIs(t, decoded.Prepare(t.Context()), abi.MissingOp)
+		require.ErrorContains(t, decoded.Prepare(t.Context(), withOurs(t)), "open it by its path")
 	})
 }

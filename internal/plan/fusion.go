@@ -41,8 +41,6 @@ func (p *planner) reasonNotToFuse() string {
 	switch model := p.request.Model; {
 	case model.Frozen:
 		return "a frozen graph cannot be rewritten: export it as a SavedModel"
-	case model.NamesOnly:
-		return "the model's graph is not at hand: open it with savedmodel.Open"
 	case !p.policy.Native:
 		return "the mode is fallback, in which the fused ops are slower than stock ones"
 	case p.world.gpus() > 0:

@@ -55,11 +55,6 @@ func (p *planner) judge() {
 			f.Ops, byKind[kind], faults = []string{use.Op()}, f, append(faults, f)
 		}
 	}
-	for name := range model.Ops {
-		if model.NamesOnly && !p.isProvided(name) {
-			missing[name] = true
-		}
-	}
 	p.Missing = sortedKeys(missing)
 	p.Unused = slices.DeleteFunc(sortedKeys(model.Ops), func(name string) bool { return missing[name] || p.isProvided(name) })
 	p.Problems = append(p.Problems, p.explainMissing()...)

@@ -24,11 +24,8 @@ func (p *planner) hasKernelFor(use *needs.Use) bool {
 	if label := use.Node.GetAttr()["_kernel"]; label != nil {
 		attrs["_kernel"] = label
 	}
-	// A library from an earlier release may have put our kernels under a definition that they do not fit.
-	ours := p.offers.Ops[name]
-	misplaced := ours != nil && !ours.Fits(def)
 	serves := func(kernel *tfpb.KernelDef) bool {
-		return kernels.Serves(kernel, attrs) && (!misplaced || !isOurs(kernel)) && p.hasDevice(kernel.GetDeviceType())
+		return kernels.Serves(kernel, attrs) && p.hasDevice(kernel.GetDeviceType())
 	}
 	return p.world.facts.Def(name) != nil && slices.ContainsFunc(p.world.facts.SomeKernels(name), serves) ||
 		slices.Contains(rewrittenByTensorFlow, name) || slices.ContainsFunc(p.world.kernels(name), serves)

@@ -23,9 +23,6 @@ func IsReleased(op string) bool {
 }
 
 func reachedOps(model *needs.Needs) []string {
-	if model.NamesOnly {
-		return sortedKeys(model.Ops)
-	}
 	reached := map[string]bool{}
 	for _, use := range model.Uses {
 		if isReached(use) {

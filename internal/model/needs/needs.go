@@ -15,8 +15,6 @@ type Needs struct {
 	Ops map[string]int
 	// Uses lists, in the graph's order, the kinds of node that it can reach.
 	Uses []*Use
-	// NamesOnly says that no node is known, so that every op must be taken as reached.
-	NamesOnly bool
 	// Signatures lists the ways to call it. Without any, all of its main body may be run.
 	Signatures []string
 	// Recorded holds the ops' definitions at the time of saving, if the model has them.
@@ -93,9 +91,4 @@ func OfAll(g *graph.Graph) *Needs {
 		}
 	}
 	return s.Needs
-}
-
-// OfNames returns the needs of a graph of which only the ops are known.
-func OfNames(ops map[string]int, savedBy string) *Needs {
-	return &Needs{Ops: ops, SavedBy: savedBy, NamesOnly: true}
 }
