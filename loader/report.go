@@ -110,7 +110,7 @@ func newReport(done *provide.Result, mode Mode) *Report {
 		r.Libraries = append(r.Libraries, Library{lib.Path, lib.Package, append([]string{}, lib.Ops...)})
 	}
 	for _, rewrite := range done.Rewrites {
-		r.Rewrites = append(r.Rewrites, Rewrite(rewrite))
+		r.Rewrites = append(r.Rewrites, Rewrite{rewrite.Ops, rewrite.Change, rewrite.Reason})
 	}
 	if done.Passes.Fuse || done.NoFusion != "" {
 		r.Fusion = &Fusion{Fused: map[string]int{}, Skipped: done.NoFusion}

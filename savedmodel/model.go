@@ -138,7 +138,13 @@ func describe(file *modelfile.File, meta *tfpb.MetaGraphDef) *Model {
 		if len(file.Model.GetMetaGraphs()) > 1 {
 			survey.ChosenTags = m.Tags
 		}
-		survey.NeedsHub, survey.PatternPath = modelfile.NeedsHub(dir, meta), modelfile.IsPattern(dir) && modelfile.HasCheckpoint(dir)
+		survey.PatternPath = modelfile.IsPattern(dir) && modelfile.HasCheckpoint(dir)
+		if modelfile.NeedsHub(dir, meta) {
+			survey.Flaws = append(survey.Flaws, plan.Flaw{Warning: abi.Warning{
+				Code: abi.HubModule, Remedy: modelfile.HubRemedy,
+				Message: "this is a module of TensorFlow 1's Hub: it would load, but its variables and tables would never be set",
+			}})
+		}
 	}
 	for _, key := range survey.Signatures {
 		m.Signatures[key] = describeSignature(meta, key)

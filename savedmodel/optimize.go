@@ -60,13 +60,6 @@ func addFusion(fusion *loader.Fusion, result pass.Result) {
 	}
 }
 
-// toOptimize returns the survey, asking for fusion if the settings do.
-func toOptimize(survey *plan.Model, s *provide.Settings) *plan.Model {
-	asked := *survey
-	asked.Optimize = s.Optimize
-	return &asked
-}
-
 // reportFusion adds to the report what the passes fused, and returns whether that is anything.
 func (m *Model) reportFusion(result pass.Result) bool {
 	if m.Report.Fusion == nil {

@@ -90,7 +90,7 @@ func (m *Model) prepare(ctx context.Context, opts []loader.Option) (err error) {
 	m.Dir = m.SourceDir
 	var planned *plan.Plan
 	forModel := provide.Option[loader.Option](func(s *provide.Settings) {
-		s.Model, s.Planned = toOptimize(survey, s), func(p *plan.Plan) { planned = p }
+		s.Model, s.Planned = survey, func(p *plan.Plan) { planned = p }
 	})
 	m.Problems = nil
 	m.Report, err = loader.Require(ctx, nil, append(slices.Clip(opts), forModel)...)
@@ -104,7 +104,7 @@ func (m *Model) prepare(ctx context.Context, opts []loader.Option) (err error) {
 		if errors.Is(copyErr, errChanged) || copyErr != nil && ctx.Err() != nil {
 			return copyErr
 		}
-		if copyErr != nil && len(planned.Rewrites) > planned.OptionalRewrites {
+		if copyErr != nil && slices.ContainsFunc(planned.Rewrites, func(r plan.Rewrite) bool { return !r.Optional }) {
 			problems = append(problems, cannotRewrite(m.Report, copyErr))
 		} else if copyErr != nil && planned.Passes.Fuse {
 			m.skipFusion(copyErr)

@@ -148,13 +148,9 @@ func newSetting(t *testing.T) *setting {
 	s.Setup = func() Setup { return s.setup }
 	s.Installed = func(bool) (packages []*Package) {
 		for _, lib := range s.installed {
-			pkg := &Package{
-				Name:    lib.Origin,
-				MayHave: func(ops []string) bool { return slices.ContainsFunc(ops, lib.has) },
-				Libraries: func() []*Library {
-					s.surveyed = append(s.surveyed, lib.Origin)
-					return []*Library{lib}
-				},
+			pkg := &Package{Name: lib.Origin, MayHave: func(ops []string) bool { return slices.ContainsFunc(ops, lib.has) }}
+			if slices.Contains(s.surveyed, lib.Origin) {
+				pkg.Surveyed, pkg.Libraries = true, []*Library{lib}
 			}
 			if lib.Package != nil {
 				pkg.Version = lib.Package.Version.String()
@@ -170,7 +166,19 @@ func (s *setting) model(text string) *Model {
 	return &Model{Needs: needs.Of(graph.New(graphtest.Parse(s.t, text)))}
 }
 
-func (s *setting) make(request Request) *Plan { return Make(request, &s.Facts, s.Offers, s.policy) }
+// make plans, and surveys the packages that a plan asks for.
+func (s *setting) make(request Request) *Plan {
+	for {
+		p := Make(request, &s.Facts, s.Offers, s.policy)
+		if len(p.Survey) == 0 {
+			return p
+		}
+		for _, pkg := range p.Survey {
+			require.NotContains(s.t, s.surveyed, pkg.Name)
+			s.surveyed = append(s.surveyed, pkg.Name)
+		}
+	}
+}
 
 // summary gives a plan's steps and its verdict, as in "load a.so; go Op; warn cpu_only".
 func summary(p *Plan) string {

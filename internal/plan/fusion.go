@@ -21,7 +21,7 @@ func Optimize() *pass.Job {
 
 // chooseFusion fuses a model's stock ops, if that is asked for and will make it faster here.
 func (p *planner) chooseFusion() {
-	if model := p.request.Model; model == nil || !model.Optimize {
+	if p.request.Model == nil || !p.request.Optimize {
 		return
 	}
 	p.NoFusion = p.reasonNotToFuse()

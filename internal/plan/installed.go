@@ -6,7 +6,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 )
 
-// Package is an installed package, before any of its libraries is read.
+// Package is an installed package.
 type Package struct {
 	// Version is "" if it is not known.
 	Name, Version string
@@ -14,8 +14,9 @@ type Package struct {
 	InPython bool
 	// MayHave guesses quickly, from its files, whether it has any of some ops.
 	MayHave func(ops []string) bool
-	// Libraries surveys it, which is slow the first time.
-	Libraries func() []*Library
+	// Surveyed says that Libraries is set. A survey tries them in a child process, so a plan asks for one.
+	Surveyed  bool
+	Libraries []*Library
 }
 
 // considered is a package that the plan has looked into.
@@ -38,6 +39,9 @@ func (p *planner) chooseInstalledLibraries() {
 		if p.isOriginOfAny(pkg.Name, open) || !slices.Contains(known, pkg.Name) && pkg.MayHave(open) {
 			p.considerPackage(pkg, open)
 		}
+	}
+	if len(p.Survey) > 0 {
+		return // what still lacks depends on those
 	}
 	// The matrix may lack an op, and a library may spell a name only as it loads.
 	strangers := slices.DeleteFunc(p.lacking(), func(op string) bool { return abi.OriginOf(op) != abi.Origin{} })
@@ -73,8 +77,12 @@ func (p *planner) isNeeded(name string) bool {
 }
 
 func (p *planner) considerPackage(pkg *Package, open []string) {
+	if !pkg.Surveyed {
+		p.Survey = append(p.Survey, pkg)
+		return
+	}
 	c := &considered{Package: pkg}
-	for _, lib := range pkg.Libraries() {
+	for _, lib := range pkg.Libraries {
 		// Without a trial nothing says that it has one of ours, and nobody asked for the risk.
 		if lib.Files == nil && lib.Refusal == nil && len(p.lacking()) == 0 && !p.isOriginOfAny(pkg.Name, open) {
 			continue

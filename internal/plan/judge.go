@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -58,13 +57,7 @@ func (p *planner) judge() {
 	p.Missing = sortedKeys(missing)
 	p.Unused = slices.DeleteFunc(sortedKeys(model.Ops), func(name string) bool { return missing[name] || p.isProvided(name) })
 	p.Problems = append(p.Problems, p.explainMissing()...)
-	if model.NeedsHub {
-		p.Problems = append(p.Problems, &abi.Warning{
-			Code: abi.HubModule, Remedy: modelfile.HubRemedy,
-			Message: "this is a module of TensorFlow 1's Hub: it would load, but its variables and tables would never be set",
-		})
-	}
-	p.reportFaults(faults)
+	p.reportFaults(append(p.flaws(), faults...))
 }
 
 // isProvided reports whether an op's nodes will find a definition, or be replaced.

@@ -38,7 +38,9 @@ func (p *planner) spliceFallbackLoops() {
 			p.splice(s, pass.Replacement{Inline: p.inlineFallbackLoops(s, p.inlineUnregistered), Except: others}, reason)
 		}
 	}
-	p.OptionalRewrites = len(p.Rewrites) - earlier
+	for i := earlier; i < len(p.Rewrites); i++ {
+		p.Rewrites[i].Optional = true
+	}
 }
 
 // splitKernels reports whether the fallback serves an op, and returns the kernels that take some types from it.

@@ -1,6 +1,7 @@
 // Package plan decides how to provide ops and whether a model can run. Make is a
 // pure function of what is needed, what the runtime has, what the sources offer,
-// and a policy. It only asks questions: package provide acts on the answer.
+// and a policy. It only asks questions, and none that starts a process: package
+// provide acts on the answer.
 package plan
 
 import (
@@ -25,21 +26,7 @@ type Request struct {
 	Model   *Model
 	// SpliceLoops asks for a model in which a deadline can stop a fallback's loop.
 	SpliceLoops bool
-}
-
-// Model is a graph's needs, and what its files add to them.
-type Model struct {
-	*needs.Needs
-	// Path is how a command names it, or "". ChosenTags are set if that is not enough to choose its graph.
-	Path       string
-	ChosenTags []string
-	// Frozen says that it is a bare graph, of which no copy can be made.
-	Frozen bool
-	// NeedsHub says that only TensorFlow Hub can set up its state.
-	NeedsHub bool
-	// PatternPath says that TensorFlow would not find its variables by their path.
-	PatternPath bool
-	// Optimize asks for its stock ops to be fused.
+	// Optimize asks for the model's stock ops to be fused.
 	Optimize bool
 }
 
@@ -55,6 +42,10 @@ type Policy struct {
 
 // Plan is the steps to take, and what will hold once they are taken.
 type Plan struct {
+	// Survey holds the installed packages that the plan must know more of. If there are
+	// any, all else is unset: survey them, and plan again.
+	Survey []*Package
+
 	// Define holds the ops to define before any library can.
 	Define []*catalog.Op
 	// Load holds the libraries to load, in order, and Go the ops to register from Go after them.
@@ -64,8 +55,6 @@ type Plan struct {
 	// if there are any, the model must be loaded from a copy.
 	Passes   pass.Job
 	Rewrites []Rewrite
-	// OptionalRewrites counts the last of them, without which the model still runs.
-	OptionalRewrites int
 	// NoFusion says why the passes fuse nothing, though that was asked for.
 	NoFusion string
 
@@ -91,6 +80,8 @@ type GoOp struct {
 type Rewrite struct {
 	Ops            []string
 	Change, Reason string
+	// Optional says that the model still runs without it.
+	Optional bool
 }
 
 // planner is a plan in the making.
@@ -115,7 +106,11 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 	p := newPlanner(request, facts, offers, policy)
 	p.chooseGivenLibraries()
 	p.chooseInstalledLibraries()
+	if len(p.Survey) > 0 {
+		return &Plan{Survey: p.Survey}
+	}
 	p.chooseRewrites()
+	p.rewriteForFiles()
 	p.chooseFusion()
 	p.chooseKernels()
 	p.judge()

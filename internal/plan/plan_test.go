@@ -195,7 +195,12 @@ func TestWhatTheFilesAddToTheVerdict(t *testing.T) {
 		change(model)
 		return s.make(Request{Required: true, Model: model})
 	}
-	require.Equal(t, "refuse hub_module", summary(plan(chain("Neg"), func(m *Model) { m.NeedsHub = true })))
+	flawed := func(stops ...string) string {
+		return summary(plan(chain("Neg")+"signature second(x) y", func(m *Model) { m.Flaws = []Flaw{{abi.Warning{Code: abi.UnsetState}, stops}} }))
+	}
+	require.Equal(t, "refuse unset_state", flawed())
+	require.Equal(t, "warn unset_state second", flawed("second"))
+	require.Equal(t, "refuse unset_state", flawed("second", "serving_default"))
 	require.Len(t, plan(chain("Neg"), func(m *Model) { m.PatternPath = true }).Rewrites, 1)
 
 	frozen := plan(inFunction("Addons>Mish", jit), func(m *Model) { m.Frozen = true })

@@ -32,10 +32,6 @@ func (p *planner) chooseRewrites() {
 		p.refuseToRewrite()
 	}
 	p.rewriteDevices()
-	if model.PatternPath {
-		p.addRewrite(nil, "linked the model's files from a folder with a plain name",
-			`TensorFlow reads the path of the variables as a pattern, in which [ and \ are special`)
-	}
 }
 
 // isReached reports whether TensorFlow needs an op's definition for some nodes.
@@ -52,7 +48,7 @@ func (p *planner) runs(use *needs.Use) needs.Entries {
 }
 
 func (p *planner) addRewrite(ops []string, change, reason string) {
-	p.Rewrites = append(p.Rewrites, Rewrite{ops, change, reason})
+	p.Rewrites = append(p.Rewrites, Rewrite{Ops: ops, Change: change, Reason: reason})
 }
 
 // rewriteOp handles an op of ours that cannot be registered as the model means it.
@@ -119,7 +115,7 @@ func (p *planner) splice(s *served, replacement pass.Replacement, reason string)
 	// One entry serves for the ops with one reason.
 	if last := len(p.Rewrites) - 1; last >= 0 && p.Rewrites[last].Reason == reason {
 		ops := append(p.Rewrites[last].Ops, s.name)
-		p.Rewrites[last] = Rewrite{ops, "replaced " + strings.Join(ops, ", ") + " with their compositions", reason}
+		p.Rewrites[last] = Rewrite{Ops: ops, Change: "replaced " + strings.Join(ops, ", ") + " with their compositions", Reason: reason}
 		return
 	}
 	p.addRewrite([]string{s.name}, change, reason)

@@ -26,6 +26,8 @@ type call struct {
 	runtime abi.Runtime
 	foreign *foreign.Source
 	native  *native.Source
+	// places holds where each installed package lies.
+	places map[*plan.Package]foreign.Place
 }
 
 func newCall(ctx context.Context, tf *capi.Runtime, s Settings) *call {
@@ -33,7 +35,7 @@ func newCall(ctx context.Context, tf *capi.Runtime, s Settings) *call {
 	runtime := abi.Runtime{Version: version, Path: tf.Path, Source: tf.Source}
 	trials := &trial.Trials{Runtime: tf, Command: s.TrialCommand, Timeout: s.TrialTimeout, Off: s.TrialOff}
 	return &call{
-		Settings: s, ctx: ctx, tf: tf, runtime: runtime,
+		Settings: s, ctx: ctx, tf: tf, runtime: runtime, places: map[*plan.Package]foreign.Place{},
 		foreign: &foreign.Source{Runtime: runtime, Trials: trials, Force: s.Force},
 		native:  &native.Source{Runtime: runtime, Force: s.Force, Path: s.LibraryPath},
 	}

@@ -32,7 +32,7 @@ func (c *call) installedPackages() func(undeclared bool) []*plan.Package {
 
 func (c *call) offerPackage(pkg locate.Package) *plan.Package {
 	answers := map[string]bool{}
-	return &plan.Package{
+	offer := &plan.Package{
 		Name: pkg.Name, Version: pkg.Version, InPython: pkg.Info != "",
 		MayHave: func(ops []string) bool {
 			question := strings.Join(ops, " ")
@@ -41,9 +41,15 @@ func (c *call) offerPackage(pkg locate.Package) *plan.Package {
 			}
 			return answers[question]
 		},
-		Libraries: sync.OnceValue(func() []*plan.Library {
-			return c.foreign.Survey(c.ctx, []foreign.Place{{Path: pkg.Path(), Package: pkg.Name}})
-		}),
+	}
+	c.places[offer] = foreign.Place{Path: pkg.Path(), Package: pkg.Name}
+	return offer
+}
+
+// surveyPackages reads and tries the libraries of the packages that a plan has asked about.
+func (c *call) surveyPackages(packages []*plan.Package) {
+	for _, pkg := range packages {
+		pkg.Libraries, pkg.Surveyed = c.foreign.Survey(c.ctx, []foreign.Place{c.places[pkg]}), true
 	}
 }
 

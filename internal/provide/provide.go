@@ -81,7 +81,7 @@ func inTurn(ctx context.Context, work func(*capi.Runtime) error) error {
 
 // Run provides what a request needs. It has a result whenever TensorFlow was found.
 func Run(ctx context.Context, request plan.Request, settings Settings) (result *Result, err error) {
-	request.SpliceLoops = settings.SpliceLoops
+	request.SpliceLoops, request.Optimize = settings.SpliceLoops, settings.Optimize
 	err = inTurn(ctx, func(tf *capi.Runtime) error {
 		c := newCall(ctx, tf, settings)
 		offers := c.surveyOffers(request)
@@ -96,6 +96,10 @@ func Run(ctx context.Context, request plan.Request, settings Settings) (result *
 			}
 			if view.err != nil {
 				return view.err
+			}
+			if len(result.Survey) > 0 {
+				c.surveyPackages(result.Survey)
+				continue
 			}
 			foreseen, err := c.apply(result.Plan)
 			if foreseen || err != nil {

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/model/needs"
+)
+
+// Model is a graph's needs, and what its files add to them.
+type Model struct {
+	*needs.Needs
+	// Path is how a command names it, or "". ChosenTags are set if that is not enough to choose its graph.
+	Path       string
+	ChosenTags []string
+	// Frozen says that it is a bare graph, of which no copy can be made.
+	Frozen bool
+	// PatternPath says that TensorFlow would not find its variables by their path.
+	PatternPath bool
+	// Mends lists what package mend changes in it. The needs are those of the mended graph.
+	Mends []Rewrite
+	// Flaws lists what is wrong with it on any runtime.
+	Flaws []Flaw
+}
+
+// Flaw is a reason why a model, or some of its signatures, cannot run on any runtime.
+type Flaw struct {
+	abi.Warning
+	// Stops names the signatures that cannot run. If it is empty, none can.
+	Stops []string
+}
+
+// rewriteForFiles adds the rewrites that the model needs on any runtime.
+func (p *planner) rewriteForFiles() {
+	model := p.request.Model
+	if model == nil {
+		return
+	}
+	p.Rewrites = slices.Concat(model.Mends, p.Rewrites)
+	if model.PatternPath {
+		p.addRewrite(nil, "gave the model's files a folder with a plain name",
+			`TensorFlow reads the path of the variables as a pattern, in which [ and \ are special`)
+	}
+}
+
+// flaws returns the model's flaws as faults.
+func (p *planner) flaws() (faults []*fault) {
+	model := p.request.Model
+	for _, flaw := range model.Flaws {
+		var entries needs.Entries
+		for i, key := range model.Signatures {
+			if slices.Contains(flaw.Stops, key) {
+				entries = append(entries, needs.Entry(i))
+			}
+		}
+		if entries == nil {
+			entries = everyEntry
+		}
+		faults = append(faults, &fault{&flaw.Warning, entries})
+	}
+	return faults
+}
