@@ -99,7 +99,7 @@ func (c *call) apply(p *plan.Plan) (foreseen bool, err error) {
 		if !isOurs && lib.Files == nil {
 			return false, nil // untried, so the next library may be its duplicate
 		}
-		foreseen = foreseen && lib.Kind == plan.Native && native.Stale(lib) == nil
+		foreseen = foreseen && lib.Kind == plan.Native
 	}
 	if !foreseen {
 		return false, nil
