@@ -721,6 +721,52 @@ func (RunOptions_TraceLevel) EnumDescriptor() ([]byte, []int) {
 	return file_opbridge_tf_proto_rawDescGZIP(), []int{52, 0}
 }
 
+type BundleHeaderProto_Endianness int32
+
+const (
+	BundleHeaderProto_LITTLE BundleHeaderProto_Endianness = 0
+	BundleHeaderProto_BIG    BundleHeaderProto_Endianness = 1
+)
+
+// Enum value maps for BundleHeaderProto_Endianness.
+var (
+	BundleHeaderProto_Endianness_name = map[int32]string{
+		0: "LITTLE",
+		1: "BIG",
+	}
+	BundleHeaderProto_Endianness_value = map[string]int32{
+		"LITTLE": 0,
+		"BIG":    1,
+	}
+)
+
+func (x BundleHeaderProto_Endianness) Enum() *BundleHeaderProto_Endianness {
+	p := new(BundleHeaderProto_Endianness)
+	*p = x
+	return p
+}
+
+func (x BundleHeaderProto_Endianness) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (BundleHeaderProto_Endianness) Descriptor() protoreflect.EnumDescriptor {
+	return file_opbridge_tf_proto_enumTypes[8].Descriptor()
+}
+
+func (BundleHeaderProto_Endianness) Type() protoreflect.EnumType {
+	return &file_opbridge_tf_proto_enumTypes[8]
+}
+
+func (x BundleHeaderProto_Endianness) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use BundleHeaderProto_Endianness.Descriptor instead.
+func (BundleHeaderProto_Endianness) EnumDescriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{57, 0}
+}
+
 type SavedModel struct {
 	state                   protoimpl.MessageState `protogen:"open.v1"`
 	SavedModelSchemaVersion int64                  `protobuf:"varint,1,opt,name=saved_model_schema_version,json=savedModelSchemaVersion,proto3" json:"saved_model_schema_version,omitempty"`
@@ -5059,6 +5105,204 @@ func (x *NodeExecStats) GetOpEndRelNanos() int64 {
 	return 0
 }
 
+// The value of a checkpoint index's first key, which is empty.
+type BundleHeaderProto struct {
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	NumShards     int32                        `protobuf:"varint,1,opt,name=num_shards,json=numShards,proto3" json:"num_shards,omitempty"`
+	Endianness    BundleHeaderProto_Endianness `protobuf:"varint,2,opt,name=endianness,proto3,enum=opbridge.tfpb.BundleHeaderProto_Endianness" json:"endianness,omitempty"`
+	Version       *VersionDef                  `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleHeaderProto) Reset() {
+	*x = BundleHeaderProto{}
+	mi := &file_opbridge_tf_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleHeaderProto) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleHeaderProto) ProtoMessage() {}
+
+func (x *BundleHeaderProto) ProtoReflect() protoreflect.Message {
+	mi := &file_opbridge_tf_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleHeaderProto.ProtoReflect.Descriptor instead.
+func (*BundleHeaderProto) Descriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *BundleHeaderProto) GetNumShards() int32 {
+	if x != nil {
+		return x.NumShards
+	}
+	return 0
+}
+
+func (x *BundleHeaderProto) GetEndianness() BundleHeaderProto_Endianness {
+	if x != nil {
+		return x.Endianness
+	}
+	return BundleHeaderProto_LITTLE
+}
+
+func (x *BundleHeaderProto) GetVersion() *VersionDef {
+	if x != nil {
+		return x.Version
+	}
+	return nil
+}
+
+// Where a checkpoint holds a tensor, or else the slices that it is saved as.
+type BundleEntryProto struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dtype         DataType               `protobuf:"varint,1,opt,name=dtype,proto3,enum=opbridge.tfpb.DataType" json:"dtype,omitempty"`
+	Shape         *TensorShapeProto      `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	ShardId       int32                  `protobuf:"varint,3,opt,name=shard_id,json=shardId,proto3" json:"shard_id,omitempty"`
+	Offset        int64                  `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	Size          int64                  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	Crc32C        uint32                 `protobuf:"fixed32,6,opt,name=crc32c,proto3" json:"crc32c,omitempty"`
+	Slices        []*TensorSliceProto    `protobuf:"bytes,7,rep,name=slices,proto3" json:"slices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleEntryProto) Reset() {
+	*x = BundleEntryProto{}
+	mi := &file_opbridge_tf_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleEntryProto) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleEntryProto) ProtoMessage() {}
+
+func (x *BundleEntryProto) ProtoReflect() protoreflect.Message {
+	mi := &file_opbridge_tf_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleEntryProto.ProtoReflect.Descriptor instead.
+func (*BundleEntryProto) Descriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *BundleEntryProto) GetDtype() DataType {
+	if x != nil {
+		return x.Dtype
+	}
+	return DataType_DT_INVALID
+}
+
+func (x *BundleEntryProto) GetShape() *TensorShapeProto {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *BundleEntryProto) GetShardId() int32 {
+	if x != nil {
+		return x.ShardId
+	}
+	return 0
+}
+
+func (x *BundleEntryProto) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *BundleEntryProto) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *BundleEntryProto) GetCrc32C() uint32 {
+	if x != nil {
+		return x.Crc32C
+	}
+	return 0
+}
+
+func (x *BundleEntryProto) GetSlices() []*TensorSliceProto {
+	if x != nil {
+		return x.Slices
+	}
+	return nil
+}
+
+type TensorSliceProto struct {
+	state         protoimpl.MessageState     `protogen:"open.v1"`
+	Extent        []*TensorSliceProto_Extent `protobuf:"bytes,1,rep,name=extent,proto3" json:"extent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TensorSliceProto) Reset() {
+	*x = TensorSliceProto{}
+	mi := &file_opbridge_tf_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TensorSliceProto) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TensorSliceProto) ProtoMessage() {}
+
+func (x *TensorSliceProto) ProtoReflect() protoreflect.Message {
+	mi := &file_opbridge_tf_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TensorSliceProto.ProtoReflect.Descriptor instead.
+func (*TensorSliceProto) Descriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *TensorSliceProto) GetExtent() []*TensorSliceProto_Extent {
+	if x != nil {
+		return x.Extent
+	}
+	return nil
+}
+
 type MetaGraphDef_MetaInfoDef struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	MetaGraphVersion     string                 `protobuf:"bytes,1,opt,name=meta_graph_version,json=metaGraphVersion,proto3" json:"meta_graph_version,omitempty"`
@@ -5075,7 +5319,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[57]
+	mi := &file_opbridge_tf_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5087,7 +5331,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[57]
+	mi := &file_opbridge_tf_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5176,7 +5420,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[61]
+	mi := &file_opbridge_tf_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5188,7 +5432,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[61]
+	mi := &file_opbridge_tf_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5282,7 +5526,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[62]
+	mi := &file_opbridge_tf_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5294,7 +5538,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[62]
+	mi := &file_opbridge_tf_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5369,7 +5613,7 @@ type ResourceHandleProto_DtypeAndShape struct {
 
 func (x *ResourceHandleProto_DtypeAndShape) Reset() {
 	*x = ResourceHandleProto_DtypeAndShape{}
-	mi := &file_opbridge_tf_proto_msgTypes[63]
+	mi := &file_opbridge_tf_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5381,7 +5625,7 @@ func (x *ResourceHandleProto_DtypeAndShape) String() string {
 func (*ResourceHandleProto_DtypeAndShape) ProtoMessage() {}
 
 func (x *ResourceHandleProto_DtypeAndShape) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[63]
+	mi := &file_opbridge_tf_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5421,7 +5665,7 @@ type TensorShapeProto_Dim struct {
 
 func (x *TensorShapeProto_Dim) Reset() {
 	*x = TensorShapeProto_Dim{}
-	mi := &file_opbridge_tf_proto_msgTypes[64]
+	mi := &file_opbridge_tf_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5433,7 +5677,7 @@ func (x *TensorShapeProto_Dim) String() string {
 func (*TensorShapeProto_Dim) ProtoMessage() {}
 
 func (x *TensorShapeProto_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[64]
+	mi := &file_opbridge_tf_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5479,7 +5723,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_opbridge_tf_proto_msgTypes[65]
+	mi := &file_opbridge_tf_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5491,7 +5735,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[65]
+	mi := &file_opbridge_tf_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5573,7 +5817,7 @@ type NodeDef_ExperimentalDebugInfo struct {
 
 func (x *NodeDef_ExperimentalDebugInfo) Reset() {
 	*x = NodeDef_ExperimentalDebugInfo{}
-	mi := &file_opbridge_tf_proto_msgTypes[67]
+	mi := &file_opbridge_tf_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5585,7 +5829,7 @@ func (x *NodeDef_ExperimentalDebugInfo) String() string {
 func (*NodeDef_ExperimentalDebugInfo) ProtoMessage() {}
 
 func (x *NodeDef_ExperimentalDebugInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[67]
+	mi := &file_opbridge_tf_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5624,7 +5868,7 @@ type FunctionDef_ArgAttrs struct {
 
 func (x *FunctionDef_ArgAttrs) Reset() {
 	*x = FunctionDef_ArgAttrs{}
-	mi := &file_opbridge_tf_proto_msgTypes[69]
+	mi := &file_opbridge_tf_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5636,7 +5880,7 @@ func (x *FunctionDef_ArgAttrs) String() string {
 func (*FunctionDef_ArgAttrs) ProtoMessage() {}
 
 func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[69]
+	mi := &file_opbridge_tf_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5672,7 +5916,7 @@ type GraphDebugInfo_FileLineCol struct {
 
 func (x *GraphDebugInfo_FileLineCol) Reset() {
 	*x = GraphDebugInfo_FileLineCol{}
-	mi := &file_opbridge_tf_proto_msgTypes[76]
+	mi := &file_opbridge_tf_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5684,7 +5928,7 @@ func (x *GraphDebugInfo_FileLineCol) String() string {
 func (*GraphDebugInfo_FileLineCol) ProtoMessage() {}
 
 func (x *GraphDebugInfo_FileLineCol) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[76]
+	mi := &file_opbridge_tf_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5745,7 +5989,7 @@ type GraphDebugInfo_StackTrace struct {
 
 func (x *GraphDebugInfo_StackTrace) Reset() {
 	*x = GraphDebugInfo_StackTrace{}
-	mi := &file_opbridge_tf_proto_msgTypes[77]
+	mi := &file_opbridge_tf_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5757,7 +6001,7 @@ func (x *GraphDebugInfo_StackTrace) String() string {
 func (*GraphDebugInfo_StackTrace) ProtoMessage() {}
 
 func (x *GraphDebugInfo_StackTrace) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[77]
+	mi := &file_opbridge_tf_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5796,7 +6040,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_opbridge_tf_proto_msgTypes[82]
+	mi := &file_opbridge_tf_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5808,7 +6052,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[82]
+	mi := &file_opbridge_tf_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5840,7 +6084,7 @@ type CollectionDef_BytesList struct {
 
 func (x *CollectionDef_BytesList) Reset() {
 	*x = CollectionDef_BytesList{}
-	mi := &file_opbridge_tf_proto_msgTypes[83]
+	mi := &file_opbridge_tf_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5852,7 +6096,7 @@ func (x *CollectionDef_BytesList) String() string {
 func (*CollectionDef_BytesList) ProtoMessage() {}
 
 func (x *CollectionDef_BytesList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[83]
+	mi := &file_opbridge_tf_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5884,7 +6128,7 @@ type CollectionDef_Int64List struct {
 
 func (x *CollectionDef_Int64List) Reset() {
 	*x = CollectionDef_Int64List{}
-	mi := &file_opbridge_tf_proto_msgTypes[84]
+	mi := &file_opbridge_tf_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5896,7 +6140,7 @@ func (x *CollectionDef_Int64List) String() string {
 func (*CollectionDef_Int64List) ProtoMessage() {}
 
 func (x *CollectionDef_Int64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[84]
+	mi := &file_opbridge_tf_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5928,7 +6172,7 @@ type CollectionDef_FloatList struct {
 
 func (x *CollectionDef_FloatList) Reset() {
 	*x = CollectionDef_FloatList{}
-	mi := &file_opbridge_tf_proto_msgTypes[85]
+	mi := &file_opbridge_tf_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5940,7 +6184,7 @@ func (x *CollectionDef_FloatList) String() string {
 func (*CollectionDef_FloatList) ProtoMessage() {}
 
 func (x *CollectionDef_FloatList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[85]
+	mi := &file_opbridge_tf_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5972,7 +6216,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_opbridge_tf_proto_msgTypes[86]
+	mi := &file_opbridge_tf_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5984,7 +6228,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[86]
+	mi := &file_opbridge_tf_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6018,7 +6262,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_opbridge_tf_proto_msgTypes[90]
+	mi := &file_opbridge_tf_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6030,7 +6274,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[90]
+	mi := &file_opbridge_tf_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6077,7 +6321,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_opbridge_tf_proto_msgTypes[91]
+	mi := &file_opbridge_tf_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6089,7 +6333,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[91]
+	mi := &file_opbridge_tf_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6127,7 +6371,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_opbridge_tf_proto_msgTypes[95]
+	mi := &file_opbridge_tf_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6139,7 +6383,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[95]
+	mi := &file_opbridge_tf_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6165,7 +6409,7 @@ type TrackableObjectGraph_TrackableObject_ObjectReference struct {
 
 func (x *TrackableObjectGraph_TrackableObject_ObjectReference) Reset() {
 	*x = TrackableObjectGraph_TrackableObject_ObjectReference{}
-	mi := &file_opbridge_tf_proto_msgTypes[96]
+	mi := &file_opbridge_tf_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6177,7 +6421,7 @@ func (x *TrackableObjectGraph_TrackableObject_ObjectReference) String() string {
 func (*TrackableObjectGraph_TrackableObject_ObjectReference) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject_ObjectReference) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[96]
+	mi := &file_opbridge_tf_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6218,7 +6462,7 @@ type TrackableObjectGraph_TrackableObject_SlotVariableReference struct {
 
 func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) Reset() {
 	*x = TrackableObjectGraph_TrackableObject_SlotVariableReference{}
-	mi := &file_opbridge_tf_proto_msgTypes[97]
+	mi := &file_opbridge_tf_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6230,7 +6474,7 @@ func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) String() st
 func (*TrackableObjectGraph_TrackableObject_SlotVariableReference) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[97]
+	mi := &file_opbridge_tf_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6277,7 +6521,7 @@ type KernelDef_AttrConstraint struct {
 
 func (x *KernelDef_AttrConstraint) Reset() {
 	*x = KernelDef_AttrConstraint{}
-	mi := &file_opbridge_tf_proto_msgTypes[98]
+	mi := &file_opbridge_tf_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6289,7 +6533,7 @@ func (x *KernelDef_AttrConstraint) String() string {
 func (*KernelDef_AttrConstraint) ProtoMessage() {}
 
 func (x *KernelDef_AttrConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[98]
+	mi := &file_opbridge_tf_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6329,7 +6573,7 @@ type ConfigProto_ThreadPool struct {
 
 func (x *ConfigProto_ThreadPool) Reset() {
 	*x = ConfigProto_ThreadPool{}
-	mi := &file_opbridge_tf_proto_msgTypes[99]
+	mi := &file_opbridge_tf_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6341,7 +6585,7 @@ func (x *ConfigProto_ThreadPool) String() string {
 func (*ConfigProto_ThreadPool) ProtoMessage() {}
 
 func (x *ConfigProto_ThreadPool) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[99]
+	mi := &file_opbridge_tf_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6370,6 +6614,80 @@ func (x *ConfigProto_ThreadPool) GetGlobalName() string {
 	}
 	return ""
 }
+
+type TensorSliceProto_Extent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Start int64                  `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	// Types that are valid to be assigned to HasLength:
+	//
+	//	*TensorSliceProto_Extent_Length
+	HasLength     isTensorSliceProto_Extent_HasLength `protobuf_oneof:"has_length"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TensorSliceProto_Extent) Reset() {
+	*x = TensorSliceProto_Extent{}
+	mi := &file_opbridge_tf_proto_msgTypes[104]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TensorSliceProto_Extent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TensorSliceProto_Extent) ProtoMessage() {}
+
+func (x *TensorSliceProto_Extent) ProtoReflect() protoreflect.Message {
+	mi := &file_opbridge_tf_proto_msgTypes[104]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TensorSliceProto_Extent.ProtoReflect.Descriptor instead.
+func (*TensorSliceProto_Extent) Descriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{59, 0}
+}
+
+func (x *TensorSliceProto_Extent) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *TensorSliceProto_Extent) GetHasLength() isTensorSliceProto_Extent_HasLength {
+	if x != nil {
+		return x.HasLength
+	}
+	return nil
+}
+
+func (x *TensorSliceProto_Extent) GetLength() int64 {
+	if x != nil {
+		if x, ok := x.HasLength.(*TensorSliceProto_Extent_Length); ok {
+			return x.Length
+		}
+	}
+	return 0
+}
+
+type isTensorSliceProto_Extent_HasLength interface {
+	isTensorSliceProto_Extent_HasLength()
+}
+
+type TensorSliceProto_Extent_Length struct {
+	Length int64 `protobuf:"varint,2,opt,name=length,proto3,oneof"`
+}
+
+func (*TensorSliceProto_Extent_Length) isTensorSliceProto_Extent_HasLength() {}
 
 var File_opbridge_tf_proto protoreflect.FileDescriptor
 
@@ -6910,7 +7228,34 @@ const file_opbridge_tf_proto_rawDesc = "" +
 	"\rNodeExecStats\x12%\n" +
 	"\x0etimeline_label\x18\b \x01(\tR\rtimelineLabel\x12+\n" +
 	"\x12op_start_rel_nanos\x18\x0e \x01(\x03R\x0fopStartRelNanos\x12'\n" +
-	"\x10op_end_rel_nanos\x18\x0f \x01(\x03R\ropEndRelNanos*\xc2\b\n" +
+	"\x10op_end_rel_nanos\x18\x0f \x01(\x03R\ropEndRelNanos\"\xd7\x01\n" +
+	"\x11BundleHeaderProto\x12\x1d\n" +
+	"\n" +
+	"num_shards\x18\x01 \x01(\x05R\tnumShards\x12K\n" +
+	"\n" +
+	"endianness\x18\x02 \x01(\x0e2+.opbridge.tfpb.BundleHeaderProto.EndiannessR\n" +
+	"endianness\x123\n" +
+	"\aversion\x18\x03 \x01(\v2\x19.opbridge.tfpb.VersionDefR\aversion\"!\n" +
+	"\n" +
+	"Endianness\x12\n" +
+	"\n" +
+	"\x06LITTLE\x10\x00\x12\a\n" +
+	"\x03BIG\x10\x01\"\x90\x02\n" +
+	"\x10BundleEntryProto\x12-\n" +
+	"\x05dtype\x18\x01 \x01(\x0e2\x17.opbridge.tfpb.DataTypeR\x05dtype\x125\n" +
+	"\x05shape\x18\x02 \x01(\v2\x1f.opbridge.tfpb.TensorShapeProtoR\x05shape\x12\x19\n" +
+	"\bshard_id\x18\x03 \x01(\x05R\ashardId\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06crc32c\x18\x06 \x01(\aR\x06crc32c\x127\n" +
+	"\x06slices\x18\a \x03(\v2\x1f.opbridge.tfpb.TensorSliceProtoR\x06slices\"\x9a\x01\n" +
+	"\x10TensorSliceProto\x12>\n" +
+	"\x06extent\x18\x01 \x03(\v2&.opbridge.tfpb.TensorSliceProto.ExtentR\x06extent\x1aF\n" +
+	"\x06Extent\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x18\n" +
+	"\x06length\x18\x02 \x01(\x03H\x00R\x06lengthB\f\n" +
+	"\n" +
+	"has_length*\xc2\b\n" +
 	"\bDataType\x12\x0e\n" +
 	"\n" +
 	"DT_INVALID\x10\x00\x12\f\n" +
@@ -7043,8 +7388,8 @@ func file_opbridge_tf_proto_rawDescGZIP() []byte {
 	return file_opbridge_tf_proto_rawDescData
 }
 
-var file_opbridge_tf_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_opbridge_tf_proto_msgTypes = make([]protoimpl.MessageInfo, 101)
+var file_opbridge_tf_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
+var file_opbridge_tf_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
 var file_opbridge_tf_proto_goTypes = []any{
 	(DataType)(0),                             // 0: opbridge.tfpb.DataType
 	(FullTypeId)(0),                           // 1: opbridge.tfpb.FullTypeId
@@ -7054,275 +7399,286 @@ var file_opbridge_tf_proto_goTypes = []any{
 	(TypeSpecProto_TypeSpecClass)(0),          // 5: opbridge.tfpb.TypeSpecProto.TypeSpecClass
 	(FunctionSpec_JitCompile)(0),              // 6: opbridge.tfpb.FunctionSpec.JitCompile
 	(RunOptions_TraceLevel)(0),                // 7: opbridge.tfpb.RunOptions.TraceLevel
-	(*SavedModel)(nil),                        // 8: opbridge.tfpb.SavedModel
-	(*MetaGraphDef)(nil),                      // 9: opbridge.tfpb.MetaGraphDef
-	(*OpList)(nil),                            // 10: opbridge.tfpb.OpList
-	(*OpDef)(nil),                             // 11: opbridge.tfpb.OpDef
-	(*ResourceHandleProto)(nil),               // 12: opbridge.tfpb.ResourceHandleProto
-	(*TensorShapeProto)(nil),                  // 13: opbridge.tfpb.TensorShapeProto
-	(*FullTypeDef)(nil),                       // 14: opbridge.tfpb.FullTypeDef
-	(*AttrValue)(nil),                         // 15: opbridge.tfpb.AttrValue
-	(*TensorProto)(nil),                       // 16: opbridge.tfpb.TensorProto
-	(*VariantTensorDataProto)(nil),            // 17: opbridge.tfpb.VariantTensorDataProto
-	(*NameAttrList)(nil),                      // 18: opbridge.tfpb.NameAttrList
-	(*OpDeprecation)(nil),                     // 19: opbridge.tfpb.OpDeprecation
-	(*GraphDef)(nil),                          // 20: opbridge.tfpb.GraphDef
-	(*NodeDef)(nil),                           // 21: opbridge.tfpb.NodeDef
-	(*VersionDef)(nil),                        // 22: opbridge.tfpb.VersionDef
-	(*FunctionDefLibrary)(nil),                // 23: opbridge.tfpb.FunctionDefLibrary
-	(*FunctionDef)(nil),                       // 24: opbridge.tfpb.FunctionDef
-	(*GradientDef)(nil),                       // 25: opbridge.tfpb.GradientDef
-	(*RegisteredGradient)(nil),                // 26: opbridge.tfpb.RegisteredGradient
-	(*GraphDebugInfo)(nil),                    // 27: opbridge.tfpb.GraphDebugInfo
-	(*SaverDef)(nil),                          // 28: opbridge.tfpb.SaverDef
-	(*CollectionDef)(nil),                     // 29: opbridge.tfpb.CollectionDef
-	(*SignatureDef)(nil),                      // 30: opbridge.tfpb.SignatureDef
-	(*TensorInfo)(nil),                        // 31: opbridge.tfpb.TensorInfo
-	(*TypeSpecProto)(nil),                     // 32: opbridge.tfpb.TypeSpecProto
-	(*StructuredValue)(nil),                   // 33: opbridge.tfpb.StructuredValue
-	(*NoneValue)(nil),                         // 34: opbridge.tfpb.NoneValue
-	(*TensorSpecProto)(nil),                   // 35: opbridge.tfpb.TensorSpecProto
-	(*BoundedTensorSpecProto)(nil),            // 36: opbridge.tfpb.BoundedTensorSpecProto
-	(*ListValue)(nil),                         // 37: opbridge.tfpb.ListValue
-	(*TupleValue)(nil),                        // 38: opbridge.tfpb.TupleValue
-	(*DictValue)(nil),                         // 39: opbridge.tfpb.DictValue
-	(*NamedTupleValue)(nil),                   // 40: opbridge.tfpb.NamedTupleValue
-	(*PairValue)(nil),                         // 41: opbridge.tfpb.PairValue
-	(*AssetFileDef)(nil),                      // 42: opbridge.tfpb.AssetFileDef
-	(*SavedObjectGraph)(nil),                  // 43: opbridge.tfpb.SavedObjectGraph
-	(*SavedObject)(nil),                       // 44: opbridge.tfpb.SavedObject
-	(*TrackableObjectGraph)(nil),              // 45: opbridge.tfpb.TrackableObjectGraph
-	(*SavedUserObject)(nil),                   // 46: opbridge.tfpb.SavedUserObject
-	(*SavedAsset)(nil),                        // 47: opbridge.tfpb.SavedAsset
-	(*SavedFunction)(nil),                     // 48: opbridge.tfpb.SavedFunction
-	(*FunctionSpec)(nil),                      // 49: opbridge.tfpb.FunctionSpec
-	(*SavedVariable)(nil),                     // 50: opbridge.tfpb.SavedVariable
-	(*SavedBareConcreteFunction)(nil),         // 51: opbridge.tfpb.SavedBareConcreteFunction
-	(*SavedConstant)(nil),                     // 52: opbridge.tfpb.SavedConstant
-	(*SavedResource)(nil),                     // 53: opbridge.tfpb.SavedResource
-	(*CapturedTensor)(nil),                    // 54: opbridge.tfpb.CapturedTensor
-	(*SaveableObject)(nil),                    // 55: opbridge.tfpb.SaveableObject
-	(*SavedConcreteFunction)(nil),             // 56: opbridge.tfpb.SavedConcreteFunction
-	(*KernelList)(nil),                        // 57: opbridge.tfpb.KernelList
-	(*KernelDef)(nil),                         // 58: opbridge.tfpb.KernelDef
-	(*ConfigProto)(nil),                       // 59: opbridge.tfpb.ConfigProto
-	(*RunOptions)(nil),                        // 60: opbridge.tfpb.RunOptions
-	(*RunMetadata)(nil),                       // 61: opbridge.tfpb.RunMetadata
-	(*StepStats)(nil),                         // 62: opbridge.tfpb.StepStats
-	(*DeviceStepStats)(nil),                   // 63: opbridge.tfpb.DeviceStepStats
-	(*NodeExecStats)(nil),                     // 64: opbridge.tfpb.NodeExecStats
-	(*MetaGraphDef_MetaInfoDef)(nil),          // 65: opbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                       // 66: opbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                       // 67: opbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	nil,                                       // 68: opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
-	(*OpDef_ArgDef)(nil),                      // 69: opbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),                     // 70: opbridge.tfpb.OpDef.AttrDef
-	(*ResourceHandleProto_DtypeAndShape)(nil), // 71: opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	(*TensorShapeProto_Dim)(nil),              // 72: opbridge.tfpb.TensorShapeProto.Dim
-	(*AttrValue_ListValue)(nil),               // 73: opbridge.tfpb.AttrValue.ListValue
-	nil,                                       // 74: opbridge.tfpb.NameAttrList.AttrEntry
-	(*NodeDef_ExperimentalDebugInfo)(nil),     // 75: opbridge.tfpb.NodeDef.ExperimentalDebugInfo
-	nil,                                       // 76: opbridge.tfpb.NodeDef.AttrEntry
-	(*FunctionDef_ArgAttrs)(nil),              // 77: opbridge.tfpb.FunctionDef.ArgAttrs
-	nil,                                       // 78: opbridge.tfpb.FunctionDef.AttrEntry
-	nil,                                       // 79: opbridge.tfpb.FunctionDef.ArgAttrEntry
-	nil,                                       // 80: opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	nil,                                       // 81: opbridge.tfpb.FunctionDef.RetEntry
-	nil,                                       // 82: opbridge.tfpb.FunctionDef.ControlRetEntry
-	nil,                                       // 83: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	(*GraphDebugInfo_FileLineCol)(nil),        // 84: opbridge.tfpb.GraphDebugInfo.FileLineCol
-	(*GraphDebugInfo_StackTrace)(nil),         // 85: opbridge.tfpb.GraphDebugInfo.StackTrace
-	nil,                                       // 86: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
-	nil,                                       // 87: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
-	nil,                                       // 88: opbridge.tfpb.GraphDebugInfo.TracesEntry
-	nil,                                       // 89: opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
-	(*CollectionDef_NodeList)(nil),            // 90: opbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_BytesList)(nil),           // 91: opbridge.tfpb.CollectionDef.BytesList
-	(*CollectionDef_Int64List)(nil),           // 92: opbridge.tfpb.CollectionDef.Int64List
-	(*CollectionDef_FloatList)(nil),           // 93: opbridge.tfpb.CollectionDef.FloatList
-	(*CollectionDef_AnyList)(nil),             // 94: opbridge.tfpb.CollectionDef.AnyList
-	nil,                                       // 95: opbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                       // 96: opbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                       // 97: opbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),              // 98: opbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_CompositeTensor)(nil),        // 99: opbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                       // 100: opbridge.tfpb.DictValue.FieldsEntry
-	nil,                                       // 101: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
-	nil,                                       // 102: opbridge.tfpb.SavedObject.SaveableObjectsEntry
-	(*TrackableObjectGraph_TrackableObject)(nil),                       // 103: opbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil),       // 104: opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	(*TrackableObjectGraph_TrackableObject_SlotVariableReference)(nil), // 105: opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
-	(*KernelDef_AttrConstraint)(nil),                                   // 106: opbridge.tfpb.KernelDef.AttrConstraint
-	(*ConfigProto_ThreadPool)(nil),                                     // 107: opbridge.tfpb.ConfigProto.ThreadPool
-	nil,                                                                // 108: opbridge.tfpb.ConfigProto.DeviceCountEntry
-	(*anypb.Any)(nil),                                                  // 109: google.protobuf.Any
+	(BundleHeaderProto_Endianness)(0),         // 8: opbridge.tfpb.BundleHeaderProto.Endianness
+	(*SavedModel)(nil),                        // 9: opbridge.tfpb.SavedModel
+	(*MetaGraphDef)(nil),                      // 10: opbridge.tfpb.MetaGraphDef
+	(*OpList)(nil),                            // 11: opbridge.tfpb.OpList
+	(*OpDef)(nil),                             // 12: opbridge.tfpb.OpDef
+	(*ResourceHandleProto)(nil),               // 13: opbridge.tfpb.ResourceHandleProto
+	(*TensorShapeProto)(nil),                  // 14: opbridge.tfpb.TensorShapeProto
+	(*FullTypeDef)(nil),                       // 15: opbridge.tfpb.FullTypeDef
+	(*AttrValue)(nil),                         // 16: opbridge.tfpb.AttrValue
+	(*TensorProto)(nil),                       // 17: opbridge.tfpb.TensorProto
+	(*VariantTensorDataProto)(nil),            // 18: opbridge.tfpb.VariantTensorDataProto
+	(*NameAttrList)(nil),                      // 19: opbridge.tfpb.NameAttrList
+	(*OpDeprecation)(nil),                     // 20: opbridge.tfpb.OpDeprecation
+	(*GraphDef)(nil),                          // 21: opbridge.tfpb.GraphDef
+	(*NodeDef)(nil),                           // 22: opbridge.tfpb.NodeDef
+	(*VersionDef)(nil),                        // 23: opbridge.tfpb.VersionDef
+	(*FunctionDefLibrary)(nil),                // 24: opbridge.tfpb.FunctionDefLibrary
+	(*FunctionDef)(nil),                       // 25: opbridge.tfpb.FunctionDef
+	(*GradientDef)(nil),                       // 26: opbridge.tfpb.GradientDef
+	(*RegisteredGradient)(nil),                // 27: opbridge.tfpb.RegisteredGradient
+	(*GraphDebugInfo)(nil),                    // 28: opbridge.tfpb.GraphDebugInfo
+	(*SaverDef)(nil),                          // 29: opbridge.tfpb.SaverDef
+	(*CollectionDef)(nil),                     // 30: opbridge.tfpb.CollectionDef
+	(*SignatureDef)(nil),                      // 31: opbridge.tfpb.SignatureDef
+	(*TensorInfo)(nil),                        // 32: opbridge.tfpb.TensorInfo
+	(*TypeSpecProto)(nil),                     // 33: opbridge.tfpb.TypeSpecProto
+	(*StructuredValue)(nil),                   // 34: opbridge.tfpb.StructuredValue
+	(*NoneValue)(nil),                         // 35: opbridge.tfpb.NoneValue
+	(*TensorSpecProto)(nil),                   // 36: opbridge.tfpb.TensorSpecProto
+	(*BoundedTensorSpecProto)(nil),            // 37: opbridge.tfpb.BoundedTensorSpecProto
+	(*ListValue)(nil),                         // 38: opbridge.tfpb.ListValue
+	(*TupleValue)(nil),                        // 39: opbridge.tfpb.TupleValue
+	(*DictValue)(nil),                         // 40: opbridge.tfpb.DictValue
+	(*NamedTupleValue)(nil),                   // 41: opbridge.tfpb.NamedTupleValue
+	(*PairValue)(nil),                         // 42: opbridge.tfpb.PairValue
+	(*AssetFileDef)(nil),                      // 43: opbridge.tfpb.AssetFileDef
+	(*SavedObjectGraph)(nil),                  // 44: opbridge.tfpb.SavedObjectGraph
+	(*SavedObject)(nil),                       // 45: opbridge.tfpb.SavedObject
+	(*TrackableObjectGraph)(nil),              // 46: opbridge.tfpb.TrackableObjectGraph
+	(*SavedUserObject)(nil),                   // 47: opbridge.tfpb.SavedUserObject
+	(*SavedAsset)(nil),                        // 48: opbridge.tfpb.SavedAsset
+	(*SavedFunction)(nil),                     // 49: opbridge.tfpb.SavedFunction
+	(*FunctionSpec)(nil),                      // 50: opbridge.tfpb.FunctionSpec
+	(*SavedVariable)(nil),                     // 51: opbridge.tfpb.SavedVariable
+	(*SavedBareConcreteFunction)(nil),         // 52: opbridge.tfpb.SavedBareConcreteFunction
+	(*SavedConstant)(nil),                     // 53: opbridge.tfpb.SavedConstant
+	(*SavedResource)(nil),                     // 54: opbridge.tfpb.SavedResource
+	(*CapturedTensor)(nil),                    // 55: opbridge.tfpb.CapturedTensor
+	(*SaveableObject)(nil),                    // 56: opbridge.tfpb.SaveableObject
+	(*SavedConcreteFunction)(nil),             // 57: opbridge.tfpb.SavedConcreteFunction
+	(*KernelList)(nil),                        // 58: opbridge.tfpb.KernelList
+	(*KernelDef)(nil),                         // 59: opbridge.tfpb.KernelDef
+	(*ConfigProto)(nil),                       // 60: opbridge.tfpb.ConfigProto
+	(*RunOptions)(nil),                        // 61: opbridge.tfpb.RunOptions
+	(*RunMetadata)(nil),                       // 62: opbridge.tfpb.RunMetadata
+	(*StepStats)(nil),                         // 63: opbridge.tfpb.StepStats
+	(*DeviceStepStats)(nil),                   // 64: opbridge.tfpb.DeviceStepStats
+	(*NodeExecStats)(nil),                     // 65: opbridge.tfpb.NodeExecStats
+	(*BundleHeaderProto)(nil),                 // 66: opbridge.tfpb.BundleHeaderProto
+	(*BundleEntryProto)(nil),                  // 67: opbridge.tfpb.BundleEntryProto
+	(*TensorSliceProto)(nil),                  // 68: opbridge.tfpb.TensorSliceProto
+	(*MetaGraphDef_MetaInfoDef)(nil),          // 69: opbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                       // 70: opbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                       // 71: opbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	nil,                                       // 72: opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
+	(*OpDef_ArgDef)(nil),                      // 73: opbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),                     // 74: opbridge.tfpb.OpDef.AttrDef
+	(*ResourceHandleProto_DtypeAndShape)(nil), // 75: opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	(*TensorShapeProto_Dim)(nil),              // 76: opbridge.tfpb.TensorShapeProto.Dim
+	(*AttrValue_ListValue)(nil),               // 77: opbridge.tfpb.AttrValue.ListValue
+	nil,                                       // 78: opbridge.tfpb.NameAttrList.AttrEntry
+	(*NodeDef_ExperimentalDebugInfo)(nil),     // 79: opbridge.tfpb.NodeDef.ExperimentalDebugInfo
+	nil,                                       // 80: opbridge.tfpb.NodeDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil),              // 81: opbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                                       // 82: opbridge.tfpb.FunctionDef.AttrEntry
+	nil,                                       // 83: opbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                                       // 84: opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                                       // 85: opbridge.tfpb.FunctionDef.RetEntry
+	nil,                                       // 86: opbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                                       // 87: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*GraphDebugInfo_FileLineCol)(nil),        // 88: opbridge.tfpb.GraphDebugInfo.FileLineCol
+	(*GraphDebugInfo_StackTrace)(nil),         // 89: opbridge.tfpb.GraphDebugInfo.StackTrace
+	nil,                                       // 90: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
+	nil,                                       // 91: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
+	nil,                                       // 92: opbridge.tfpb.GraphDebugInfo.TracesEntry
+	nil,                                       // 93: opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
+	(*CollectionDef_NodeList)(nil),            // 94: opbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_BytesList)(nil),           // 95: opbridge.tfpb.CollectionDef.BytesList
+	(*CollectionDef_Int64List)(nil),           // 96: opbridge.tfpb.CollectionDef.Int64List
+	(*CollectionDef_FloatList)(nil),           // 97: opbridge.tfpb.CollectionDef.FloatList
+	(*CollectionDef_AnyList)(nil),             // 98: opbridge.tfpb.CollectionDef.AnyList
+	nil,                                       // 99: opbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                       // 100: opbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                       // 101: opbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),              // 102: opbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_CompositeTensor)(nil),        // 103: opbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                       // 104: opbridge.tfpb.DictValue.FieldsEntry
+	nil,                                       // 105: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
+	nil,                                       // 106: opbridge.tfpb.SavedObject.SaveableObjectsEntry
+	(*TrackableObjectGraph_TrackableObject)(nil),                       // 107: opbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil),       // 108: opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	(*TrackableObjectGraph_TrackableObject_SlotVariableReference)(nil), // 109: opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
+	(*KernelDef_AttrConstraint)(nil),                                   // 110: opbridge.tfpb.KernelDef.AttrConstraint
+	(*ConfigProto_ThreadPool)(nil),                                     // 111: opbridge.tfpb.ConfigProto.ThreadPool
+	nil,                                                                // 112: opbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*TensorSliceProto_Extent)(nil),                                    // 113: opbridge.tfpb.TensorSliceProto.Extent
+	(*anypb.Any)(nil),                                                  // 114: google.protobuf.Any
 }
 var file_opbridge_tf_proto_depIdxs = []int32{
-	9,   // 0: opbridge.tfpb.SavedModel.meta_graphs:type_name -> opbridge.tfpb.MetaGraphDef
-	65,  // 1: opbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef
-	20,  // 2: opbridge.tfpb.MetaGraphDef.graph_def:type_name -> opbridge.tfpb.GraphDef
-	28,  // 3: opbridge.tfpb.MetaGraphDef.saver_def:type_name -> opbridge.tfpb.SaverDef
-	66,  // 4: opbridge.tfpb.MetaGraphDef.collection_def:type_name -> opbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	67,  // 5: opbridge.tfpb.MetaGraphDef.signature_def:type_name -> opbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	42,  // 6: opbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> opbridge.tfpb.AssetFileDef
-	43,  // 7: opbridge.tfpb.MetaGraphDef.object_graph_def:type_name -> opbridge.tfpb.SavedObjectGraph
-	11,  // 8: opbridge.tfpb.OpList.op:type_name -> opbridge.tfpb.OpDef
-	69,  // 9: opbridge.tfpb.OpDef.input_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
-	69,  // 10: opbridge.tfpb.OpDef.output_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
-	70,  // 11: opbridge.tfpb.OpDef.attr:type_name -> opbridge.tfpb.OpDef.AttrDef
-	19,  // 12: opbridge.tfpb.OpDef.deprecation:type_name -> opbridge.tfpb.OpDeprecation
-	71,  // 13: opbridge.tfpb.ResourceHandleProto.dtypes_and_shapes:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	72,  // 14: opbridge.tfpb.TensorShapeProto.dim:type_name -> opbridge.tfpb.TensorShapeProto.Dim
+	10,  // 0: opbridge.tfpb.SavedModel.meta_graphs:type_name -> opbridge.tfpb.MetaGraphDef
+	69,  // 1: opbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef
+	21,  // 2: opbridge.tfpb.MetaGraphDef.graph_def:type_name -> opbridge.tfpb.GraphDef
+	29,  // 3: opbridge.tfpb.MetaGraphDef.saver_def:type_name -> opbridge.tfpb.SaverDef
+	70,  // 4: opbridge.tfpb.MetaGraphDef.collection_def:type_name -> opbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	71,  // 5: opbridge.tfpb.MetaGraphDef.signature_def:type_name -> opbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	43,  // 6: opbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> opbridge.tfpb.AssetFileDef
+	44,  // 7: opbridge.tfpb.MetaGraphDef.object_graph_def:type_name -> opbridge.tfpb.SavedObjectGraph
+	12,  // 8: opbridge.tfpb.OpList.op:type_name -> opbridge.tfpb.OpDef
+	73,  // 9: opbridge.tfpb.OpDef.input_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
+	73,  // 10: opbridge.tfpb.OpDef.output_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
+	74,  // 11: opbridge.tfpb.OpDef.attr:type_name -> opbridge.tfpb.OpDef.AttrDef
+	20,  // 12: opbridge.tfpb.OpDef.deprecation:type_name -> opbridge.tfpb.OpDeprecation
+	75,  // 13: opbridge.tfpb.ResourceHandleProto.dtypes_and_shapes:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	76,  // 14: opbridge.tfpb.TensorShapeProto.dim:type_name -> opbridge.tfpb.TensorShapeProto.Dim
 	1,   // 15: opbridge.tfpb.FullTypeDef.type_id:type_name -> opbridge.tfpb.FullTypeId
-	14,  // 16: opbridge.tfpb.FullTypeDef.args:type_name -> opbridge.tfpb.FullTypeDef
+	15,  // 16: opbridge.tfpb.FullTypeDef.args:type_name -> opbridge.tfpb.FullTypeDef
 	0,   // 17: opbridge.tfpb.AttrValue.type:type_name -> opbridge.tfpb.DataType
-	13,  // 18: opbridge.tfpb.AttrValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	16,  // 19: opbridge.tfpb.AttrValue.tensor:type_name -> opbridge.tfpb.TensorProto
-	73,  // 20: opbridge.tfpb.AttrValue.list:type_name -> opbridge.tfpb.AttrValue.ListValue
-	18,  // 21: opbridge.tfpb.AttrValue.func:type_name -> opbridge.tfpb.NameAttrList
+	14,  // 18: opbridge.tfpb.AttrValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	17,  // 19: opbridge.tfpb.AttrValue.tensor:type_name -> opbridge.tfpb.TensorProto
+	77,  // 20: opbridge.tfpb.AttrValue.list:type_name -> opbridge.tfpb.AttrValue.ListValue
+	19,  // 21: opbridge.tfpb.AttrValue.func:type_name -> opbridge.tfpb.NameAttrList
 	0,   // 22: opbridge.tfpb.TensorProto.dtype:type_name -> opbridge.tfpb.DataType
-	13,  // 23: opbridge.tfpb.TensorProto.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
-	12,  // 24: opbridge.tfpb.TensorProto.resource_handle_val:type_name -> opbridge.tfpb.ResourceHandleProto
-	17,  // 25: opbridge.tfpb.TensorProto.variant_val:type_name -> opbridge.tfpb.VariantTensorDataProto
-	16,  // 26: opbridge.tfpb.VariantTensorDataProto.tensors:type_name -> opbridge.tfpb.TensorProto
-	74,  // 27: opbridge.tfpb.NameAttrList.attr:type_name -> opbridge.tfpb.NameAttrList.AttrEntry
-	21,  // 28: opbridge.tfpb.GraphDef.node:type_name -> opbridge.tfpb.NodeDef
-	22,  // 29: opbridge.tfpb.GraphDef.versions:type_name -> opbridge.tfpb.VersionDef
-	23,  // 30: opbridge.tfpb.GraphDef.library:type_name -> opbridge.tfpb.FunctionDefLibrary
-	27,  // 31: opbridge.tfpb.GraphDef.debug_info:type_name -> opbridge.tfpb.GraphDebugInfo
-	76,  // 32: opbridge.tfpb.NodeDef.attr:type_name -> opbridge.tfpb.NodeDef.AttrEntry
-	75,  // 33: opbridge.tfpb.NodeDef.experimental_debug_info:type_name -> opbridge.tfpb.NodeDef.ExperimentalDebugInfo
-	14,  // 34: opbridge.tfpb.NodeDef.experimental_type:type_name -> opbridge.tfpb.FullTypeDef
-	24,  // 35: opbridge.tfpb.FunctionDefLibrary.function:type_name -> opbridge.tfpb.FunctionDef
-	25,  // 36: opbridge.tfpb.FunctionDefLibrary.gradient:type_name -> opbridge.tfpb.GradientDef
-	26,  // 37: opbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> opbridge.tfpb.RegisteredGradient
-	11,  // 38: opbridge.tfpb.FunctionDef.signature:type_name -> opbridge.tfpb.OpDef
-	78,  // 39: opbridge.tfpb.FunctionDef.attr:type_name -> opbridge.tfpb.FunctionDef.AttrEntry
-	79,  // 40: opbridge.tfpb.FunctionDef.arg_attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrEntry
-	80,  // 41: opbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	21,  // 42: opbridge.tfpb.FunctionDef.node_def:type_name -> opbridge.tfpb.NodeDef
-	81,  // 43: opbridge.tfpb.FunctionDef.ret:type_name -> opbridge.tfpb.FunctionDef.RetEntry
-	82,  // 44: opbridge.tfpb.FunctionDef.control_ret:type_name -> opbridge.tfpb.FunctionDef.ControlRetEntry
-	86,  // 45: opbridge.tfpb.GraphDebugInfo.frames_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
-	87,  // 46: opbridge.tfpb.GraphDebugInfo.traces_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
-	88,  // 47: opbridge.tfpb.GraphDebugInfo.traces:type_name -> opbridge.tfpb.GraphDebugInfo.TracesEntry
-	89,  // 48: opbridge.tfpb.GraphDebugInfo.name_to_trace_id:type_name -> opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
+	14,  // 23: opbridge.tfpb.TensorProto.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
+	13,  // 24: opbridge.tfpb.TensorProto.resource_handle_val:type_name -> opbridge.tfpb.ResourceHandleProto
+	18,  // 25: opbridge.tfpb.TensorProto.variant_val:type_name -> opbridge.tfpb.VariantTensorDataProto
+	17,  // 26: opbridge.tfpb.VariantTensorDataProto.tensors:type_name -> opbridge.tfpb.TensorProto
+	78,  // 27: opbridge.tfpb.NameAttrList.attr:type_name -> opbridge.tfpb.NameAttrList.AttrEntry
+	22,  // 28: opbridge.tfpb.GraphDef.node:type_name -> opbridge.tfpb.NodeDef
+	23,  // 29: opbridge.tfpb.GraphDef.versions:type_name -> opbridge.tfpb.VersionDef
+	24,  // 30: opbridge.tfpb.GraphDef.library:type_name -> opbridge.tfpb.FunctionDefLibrary
+	28,  // 31: opbridge.tfpb.GraphDef.debug_info:type_name -> opbridge.tfpb.GraphDebugInfo
+	80,  // 32: opbridge.tfpb.NodeDef.attr:type_name -> opbridge.tfpb.NodeDef.AttrEntry
+	79,  // 33: opbridge.tfpb.NodeDef.experimental_debug_info:type_name -> opbridge.tfpb.NodeDef.ExperimentalDebugInfo
+	15,  // 34: opbridge.tfpb.NodeDef.experimental_type:type_name -> opbridge.tfpb.FullTypeDef
+	25,  // 35: opbridge.tfpb.FunctionDefLibrary.function:type_name -> opbridge.tfpb.FunctionDef
+	26,  // 36: opbridge.tfpb.FunctionDefLibrary.gradient:type_name -> opbridge.tfpb.GradientDef
+	27,  // 37: opbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> opbridge.tfpb.RegisteredGradient
+	12,  // 38: opbridge.tfpb.FunctionDef.signature:type_name -> opbridge.tfpb.OpDef
+	82,  // 39: opbridge.tfpb.FunctionDef.attr:type_name -> opbridge.tfpb.FunctionDef.AttrEntry
+	83,  // 40: opbridge.tfpb.FunctionDef.arg_attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrEntry
+	84,  // 41: opbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	22,  // 42: opbridge.tfpb.FunctionDef.node_def:type_name -> opbridge.tfpb.NodeDef
+	85,  // 43: opbridge.tfpb.FunctionDef.ret:type_name -> opbridge.tfpb.FunctionDef.RetEntry
+	86,  // 44: opbridge.tfpb.FunctionDef.control_ret:type_name -> opbridge.tfpb.FunctionDef.ControlRetEntry
+	90,  // 45: opbridge.tfpb.GraphDebugInfo.frames_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
+	91,  // 46: opbridge.tfpb.GraphDebugInfo.traces_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
+	92,  // 47: opbridge.tfpb.GraphDebugInfo.traces:type_name -> opbridge.tfpb.GraphDebugInfo.TracesEntry
+	93,  // 48: opbridge.tfpb.GraphDebugInfo.name_to_trace_id:type_name -> opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
 	4,   // 49: opbridge.tfpb.SaverDef.version:type_name -> opbridge.tfpb.SaverDef.CheckpointFormatVersion
-	90,  // 50: opbridge.tfpb.CollectionDef.node_list:type_name -> opbridge.tfpb.CollectionDef.NodeList
-	91,  // 51: opbridge.tfpb.CollectionDef.bytes_list:type_name -> opbridge.tfpb.CollectionDef.BytesList
-	92,  // 52: opbridge.tfpb.CollectionDef.int64_list:type_name -> opbridge.tfpb.CollectionDef.Int64List
-	93,  // 53: opbridge.tfpb.CollectionDef.float_list:type_name -> opbridge.tfpb.CollectionDef.FloatList
-	94,  // 54: opbridge.tfpb.CollectionDef.any_list:type_name -> opbridge.tfpb.CollectionDef.AnyList
-	95,  // 55: opbridge.tfpb.SignatureDef.inputs:type_name -> opbridge.tfpb.SignatureDef.InputsEntry
-	96,  // 56: opbridge.tfpb.SignatureDef.outputs:type_name -> opbridge.tfpb.SignatureDef.OutputsEntry
-	97,  // 57: opbridge.tfpb.SignatureDef.defaults:type_name -> opbridge.tfpb.SignatureDef.DefaultsEntry
+	94,  // 50: opbridge.tfpb.CollectionDef.node_list:type_name -> opbridge.tfpb.CollectionDef.NodeList
+	95,  // 51: opbridge.tfpb.CollectionDef.bytes_list:type_name -> opbridge.tfpb.CollectionDef.BytesList
+	96,  // 52: opbridge.tfpb.CollectionDef.int64_list:type_name -> opbridge.tfpb.CollectionDef.Int64List
+	97,  // 53: opbridge.tfpb.CollectionDef.float_list:type_name -> opbridge.tfpb.CollectionDef.FloatList
+	98,  // 54: opbridge.tfpb.CollectionDef.any_list:type_name -> opbridge.tfpb.CollectionDef.AnyList
+	99,  // 55: opbridge.tfpb.SignatureDef.inputs:type_name -> opbridge.tfpb.SignatureDef.InputsEntry
+	100, // 56: opbridge.tfpb.SignatureDef.outputs:type_name -> opbridge.tfpb.SignatureDef.OutputsEntry
+	101, // 57: opbridge.tfpb.SignatureDef.defaults:type_name -> opbridge.tfpb.SignatureDef.DefaultsEntry
 	0,   // 58: opbridge.tfpb.TensorInfo.dtype:type_name -> opbridge.tfpb.DataType
-	13,  // 59: opbridge.tfpb.TensorInfo.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
-	98,  // 60: opbridge.tfpb.TensorInfo.coo_sparse:type_name -> opbridge.tfpb.TensorInfo.CooSparse
-	99,  // 61: opbridge.tfpb.TensorInfo.composite_tensor:type_name -> opbridge.tfpb.TensorInfo.CompositeTensor
+	14,  // 59: opbridge.tfpb.TensorInfo.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
+	102, // 60: opbridge.tfpb.TensorInfo.coo_sparse:type_name -> opbridge.tfpb.TensorInfo.CooSparse
+	103, // 61: opbridge.tfpb.TensorInfo.composite_tensor:type_name -> opbridge.tfpb.TensorInfo.CompositeTensor
 	5,   // 62: opbridge.tfpb.TypeSpecProto.type_spec_class:type_name -> opbridge.tfpb.TypeSpecProto.TypeSpecClass
-	33,  // 63: opbridge.tfpb.TypeSpecProto.type_state:type_name -> opbridge.tfpb.StructuredValue
-	34,  // 64: opbridge.tfpb.StructuredValue.none_value:type_name -> opbridge.tfpb.NoneValue
-	13,  // 65: opbridge.tfpb.StructuredValue.tensor_shape_value:type_name -> opbridge.tfpb.TensorShapeProto
+	34,  // 63: opbridge.tfpb.TypeSpecProto.type_state:type_name -> opbridge.tfpb.StructuredValue
+	35,  // 64: opbridge.tfpb.StructuredValue.none_value:type_name -> opbridge.tfpb.NoneValue
+	14,  // 65: opbridge.tfpb.StructuredValue.tensor_shape_value:type_name -> opbridge.tfpb.TensorShapeProto
 	0,   // 66: opbridge.tfpb.StructuredValue.tensor_dtype_value:type_name -> opbridge.tfpb.DataType
-	35,  // 67: opbridge.tfpb.StructuredValue.tensor_spec_value:type_name -> opbridge.tfpb.TensorSpecProto
-	32,  // 68: opbridge.tfpb.StructuredValue.type_spec_value:type_name -> opbridge.tfpb.TypeSpecProto
-	36,  // 69: opbridge.tfpb.StructuredValue.bounded_tensor_spec_value:type_name -> opbridge.tfpb.BoundedTensorSpecProto
-	37,  // 70: opbridge.tfpb.StructuredValue.list_value:type_name -> opbridge.tfpb.ListValue
-	38,  // 71: opbridge.tfpb.StructuredValue.tuple_value:type_name -> opbridge.tfpb.TupleValue
-	39,  // 72: opbridge.tfpb.StructuredValue.dict_value:type_name -> opbridge.tfpb.DictValue
-	40,  // 73: opbridge.tfpb.StructuredValue.named_tuple_value:type_name -> opbridge.tfpb.NamedTupleValue
-	16,  // 74: opbridge.tfpb.StructuredValue.tensor_value:type_name -> opbridge.tfpb.TensorProto
-	16,  // 75: opbridge.tfpb.StructuredValue.numpy_value:type_name -> opbridge.tfpb.TensorProto
-	13,  // 76: opbridge.tfpb.TensorSpecProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	36,  // 67: opbridge.tfpb.StructuredValue.tensor_spec_value:type_name -> opbridge.tfpb.TensorSpecProto
+	33,  // 68: opbridge.tfpb.StructuredValue.type_spec_value:type_name -> opbridge.tfpb.TypeSpecProto
+	37,  // 69: opbridge.tfpb.StructuredValue.bounded_tensor_spec_value:type_name -> opbridge.tfpb.BoundedTensorSpecProto
+	38,  // 70: opbridge.tfpb.StructuredValue.list_value:type_name -> opbridge.tfpb.ListValue
+	39,  // 71: opbridge.tfpb.StructuredValue.tuple_value:type_name -> opbridge.tfpb.TupleValue
+	40,  // 72: opbridge.tfpb.StructuredValue.dict_value:type_name -> opbridge.tfpb.DictValue
+	41,  // 73: opbridge.tfpb.StructuredValue.named_tuple_value:type_name -> opbridge.tfpb.NamedTupleValue
+	17,  // 74: opbridge.tfpb.StructuredValue.tensor_value:type_name -> opbridge.tfpb.TensorProto
+	17,  // 75: opbridge.tfpb.StructuredValue.numpy_value:type_name -> opbridge.tfpb.TensorProto
+	14,  // 76: opbridge.tfpb.TensorSpecProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
 	0,   // 77: opbridge.tfpb.TensorSpecProto.dtype:type_name -> opbridge.tfpb.DataType
-	13,  // 78: opbridge.tfpb.BoundedTensorSpecProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	14,  // 78: opbridge.tfpb.BoundedTensorSpecProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
 	0,   // 79: opbridge.tfpb.BoundedTensorSpecProto.dtype:type_name -> opbridge.tfpb.DataType
-	16,  // 80: opbridge.tfpb.BoundedTensorSpecProto.minimum:type_name -> opbridge.tfpb.TensorProto
-	16,  // 81: opbridge.tfpb.BoundedTensorSpecProto.maximum:type_name -> opbridge.tfpb.TensorProto
-	33,  // 82: opbridge.tfpb.ListValue.values:type_name -> opbridge.tfpb.StructuredValue
-	33,  // 83: opbridge.tfpb.TupleValue.values:type_name -> opbridge.tfpb.StructuredValue
-	100, // 84: opbridge.tfpb.DictValue.fields:type_name -> opbridge.tfpb.DictValue.FieldsEntry
-	41,  // 85: opbridge.tfpb.NamedTupleValue.values:type_name -> opbridge.tfpb.PairValue
-	33,  // 86: opbridge.tfpb.PairValue.value:type_name -> opbridge.tfpb.StructuredValue
-	31,  // 87: opbridge.tfpb.AssetFileDef.tensor_info:type_name -> opbridge.tfpb.TensorInfo
-	44,  // 88: opbridge.tfpb.SavedObjectGraph.nodes:type_name -> opbridge.tfpb.SavedObject
-	101, // 89: opbridge.tfpb.SavedObjectGraph.concrete_functions:type_name -> opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
-	104, // 90: opbridge.tfpb.SavedObject.children:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	104, // 91: opbridge.tfpb.SavedObject.dependencies:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	105, // 92: opbridge.tfpb.SavedObject.slot_variables:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
-	102, // 93: opbridge.tfpb.SavedObject.saveable_objects:type_name -> opbridge.tfpb.SavedObject.SaveableObjectsEntry
-	109, // 94: opbridge.tfpb.SavedObject.serialized_user_proto:type_name -> google.protobuf.Any
-	46,  // 95: opbridge.tfpb.SavedObject.user_object:type_name -> opbridge.tfpb.SavedUserObject
-	47,  // 96: opbridge.tfpb.SavedObject.asset:type_name -> opbridge.tfpb.SavedAsset
-	48,  // 97: opbridge.tfpb.SavedObject.function:type_name -> opbridge.tfpb.SavedFunction
-	50,  // 98: opbridge.tfpb.SavedObject.variable:type_name -> opbridge.tfpb.SavedVariable
-	51,  // 99: opbridge.tfpb.SavedObject.bare_concrete_function:type_name -> opbridge.tfpb.SavedBareConcreteFunction
-	52,  // 100: opbridge.tfpb.SavedObject.constant:type_name -> opbridge.tfpb.SavedConstant
-	53,  // 101: opbridge.tfpb.SavedObject.resource:type_name -> opbridge.tfpb.SavedResource
-	54,  // 102: opbridge.tfpb.SavedObject.captured_tensor:type_name -> opbridge.tfpb.CapturedTensor
-	22,  // 103: opbridge.tfpb.SavedUserObject.version:type_name -> opbridge.tfpb.VersionDef
-	49,  // 104: opbridge.tfpb.SavedFunction.function_spec:type_name -> opbridge.tfpb.FunctionSpec
-	33,  // 105: opbridge.tfpb.FunctionSpec.fullargspec:type_name -> opbridge.tfpb.StructuredValue
-	33,  // 106: opbridge.tfpb.FunctionSpec.input_signature:type_name -> opbridge.tfpb.StructuredValue
+	17,  // 80: opbridge.tfpb.BoundedTensorSpecProto.minimum:type_name -> opbridge.tfpb.TensorProto
+	17,  // 81: opbridge.tfpb.BoundedTensorSpecProto.maximum:type_name -> opbridge.tfpb.TensorProto
+	34,  // 82: opbridge.tfpb.ListValue.values:type_name -> opbridge.tfpb.StructuredValue
+	34,  // 83: opbridge.tfpb.TupleValue.values:type_name -> opbridge.tfpb.StructuredValue
+	104, // 84: opbridge.tfpb.DictValue.fields:type_name -> opbridge.tfpb.DictValue.FieldsEntry
+	42,  // 85: opbridge.tfpb.NamedTupleValue.values:type_name -> opbridge.tfpb.PairValue
+	34,  // 86: opbridge.tfpb.PairValue.value:type_name -> opbridge.tfpb.StructuredValue
+	32,  // 87: opbridge.tfpb.AssetFileDef.tensor_info:type_name -> opbridge.tfpb.TensorInfo
+	45,  // 88: opbridge.tfpb.SavedObjectGraph.nodes:type_name -> opbridge.tfpb.SavedObject
+	105, // 89: opbridge.tfpb.SavedObjectGraph.concrete_functions:type_name -> opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
+	108, // 90: opbridge.tfpb.SavedObject.children:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	108, // 91: opbridge.tfpb.SavedObject.dependencies:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	109, // 92: opbridge.tfpb.SavedObject.slot_variables:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
+	106, // 93: opbridge.tfpb.SavedObject.saveable_objects:type_name -> opbridge.tfpb.SavedObject.SaveableObjectsEntry
+	114, // 94: opbridge.tfpb.SavedObject.serialized_user_proto:type_name -> google.protobuf.Any
+	47,  // 95: opbridge.tfpb.SavedObject.user_object:type_name -> opbridge.tfpb.SavedUserObject
+	48,  // 96: opbridge.tfpb.SavedObject.asset:type_name -> opbridge.tfpb.SavedAsset
+	49,  // 97: opbridge.tfpb.SavedObject.function:type_name -> opbridge.tfpb.SavedFunction
+	51,  // 98: opbridge.tfpb.SavedObject.variable:type_name -> opbridge.tfpb.SavedVariable
+	52,  // 99: opbridge.tfpb.SavedObject.bare_concrete_function:type_name -> opbridge.tfpb.SavedBareConcreteFunction
+	53,  // 100: opbridge.tfpb.SavedObject.constant:type_name -> opbridge.tfpb.SavedConstant
+	54,  // 101: opbridge.tfpb.SavedObject.resource:type_name -> opbridge.tfpb.SavedResource
+	55,  // 102: opbridge.tfpb.SavedObject.captured_tensor:type_name -> opbridge.tfpb.CapturedTensor
+	23,  // 103: opbridge.tfpb.SavedUserObject.version:type_name -> opbridge.tfpb.VersionDef
+	50,  // 104: opbridge.tfpb.SavedFunction.function_spec:type_name -> opbridge.tfpb.FunctionSpec
+	34,  // 105: opbridge.tfpb.FunctionSpec.fullargspec:type_name -> opbridge.tfpb.StructuredValue
+	34,  // 106: opbridge.tfpb.FunctionSpec.input_signature:type_name -> opbridge.tfpb.StructuredValue
 	6,   // 107: opbridge.tfpb.FunctionSpec.jit_compile:type_name -> opbridge.tfpb.FunctionSpec.JitCompile
 	0,   // 108: opbridge.tfpb.SavedVariable.dtype:type_name -> opbridge.tfpb.DataType
-	13,  // 109: opbridge.tfpb.SavedVariable.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	14,  // 109: opbridge.tfpb.SavedVariable.shape:type_name -> opbridge.tfpb.TensorShapeProto
 	2,   // 110: opbridge.tfpb.SavedVariable.synchronization:type_name -> opbridge.tfpb.VariableSynchronization
 	3,   // 111: opbridge.tfpb.SavedVariable.aggregation:type_name -> opbridge.tfpb.VariableAggregation
-	50,  // 112: opbridge.tfpb.SavedVariable.experimental_distributed_variable_components:type_name -> opbridge.tfpb.SavedVariable
-	49,  // 113: opbridge.tfpb.SavedBareConcreteFunction.function_spec:type_name -> opbridge.tfpb.FunctionSpec
-	33,  // 114: opbridge.tfpb.SavedConcreteFunction.canonicalized_input_signature:type_name -> opbridge.tfpb.StructuredValue
-	33,  // 115: opbridge.tfpb.SavedConcreteFunction.output_signature:type_name -> opbridge.tfpb.StructuredValue
-	58,  // 116: opbridge.tfpb.KernelList.kernel:type_name -> opbridge.tfpb.KernelDef
-	106, // 117: opbridge.tfpb.KernelDef.constraint:type_name -> opbridge.tfpb.KernelDef.AttrConstraint
-	108, // 118: opbridge.tfpb.ConfigProto.device_count:type_name -> opbridge.tfpb.ConfigProto.DeviceCountEntry
-	107, // 119: opbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> opbridge.tfpb.ConfigProto.ThreadPool
+	51,  // 112: opbridge.tfpb.SavedVariable.experimental_distributed_variable_components:type_name -> opbridge.tfpb.SavedVariable
+	50,  // 113: opbridge.tfpb.SavedBareConcreteFunction.function_spec:type_name -> opbridge.tfpb.FunctionSpec
+	34,  // 114: opbridge.tfpb.SavedConcreteFunction.canonicalized_input_signature:type_name -> opbridge.tfpb.StructuredValue
+	34,  // 115: opbridge.tfpb.SavedConcreteFunction.output_signature:type_name -> opbridge.tfpb.StructuredValue
+	59,  // 116: opbridge.tfpb.KernelList.kernel:type_name -> opbridge.tfpb.KernelDef
+	110, // 117: opbridge.tfpb.KernelDef.constraint:type_name -> opbridge.tfpb.KernelDef.AttrConstraint
+	112, // 118: opbridge.tfpb.ConfigProto.device_count:type_name -> opbridge.tfpb.ConfigProto.DeviceCountEntry
+	111, // 119: opbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> opbridge.tfpb.ConfigProto.ThreadPool
 	7,   // 120: opbridge.tfpb.RunOptions.trace_level:type_name -> opbridge.tfpb.RunOptions.TraceLevel
-	62,  // 121: opbridge.tfpb.RunMetadata.step_stats:type_name -> opbridge.tfpb.StepStats
-	63,  // 122: opbridge.tfpb.StepStats.dev_stats:type_name -> opbridge.tfpb.DeviceStepStats
-	64,  // 123: opbridge.tfpb.DeviceStepStats.node_stats:type_name -> opbridge.tfpb.NodeExecStats
-	10,  // 124: opbridge.tfpb.MetaGraphDef.MetaInfoDef.stripped_op_list:type_name -> opbridge.tfpb.OpList
-	109, // 125: opbridge.tfpb.MetaGraphDef.MetaInfoDef.any_info:type_name -> google.protobuf.Any
-	68,  // 126: opbridge.tfpb.MetaGraphDef.MetaInfoDef.function_aliases:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
-	29,  // 127: opbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> opbridge.tfpb.CollectionDef
-	30,  // 128: opbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> opbridge.tfpb.SignatureDef
-	0,   // 129: opbridge.tfpb.OpDef.ArgDef.type:type_name -> opbridge.tfpb.DataType
-	71,  // 130: opbridge.tfpb.OpDef.ArgDef.handle_data:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	14,  // 131: opbridge.tfpb.OpDef.ArgDef.experimental_full_type:type_name -> opbridge.tfpb.FullTypeDef
-	15,  // 132: opbridge.tfpb.OpDef.AttrDef.default_value:type_name -> opbridge.tfpb.AttrValue
-	15,  // 133: opbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> opbridge.tfpb.AttrValue
-	0,   // 134: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.dtype:type_name -> opbridge.tfpb.DataType
-	13,  // 135: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	0,   // 136: opbridge.tfpb.AttrValue.ListValue.type:type_name -> opbridge.tfpb.DataType
-	13,  // 137: opbridge.tfpb.AttrValue.ListValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	16,  // 138: opbridge.tfpb.AttrValue.ListValue.tensor:type_name -> opbridge.tfpb.TensorProto
-	18,  // 139: opbridge.tfpb.AttrValue.ListValue.func:type_name -> opbridge.tfpb.NameAttrList
-	15,  // 140: opbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	15,  // 141: opbridge.tfpb.NodeDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	83,  // 142: opbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	15,  // 143: opbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	77,  // 144: opbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs
-	15,  // 145: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	84,  // 146: opbridge.tfpb.GraphDebugInfo.StackTrace.file_line_cols:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
-	84,  // 147: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
-	85,  // 148: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
-	85,  // 149: opbridge.tfpb.GraphDebugInfo.TracesEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
-	109, // 150: opbridge.tfpb.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
-	31,  // 151: opbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
-	31,  // 152: opbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
-	16,  // 153: opbridge.tfpb.SignatureDef.DefaultsEntry.value:type_name -> opbridge.tfpb.TensorProto
-	32,  // 154: opbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> opbridge.tfpb.TypeSpecProto
-	31,  // 155: opbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> opbridge.tfpb.TensorInfo
-	33,  // 156: opbridge.tfpb.DictValue.FieldsEntry.value:type_name -> opbridge.tfpb.StructuredValue
-	56,  // 157: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> opbridge.tfpb.SavedConcreteFunction
-	55,  // 158: opbridge.tfpb.SavedObject.SaveableObjectsEntry.value:type_name -> opbridge.tfpb.SaveableObject
-	15,  // 159: opbridge.tfpb.KernelDef.AttrConstraint.allowed_values:type_name -> opbridge.tfpb.AttrValue
-	160, // [160:160] is the sub-list for method output_type
-	160, // [160:160] is the sub-list for method input_type
-	160, // [160:160] is the sub-list for extension type_name
-	160, // [160:160] is the sub-list for extension extendee
-	0,   // [0:160] is the sub-list for field type_name
+	63,  // 121: opbridge.tfpb.RunMetadata.step_stats:type_name -> opbridge.tfpb.StepStats
+	64,  // 122: opbridge.tfpb.StepStats.dev_stats:type_name -> opbridge.tfpb.DeviceStepStats
+	65,  // 123: opbridge.tfpb.DeviceStepStats.node_stats:type_name -> opbridge.tfpb.NodeExecStats
+	8,   // 124: opbridge.tfpb.BundleHeaderProto.endianness:type_name -> opbridge.tfpb.BundleHeaderProto.Endianness
+	23,  // 125: opbridge.tfpb.BundleHeaderProto.version:type_name -> opbridge.tfpb.VersionDef
+	0,   // 126: opbridge.tfpb.BundleEntryProto.dtype:type_name -> opbridge.tfpb.DataType
+	14,  // 127: opbridge.tfpb.BundleEntryProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	68,  // 128: opbridge.tfpb.BundleEntryProto.slices:type_name -> opbridge.tfpb.TensorSliceProto
+	113, // 129: opbridge.tfpb.TensorSliceProto.extent:type_name -> opbridge.tfpb.TensorSliceProto.Extent
+	11,  // 130: opbridge.tfpb.MetaGraphDef.MetaInfoDef.stripped_op_list:type_name -> opbridge.tfpb.OpList
+	114, // 131: opbridge.tfpb.MetaGraphDef.MetaInfoDef.any_info:type_name -> google.protobuf.Any
+	72,  // 132: opbridge.tfpb.MetaGraphDef.MetaInfoDef.function_aliases:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
+	30,  // 133: opbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> opbridge.tfpb.CollectionDef
+	31,  // 134: opbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> opbridge.tfpb.SignatureDef
+	0,   // 135: opbridge.tfpb.OpDef.ArgDef.type:type_name -> opbridge.tfpb.DataType
+	75,  // 136: opbridge.tfpb.OpDef.ArgDef.handle_data:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	15,  // 137: opbridge.tfpb.OpDef.ArgDef.experimental_full_type:type_name -> opbridge.tfpb.FullTypeDef
+	16,  // 138: opbridge.tfpb.OpDef.AttrDef.default_value:type_name -> opbridge.tfpb.AttrValue
+	16,  // 139: opbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> opbridge.tfpb.AttrValue
+	0,   // 140: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.dtype:type_name -> opbridge.tfpb.DataType
+	14,  // 141: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	0,   // 142: opbridge.tfpb.AttrValue.ListValue.type:type_name -> opbridge.tfpb.DataType
+	14,  // 143: opbridge.tfpb.AttrValue.ListValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	17,  // 144: opbridge.tfpb.AttrValue.ListValue.tensor:type_name -> opbridge.tfpb.TensorProto
+	19,  // 145: opbridge.tfpb.AttrValue.ListValue.func:type_name -> opbridge.tfpb.NameAttrList
+	16,  // 146: opbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	16,  // 147: opbridge.tfpb.NodeDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	87,  // 148: opbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	16,  // 149: opbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	81,  // 150: opbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs
+	16,  // 151: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	88,  // 152: opbridge.tfpb.GraphDebugInfo.StackTrace.file_line_cols:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
+	88,  // 153: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
+	89,  // 154: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
+	89,  // 155: opbridge.tfpb.GraphDebugInfo.TracesEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
+	114, // 156: opbridge.tfpb.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
+	32,  // 157: opbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
+	32,  // 158: opbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
+	17,  // 159: opbridge.tfpb.SignatureDef.DefaultsEntry.value:type_name -> opbridge.tfpb.TensorProto
+	33,  // 160: opbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> opbridge.tfpb.TypeSpecProto
+	32,  // 161: opbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> opbridge.tfpb.TensorInfo
+	34,  // 162: opbridge.tfpb.DictValue.FieldsEntry.value:type_name -> opbridge.tfpb.StructuredValue
+	57,  // 163: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> opbridge.tfpb.SavedConcreteFunction
+	56,  // 164: opbridge.tfpb.SavedObject.SaveableObjectsEntry.value:type_name -> opbridge.tfpb.SaveableObject
+	16,  // 165: opbridge.tfpb.KernelDef.AttrConstraint.allowed_values:type_name -> opbridge.tfpb.AttrValue
+	166, // [166:166] is the sub-list for method output_type
+	166, // [166:166] is the sub-list for method input_type
+	166, // [166:166] is the sub-list for extension type_name
+	166, // [166:166] is the sub-list for extension extendee
+	0,   // [0:166] is the sub-list for field type_name
 }
 
 func init() { file_opbridge_tf_proto_init() }
@@ -7386,13 +7742,16 @@ func file_opbridge_tf_proto_init() {
 		(*SavedObject_Resource)(nil),
 		(*SavedObject_CapturedTensor)(nil),
 	}
+	file_opbridge_tf_proto_msgTypes[104].OneofWrappers = []any{
+		(*TensorSliceProto_Extent_Length)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_opbridge_tf_proto_rawDesc), len(file_opbridge_tf_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   101,
+			NumEnums:      9,
+			NumMessages:   105,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
