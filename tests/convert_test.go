@@ -77,7 +77,7 @@ func TestConvertKeepsAllElse(t *testing.T) {
 		meta := model.GetMetaGraphs()[0]
 		model.ProtoReflect().SetUnknown(unknown)
 		meta.GetObjectGraphDef().ProtoReflect().SetUnknown(unknown)
-		for _, node := range graph.New(meta).Nodes() {
+		for _, node := range graph.New(meta).Defs() {
 			node.ProtoReflect().SetUnknown(unknown)
 		}
 		second := proto.CloneOf(meta)

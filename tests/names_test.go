@@ -35,7 +35,7 @@ func forgeKeys[V any](named map[string]V) map[string]V {
 }
 
 func forgeMish(meta *tfpb.MetaGraphDef, edit func(*tfpb.NodeDef)) {
-	for _, node := range graph.New(meta).Nodes() {
+	for _, node := range graph.New(meta).Defs() {
 		if node.GetOp() == "Addons>Mish" {
 			edit(node)
 		}

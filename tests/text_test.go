@@ -48,7 +48,7 @@ func TestTextOpsComeWithPrepareAndNotWithRegisterAll(t *testing.T) {
 // withEmbeddedModel returns a copy of a fixture in which the tokenizer's model is changed.
 func withEmbeddedModel(t *testing.T, name string, change func([]byte) []byte) string {
 	return harness.Load(t, name).Edit(t, func(model *tfpb.SavedModel) {
-		for _, node := range graph.New(model.GetMetaGraphs()[0]).Nodes() {
+		for _, node := range graph.New(model.GetMetaGraphs()[0]).Defs() {
 			if proto := node.GetAttr()["model"]; proto != nil {
 				node.Attr["model"] = tfpb.StringAttr(string(change(proto.GetS())))
 			}

@@ -62,7 +62,7 @@ var (
 func (r *Run) edit(work func(*match.Body, *graph.Body)) error {
 	bodies, seen := []*graph.Body{r.Graph.Main()}, map[*graph.Body]bool{}
 	for ; len(bodies) > 0 && r.Context.Err() == nil; bodies = bodies[1:] {
-		for _, node := range bodies[0].Nodes() {
+		for _, node := range bodies[0].Defs() {
 			for _, callee := range r.Graph.Callees(node) {
 				if !seen[callee] {
 					seen[callee], bodies = true, append(bodies, callee)

@@ -152,7 +152,7 @@ func check(t *testing.T, start string, changes map[string]change, passes ...func
 				}
 			}
 			require.Equal(t, c.want, got)
-			for _, node := range r.Graph.Main().Nodes() {
+			for _, node := range r.Graph.Main().Defs() {
 				show(t, r.Graph, node.GetName()) // nothing that it reads is gone
 			}
 		})

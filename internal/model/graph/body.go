@@ -1,7 +1,7 @@
 package graph
 
 import (
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -14,74 +14,104 @@ type Body struct {
 	// ID is its place in Graph.Bodies.
 	ID int
 
-	nodes *[]*tfpb.NodeDef
-	// positions is built when it is first needed.
+	graph *Graph
+	defs  *[]*tfpb.NodeDef
+	// links is nil until linked is called.
+	links *links
+	// changed says that there are edits to commit.
+	changed bool
+
 	positions map[string]int
 	indexed   sync.Once
 }
 
+// links is a body's nodes and edges.
+type links struct {
+	// nodes holds, by ID, every node that the body has had, and the stand-ins for arguments and missing nodes.
+	nodes  []*Node
+	byName map[string]*Node
+	// suffixes holds the last number that made each name fresh.
+	suffixes map[string]int
+
+	args           []*Value
+	results        []result
+	controlResults []controlResult
+	// mentions is nil until it is needed. See mentions.go.
+	mentions map[*Node][]mention
+
+	hasLoops, hasBranches bool
+}
+
+// result is an output of a function. Its value is nil if the function does not bind it.
+type result struct {
+	name  string
+	value *Value
+}
+
+type controlResult struct {
+	name string
+	node *Node
+}
+
+// Graph returns the graph that it is part of.
+func (b *Body) Graph() *Graph { return b.graph }
+
 // Name returns the function's name, or "".
 func (b *Body) Name() string { return b.Function.GetSignature().GetName() }
 
-// Nodes returns the nodes. After adding, removing or renaming any, call SetNodes.
-func (b *Body) Nodes() []*tfpb.NodeDef { return *b.nodes }
-
-// SetNodes replaces the nodes.
-func (b *Body) SetNodes(nodes []*tfpb.NodeDef) { *b.nodes, b.indexed = nodes, sync.Once{} }
-
-// Position returns where in Nodes the node lies that an input or a tensor's name refers to.
-// It returns -1 if there is none, as for a function's argument. It is safe for concurrent use.
-func (b *Body) Position(input string) int {
-	b.indexed.Do(func() {
-		b.positions = make(map[string]int, len(b.Nodes()))
-		for i, node := range b.Nodes() {
-			b.positions[node.GetName()] = i
-		}
-	})
-	if i, ok := b.positions[NodeName(input)]; ok {
-		return i
-	}
-	return -1
+// Nodes returns the nodes that are there now, oldest first, in a slice that later edits leave alone.
+func (b *Body) Nodes() []*Node {
+	return slices.DeleteFunc(slices.Clone(b.linked().nodes), func(n *Node) bool { return n.state != present })
 }
 
-// PositionBefore is Position, for an input of the node at reader. Most inputs come from
-// one of the last few nodes, which are quicker to compare than the index is to ask.
-func (b *Body) PositionBefore(reader int, input string) int {
-	name, nodes := NodeName(input), b.Nodes()
-	for i := reader - 1; i >= max(0, reader-4); i-- {
-		if nodes[i].GetName() == name {
-			return i
-		}
-	}
-	return b.Position(name)
+// IDs returns a number above the ID of every node, arguments included.
+func (b *Body) IDs() int { return len(b.linked().nodes) }
+
+// Defs returns the nodes as they are saved, after committing any edits. It links no edges.
+func (b *Body) Defs() []*tfpb.NodeDef {
+	b.commit()
+	return *b.defs
 }
 
-// Producer returns the node that an input or a tensor's name refers to, or nil.
-func (b *Body) Producer(input string) *tfpb.NodeDef {
-	if i := b.Position(input); i >= 0 {
-		return b.Nodes()[i]
+// Node returns the node that has a name, or that gives the tensor which has it, or nil.
+func (b *Body) Node(name string) *Node {
+	name, _ = parseInput(name)
+	if n := b.linked().byName[name]; n.Exists() {
+		return n
 	}
 	return nil
 }
 
-// NodeName returns the node in "node", "^node", "node:1" or, as functions write it, "node:output:1".
-func NodeName(input string) string {
-	input = strings.TrimPrefix(input, "^")
-	if colon := strings.IndexByte(input, ':'); colon >= 0 {
-		return input[:colon]
+// Value returns the tensor that has a name, such as a signature gives it, or nil.
+func (b *Body) Value(name string) *Value {
+	if n := b.Node(name); n != nil {
+		_, at := parseInput(name)
+		return n.valueAt(at)
 	}
-	return input
+	return nil
 }
 
-// IsControl reports whether an input only orders two nodes, and carries no tensor.
-func IsControl(input string) bool { return strings.HasPrefix(input, "^") }
+// Args returns a function's arguments.
+func (b *Body) Args() []*Value { return slices.Clone(b.linked().args) }
 
-// Inputs splits a node's inputs into the tensors and, after them, the control edges.
-func Inputs(node *tfpb.NodeDef) (data, controls []string) {
-	inputs := node.GetInput()
-	end := len(inputs)
-	for end > 0 && IsControl(inputs[end-1]) {
-		end--
+// Results returns a function's results, in the order of its signature. One that it does not bind is nil.
+func (b *Body) Results() []*Value {
+	values := make([]*Value, len(b.linked().results))
+	for i, r := range b.links.results {
+		values[i] = r.value
 	}
-	return inputs[:end:end], inputs[end:]
+	return values
 }
+
+// ControlResults returns the nodes that a call of the function must run, though no result may need them.
+func (b *Body) ControlResults() []*Node {
+	nodes := make([]*Node, len(b.linked().controlResults))
+	for i, r := range b.links.controlResults {
+		nodes[i] = r.node
+	}
+	return nodes
+}
+
+// HasLoops reports whether it has loops of TensorFlow 1. In those every node, even
+// a constant, must read or wait for something of its own iteration.
+func (b *Body) HasLoops() bool { return b.linked().hasLoops }

@@ -29,7 +29,7 @@ type tensorIn struct {
 // Constants returns a tracer for the graph as it is now.
 func (g *Graph) Constants() *Constants {
 	c := &Constants{callers: map[*Body][]caller{}, traced: map[tensorIn][]*tfpb.TensorProto{}}
-	for body, node := range g.Nodes() {
+	for body, node := range g.Defs() {
 		first := 0
 		switch op := strings.TrimPrefix(node.GetOp(), "Stateless"); {
 		case op == "If" || op == "Case":

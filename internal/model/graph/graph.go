@@ -1,5 +1,15 @@
-// Package graph indexes one graph of a model: its main body, its functions, and
-// the edges within and between them. It changes nothing unless asked.
+// Package graph is the one representation of a model's graph, on which the survey and every pass work.
+//
+// A Graph has bodies: the main one, and one for each function. A Body has nodes. A Node reads
+// values, and may wait for other nodes. A Value is an output of a node, and knows its uses.
+//
+//	scaled := body.Add(graph.Spec{Name: "scaled", Op: "Mul", Attrs: attrs, Inputs: []*graph.Value{x, gain}})
+//	old.Output(0).ReplaceUses(scaled.Output(0))
+//	old.Remove()
+//	g.Commit()
+//
+// Only link.go reads the strings by which a NodeDef names its inputs, and only commit.go writes them.
+// Any graph can be represented, whatever its ops and however damaged: Verify says what is wrong with one.
 package graph
 
 import (
@@ -10,22 +20,25 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Graph is a view of a meta graph. It is not safe for concurrent use.
+// Graph is a meta graph, open for reading and editing. It is not safe for concurrent use.
 type Graph struct {
+	// Meta has the edits as of the last Commit. Change its nodes and functions only through the Graph.
 	Meta *tfpb.MetaGraphDef
 	// Bodies holds the main body, then the functions.
 	Bodies []*Body
 
-	functions map[string]*Body
+	functions   map[string]*Body
+	definitions definitions
 }
 
-// New indexes a meta graph, which it goes on sharing.
+// New opens a meta graph, which it goes on sharing. A body's edges are linked when they are first needed.
 func New(meta *tfpb.MetaGraphDef) *Graph {
 	if meta.GraphDef == nil {
 		meta.GraphDef = &tfpb.GraphDef{}
 	}
 	functions := meta.GetGraphDef().GetLibrary().GetFunction()
-	g := &Graph{Meta: meta, Bodies: []*Body{{nodes: &meta.GraphDef.Node}}, functions: make(map[string]*Body, len(functions))}
+	g := &Graph{Meta: meta, functions: make(map[string]*Body, len(functions))}
+	g.Bodies = append(make([]*Body, 0, 1+len(functions)), &Body{graph: g, defs: &meta.GraphDef.Node})
 	for _, function := range functions {
 		g.index(function)
 	}
@@ -33,9 +46,12 @@ func New(meta *tfpb.MetaGraphDef) *Graph {
 }
 
 func (g *Graph) index(function *tfpb.FunctionDef) {
-	body := &Body{Function: function, ID: len(g.Bodies), nodes: &function.NodeDef}
+	body := &Body{Function: function, ID: len(g.Bodies), graph: g, defs: &function.NodeDef}
 	g.Bodies, g.functions[body.Name()] = append(g.Bodies, body), body
 }
+
+// edited drops what was worked out from the graph as it was.
+func (g *Graph) edited() {}
 
 // Main returns the body that is no function.
 func (g *Graph) Main() *Body { return g.Bodies[0] }
@@ -56,13 +72,27 @@ func (g *Graph) AddFunctions(functions ...*tfpb.FunctionDef) {
 	for _, function := range functions {
 		g.index(function)
 	}
+	g.edited()
 }
 
-// Nodes yields every node with its body.
-func (g *Graph) Nodes() iter.Seq2[*Body, *tfpb.NodeDef] {
-	return func(yield func(*Body, *tfpb.NodeDef) bool) {
+// Nodes yields every node of every body. The loop may edit the graph.
+func (g *Graph) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
 		for _, body := range g.Bodies {
 			for _, node := range body.Nodes() {
+				if !yield(node) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Defs yields every node as it is saved, with its body. Unlike Nodes, it links no edges.
+func (g *Graph) Defs() iter.Seq2[*Body, *tfpb.NodeDef] {
+	return func(yield func(*Body, *tfpb.NodeDef) bool) {
+		for _, body := range g.Bodies {
+			for _, node := range body.Defs() {
 				if !yield(body, node) {
 					return
 				}
@@ -74,7 +104,7 @@ func (g *Graph) Nodes() iter.Seq2[*Body, *tfpb.NodeDef] {
 // Ops counts the nodes of each op. A call to a function is no op.
 func (g *Graph) Ops() map[string]int {
 	counts := map[string]int{}
-	for _, node := range g.Nodes() {
+	for _, node := range g.Defs() {
 		counts[node.GetOp()]++
 	}
 	maps.DeleteFunc(counts, func(op string, _ int) bool { return g.functions[op] != nil })

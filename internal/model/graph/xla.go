@@ -18,7 +18,7 @@ func (g *Graph) Compiled() map[*Body]bool {
 			queue = append(queue, body)
 		}
 	}
-	for _, node := range g.Nodes() {
+	for _, node := range g.Defs() {
 		if compilesCallees(node) {
 			queue = append(queue, g.Callees(node)...)
 		}
@@ -27,7 +27,7 @@ func (g *Graph) Compiled() map[*Body]bool {
 	for ; len(queue) > 0; queue = queue[1:] {
 		if body := queue[0]; !compiled[body] {
 			compiled[body] = true
-			for _, node := range body.Nodes() {
+			for _, node := range body.Defs() {
 				queue = append(queue, g.Callees(node)...)
 			}
 		}

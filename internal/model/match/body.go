@@ -31,8 +31,8 @@ type Body struct {
 // Open starts to edit a body of a graph.
 func Open(g *graph.Graph, body *graph.Body) *Body {
 	b := &Body{
-		body: body, order: slices.Clone(body.Nodes()), nodes: make(map[string]*tfpb.NodeDef, len(body.Nodes())),
-		reads: make(map[string]int, len(body.Nodes())), fed: map[string]bool{}, outputs: map[string]string{},
+		body: body, order: slices.Clone(body.Defs()), nodes: make(map[string]*tfpb.NodeDef, len(body.Nodes())),
+		reads: make(map[string]int, len(body.Defs())), fed: map[string]bool{}, outputs: map[string]string{},
 	}
 	for _, node := range b.order {
 		b.nodes[node.GetName()] = node

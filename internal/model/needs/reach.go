@@ -93,7 +93,7 @@ func upstream(body *graph.Body, fetches, feeds []string) []bool {
 	for _, feed := range feeds {
 		fed[feed], fed[strings.TrimSuffix(feed, ":0")] = true, true
 	}
-	live := make([]bool, len(body.Nodes()))
+	live := make([]bool, len(body.Defs()))
 	var unvisited []int
 	need := func(reader int, tensors []string) {
 		for _, tensor := range tensors {
@@ -106,7 +106,7 @@ func upstream(body *graph.Body, fetches, feeds []string) []bool {
 	for len(unvisited) > 0 {
 		reader := unvisited[len(unvisited)-1]
 		unvisited = unvisited[:len(unvisited)-1]
-		need(reader, body.Nodes()[reader].GetInput())
+		need(reader, body.Defs()[reader].GetInput())
 	}
 	return live
 }

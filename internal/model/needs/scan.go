@@ -74,9 +74,9 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 	if scanned := s.scanned[body.ID]; scanned != nil {
 		return scanned
 	}
-	scanned, compiled := &scannedBody{uses: make([]*Use, len(body.Nodes()))}, s.compiled[body]
+	scanned, compiled := &scannedBody{uses: make([]*Use, len(body.Defs()))}, s.compiled[body]
 	s.scanned[body.ID] = scanned
-	for i, node := range body.Nodes() {
+	for i, node := range body.Defs() {
 		data, _ := graph.Inputs(node)
 		key := useKey{op: node.GetOp(), device: node.GetDevice(), inputs: len(data), compiled: compiled}
 		isCall := s.graph.Function(key.op) != nil

@@ -23,7 +23,7 @@ func hasEffects(c *compose.Graph) bool {
 // declareEffects does what Python would have done for some nodes that have gained effects.
 func declareEffects(g *graph.Graph, effects map[*graph.Body][]string) {
 	calls := map[*graph.Body][]string{}
-	for body, node := range g.Nodes() {
+	for body, node := range g.Defs() {
 		if body.Function == nil || !g.IsPlainCall(node) {
 			continue
 		}
@@ -48,7 +48,7 @@ func addControlOutput(body *graph.Body, nodes []string) {
 	for _, node := range nodes {
 		gather.Input = append(gather.Input, "^"+node)
 	}
-	body.SetNodes(append(body.Nodes(), gather))
+	body.SetNodes(append(body.Defs(), gather))
 	if function.ControlRet == nil {
 		function.ControlRet = map[string]string{}
 	}

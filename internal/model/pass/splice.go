@@ -65,7 +65,7 @@ func (s *splicer) spliceBody(body *graph.Body) error {
 	// moved holds, by "node:output", where each output of a replaced node starts among the identity's.
 	moved := map[string]int{}
 	var nodes []*tfpb.NodeDef
-	for _, node := range body.Nodes() {
+	for _, node := range body.Defs() {
 		replacement, attrs, wanted := s.choose(body, node)
 		if !wanted {
 			nodes = append(nodes, node)
@@ -156,7 +156,7 @@ func followOutputs(body *graph.Body, moved map[string]int) {
 		index, _ := strconv.Atoi(number) // 0 if absent
 		return fmt.Sprint(node, ":output:", first+index)
 	}
-	for _, node := range body.Nodes() {
+	for _, node := range body.Defs() {
 		for i, input := range node.GetInput() {
 			node.Input[i] = follow(input)
 		}

@@ -23,7 +23,7 @@ type site struct {
 }
 
 func newSite(body *graph.Body) *site {
-	return &site{body: body, added: map[string]bool{}, hasFrames: slices.ContainsFunc(body.Nodes(), func(node *tfpb.NodeDef) bool {
+	return &site{body: body, added: map[string]bool{}, hasFrames: slices.ContainsFunc(body.Defs(), func(node *tfpb.NodeDef) bool {
 		return node.GetOp() == "Enter" || node.GetOp() == "RefEnter"
 	})}
 }

@@ -7,7 +7,7 @@ func uncompile(r *run) error {
 	for _, body := range r.graph.Bodies {
 		delete(body.Function.GetAttr(), graph.MustCompile)
 	}
-	for _, node := range r.graph.Nodes() {
+	for _, node := range r.graph.Defs() {
 		delete(node.GetAttr(), graph.MustCompile)
 	}
 	return nil

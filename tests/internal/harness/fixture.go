@@ -122,7 +122,7 @@ func (f *Fixture) WithOps(t testing.TB, oldAndNew ...string) string {
 	rename := strings.NewReplacer(oldAndNew...).Replace
 	return f.Edit(t, func(model *tfpb.SavedModel) {
 		meta := model.GetMetaGraphs()[0]
-		for _, node := range graph.New(meta).Nodes() {
+		for _, node := range graph.New(meta).Defs() {
 			node.Op = rename(node.GetOp())
 		}
 		for _, def := range meta.GetMetaInfoDef().GetStrippedOpList().GetOp() {

@@ -1,0 +1,80 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// An Expansion replaces one node with several that do its work. They wait for what it waited for, take its
+// device, and stay in its loop or branch. The node becomes an identity of their results, so that whatever
+// fetches it, waits for it or is placed with it needs no change.
+type Expansion struct {
+	// Inputs holds what the new nodes are to read in place of the node's inputs.
+	Inputs []*Value
+	// Gate passes those on once the node could have started. It is nil if none is needed.
+	Gate *Node
+
+	node  *Node
+	scope string
+	// ungated holds the inputs that go around the gate.
+	ungated map[*Value]bool
+}
+
+// Expand starts to replace a node, with nodes whose names start with scope. The types are those of its inputs.
+func (n *Node) Expand(scope string, types []tfpb.DataType) *Expansion {
+	x := &Expansion{Inputs: slices.Clone(n.inputs), node: n, scope: scope, ungated: map[*Value]bool{}}
+	if l := n.body.links; len(n.controls) == 0 && (len(n.inputs) == 0 || !l.hasLoops && !l.hasBranches) {
+		return x
+	}
+	var places []int
+	var gated []*Value
+	var gatedTypes []tfpb.DataType
+	for i, input := range n.inputs {
+		// TensorFlow places a node with every resource that it reads, so one node must not read two.
+		if types[i] == tfpb.DataType_DT_RESOURCE && slices.Contains(gatedTypes, types[i]) {
+			x.ungated[input] = true
+			continue
+		}
+		places, gated, gatedTypes = append(places, i), append(gated, input), append(gatedTypes, types[i])
+	}
+	op, attrs := identityOf(gatedTypes)
+	x.Gate = x.Add(Spec{Name: "inputs", Op: op, Attrs: attrs, Inputs: gated, After: n.controls})
+	for output, i := range places {
+		x.Inputs[i] = x.Gate.Output(output)
+	}
+	return x
+}
+
+// Add adds one of the new nodes. A device in spec counts only if the old node has none.
+func (x *Expansion) Add(spec Spec) *Node {
+	spec.Name, spec.Device = x.scope+cmp.Or(spec.Name, strings.ReplaceAll(spec.Op, ">", "")), cmp.Or(x.node.Device(), spec.Device)
+	n := x.node.body.Add(spec)
+	n.order = x.node.order &^ 1 // just before the old node
+	if x.Gate != nil && len(n.controls) == 0 && !slices.ContainsFunc(n.inputs, func(v *Value) bool { return !x.ungated[v] }) {
+		n.After(x.Gate)
+	}
+	return n
+}
+
+// Finish makes the old node an identity of some results, which have the given types, once some effects are done.
+func (x *Expansion) Finish(results []*Value, types []tfpb.DataType, effects ...*Node) {
+	op, attrs := identityOf(types)
+	fullType := x.node.def.GetExperimentalType()
+	x.node.Reset(op, attrs, results...)
+	x.node.def.ExperimentalType = fullType // its outputs are what they were
+	x.node.After(effects...)
+}
+
+// identityOf returns the op that passes on tensors of some types, if there are any.
+func identityOf(types []tfpb.DataType) (op string, attrs map[string]*tfpb.AttrValue) {
+	switch len(types) {
+	case 0:
+		return "NoOp", nil
+	case 1:
+		return "Identity", map[string]*tfpb.AttrValue{"T": tfpb.TypeAttr(types[0])}
+	}
+	return "IdentityN", map[string]*tfpb.AttrValue{"T": tfpb.TypesAttr(types)}
+}
