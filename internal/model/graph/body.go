@@ -115,3 +115,30 @@ func (b *Body) ControlResults() []*Node {
 // HasLoops reports whether it has loops of TensorFlow 1. In those every node, even
 // a constant, must read or wait for something of its own iteration.
 func (b *Body) HasLoops() bool { return b.linked().hasLoops }
+
+// Upstream says of each node, by its ID, whether running some nodes needs it, when some values are given.
+func (b *Body) Upstream(roots []*Node, given map[*Value]bool) []bool {
+	needed := make([]bool, b.IDs())
+	var unvisited []*Node
+	need := func(n *Node) {
+		if n != nil && !needed[n.id] {
+			needed[n.id], unvisited = true, append(unvisited, n)
+		}
+	}
+	for _, root := range roots {
+		need(root)
+	}
+	for len(unvisited) > 0 {
+		n := unvisited[len(unvisited)-1]
+		unvisited = unvisited[:len(unvisited)-1]
+		for _, input := range n.inputs {
+			if !given[input] {
+				need(input.node)
+			}
+		}
+		for _, before := range n.controls {
+			need(before)
+		}
+	}
+	return needed
+}

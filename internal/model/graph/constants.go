@@ -2,77 +2,46 @@ package graph
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Constants traces tensors to the constants that they come from, through
-// identities and function calls. It is valid until the graph changes.
+// Constants traces values to the constants that they come from, through identities and
+// function calls. The zero value is ready to use, and is valid until the graph changes.
 type Constants struct {
-	callers map[*Body][]caller
-	traced  map[tensorIn][]*tfpb.TensorProto
+	traced map[*Value][]*tfpb.TensorProto
 }
 
-// caller is a node that gives a function its arguments, from its input first on.
-type caller struct {
-	body  *Body
-	node  *tfpb.NodeDef
-	first int
-}
-
-type tensorIn struct {
-	body *Body
-	name string
-}
-
-// Constants returns a tracer for the graph as it is now.
-func (g *Graph) Constants() *Constants {
-	c := &Constants{callers: map[*Body][]caller{}, traced: map[tensorIn][]*tfpb.TensorProto{}}
-	for body, node := range g.Defs() {
-		first := 0
-		switch op := strings.TrimPrefix(node.GetOp(), "Stateless"); {
-		case op == "If" || op == "Case":
-			first = 1
-		case op != "While" && !g.IsPlainCall(node):
-			continue
-		}
-		for _, callee := range g.Callees(node) {
-			c.callers[callee] = append(c.callers[callee], caller{body, node, first})
-		}
-	}
-	return c
-}
-
-// maxSources bounds the constants that one tensor is traced to, and so keeps the work linear.
+// maxSources bounds the constants that one value is traced to, and so keeps the work linear.
 const maxSources = 16
 
-// Sources returns constants that an input holds at some call. It may hold other values at others.
-func (c *Constants) Sources(body *Body, input string) (sources []*tfpb.TensorProto) {
-	key := tensorIn{body, input}
-	if known, ok := c.traced[key]; ok {
+// maxDepth bounds a recursion along edges, which a long enough chain would take past the end of the stack.
+const maxDepth = 10_000
+
+// Sources returns constants that a value holds at some call. It may hold other values at others.
+func (c *Constants) Sources(v *Value) []*tfpb.TensorProto { return c.trace(v, 0) }
+
+func (c *Constants) trace(v *Value, depth int) (sources []*tfpb.TensorProto) {
+	if known, ok := c.traced[v]; ok || v == nil || depth > maxDepth {
 		return known
 	}
-	c.traced[key] = nil // ends a cycle
-	defer func() { c.traced[key] = sources }()
-
-	switch node := body.Producer(input); node.GetOp() {
-	case "Const":
-		return []*tfpb.TensorProto{node.GetAttr()["value"].GetTensor()}
-	case "Identity", "Enter":
-		if data, _ := Inputs(node); len(data) == 1 {
-			return c.Sources(body, data[0])
-		}
+	if c.traced == nil {
+		c.traced = map[*Value][]*tfpb.TensorProto{}
 	}
-	arg := slices.IndexFunc(body.Function.GetSignature().GetInputArg(), func(a *tfpb.OpDef_ArgDef) bool { return a.GetName() == input })
-	for _, call := range c.callers[body] {
-		data, _ := Inputs(call.node)
-		if arg < 0 || call.first+arg >= len(data) {
-			continue
-		}
-		for _, source := range c.Sources(call.body, data[call.first+arg]) {
-			if len(sources) < maxSources && !slices.Contains(sources, source) {
-				sources = append(sources, source)
+	c.traced[v] = nil // ends a cycle
+	defer func() { c.traced[v] = sources }()
+
+	switch node := v.node; node.Op() {
+	case "Const":
+		return []*tfpb.TensorProto{node.Attr("value").GetTensor()}
+	case "Identity", "Enter":
+		return c.trace(node.Input(0), depth+1)
+	case ArgOp:
+		for _, call := range node.body.Callers() {
+			for _, source := range c.trace(call.Argument(v.ArgIndex()), depth+1) {
+				if len(sources) < maxSources && !slices.Contains(sources, source) {
+					sources = append(sources, source)
+				}
 			}
 		}
 	}

@@ -29,6 +29,8 @@ type Graph struct {
 
 	functions   map[string]*Body
 	definitions definitions
+	// callers is nil until it is needed, and after an edit.
+	callers map[*Body][]*Node
 }
 
 // New opens a meta graph, which it goes on sharing. A body's edges are linked when they are first needed.
@@ -51,7 +53,7 @@ func (g *Graph) index(function *tfpb.FunctionDef) {
 }
 
 // edited drops what was worked out from the graph as it was.
-func (g *Graph) edited() {}
+func (g *Graph) edited() { g.callers = nil }
 
 // Main returns the body that is no function.
 func (g *Graph) Main() *Body { return g.Bodies[0] }
@@ -111,7 +113,7 @@ func (g *Graph) Ops() map[string]int {
 	return counts
 }
 
-// Callees returns the functions that a node names: as its op, or in its attributes.
+// Callees returns the functions that a node names: as its op, or in its attributes. They are in the order of Bodies.
 func (g *Graph) Callees(node *tfpb.NodeDef) (callees []*Body) {
 	add := func(name string) {
 		if function := g.functions[name]; function != nil {
@@ -127,6 +129,7 @@ func (g *Graph) Callees(node *tfpb.NodeDef) (callees []*Body) {
 			add(function.GetName())
 		}
 	}
+	slices.SortFunc(callees, func(a, b *Body) int { return a.ID - b.ID })
 	return callees
 }
 

@@ -3,6 +3,7 @@ package needs
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -13,7 +14,7 @@ func Endpoints(meta *tfpb.MetaGraphDef) (fed, named []string) {
 		fed, named = append(fed, step.feeds...), append(named, step.fetches...)
 	}
 	named = append(named, meta.GetSaverDef().GetSaveTensorName())
-	named = append(named, tensorNames(meta.GetSignatureDef()[trainSignature].GetOutputs())...)
+	named = append(named, graph.TensorNames(meta.GetSignatureDef()[trainSignature].GetOutputs())...)
 	for _, collection := range meta.GetCollectionDef() {
 		named = append(named, collection.GetNodeList().GetValue()...)
 		for _, message := range collection.GetBytesList().GetValue() {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -29,7 +30,7 @@ type step struct {
 func entriesOf(meta *tfpb.MetaGraphDef, signatures []string) []step {
 	start := step{entry: Always, fetches: slices.Concat(
 		[]string{meta.GetSaverDef().GetRestoreOpName()},
-		tensorNames(meta.GetSignatureDef()[initSignature].GetOutputs()),
+		graph.TensorNames(meta.GetSignatureDef()[initSignature].GetOutputs()),
 		meta.GetCollectionDef()["saved_model_main_op"].GetNodeList().GetValue(),
 		meta.GetCollectionDef()["legacy_init_op"].GetNodeList().GetValue(),
 	)}
@@ -41,16 +42,7 @@ func entriesOf(meta *tfpb.MetaGraphDef, signatures []string) []step {
 	steps := []step{start}
 	for i, key := range signatures {
 		signature := meta.GetSignatureDef()[key]
-		steps = append(steps, step{Entry(i), tensorNames(signature.GetInputs()), tensorNames(signature.GetOutputs())})
+		steps = append(steps, step{Entry(i), graph.TensorNames(signature.GetInputs()), graph.TensorNames(signature.GetOutputs())})
 	}
 	return steps
-}
-
-func tensorNames(infos map[string]*tfpb.TensorInfo) (names []string) {
-	for queue := slices.Collect(maps.Values(infos)); len(queue) > 0; queue = queue[1:] {
-		info, sparse := queue[0], queue[0].GetCooSparse()
-		names = append(names, info.GetName(), sparse.GetIndicesTensorName(), sparse.GetValuesTensorName(), sparse.GetDenseShapeTensorName())
-		queue = append(queue, info.GetCompositeTensor().GetComponents()...)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

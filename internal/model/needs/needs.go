@@ -68,14 +68,10 @@ func (e *Entries) add(entry Entry) {
 
 // Of surveys what loading a graph and calling its signatures can reach.
 func Of(g *graph.Graph) *Needs {
-	// Following the edges takes as long as sorting the nodes, and needs nothing from it.
-	// The channel is short, so that memory does not grow with the number of signatures.
-	reaches := make(chan reach, 2)
-	go followEdges(g, reaches)
 	s := newSurvey(g)
 	s.markLoaded()
-	for reached := range reaches {
-		s.markRun(reached.entry, reached.live)
+	for _, step := range entriesOf(g.Meta, s.Signatures) {
+		s.markRun(step)
 	}
 	return s.Needs
 }

@@ -1,8 +1,6 @@
 package needs
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
@@ -11,8 +9,8 @@ import (
 // markLoaded marks what loading does to nodes that may never run. TensorFlow's C API
 // infers shapes through plain calls, and a session inlines the main body's loops and branches.
 func (s *survey) markLoaded() {
-	s.spread(func(call call) bool { return s.graph.IsPlainCall(call.node) }, func(use *Use) { use.Inferred = true })
-	s.spread(func(call call) bool { return call.node.GetAttr()["_lower_using_switch_merge"].GetB() },
+	s.spread(func(call call) bool { return call.node.IsPlainCall() }, func(use *Use) { use.Inferred = true })
+	s.spread(func(call call) bool { return call.node.Attr("_lower_using_switch_merge").GetB() },
 		func(use *Use) { use.Placed = true })
 }
 
@@ -36,45 +34,30 @@ func (s *survey) spread(follow func(call) bool, mark func(*Use)) {
 	}
 }
 
-// reach says of each node, by its body's ID and its position, whether that body's results need it in one entry.
-type reach struct {
-	entry Entry
-	live  [][]bool
-}
-
-// followEdges sends the reach of each entry, in order, and closes the channel.
-func followEdges(g *graph.Graph, reaches chan<- reach) {
-	defer close(reaches)
-	live := make([][]bool, len(g.Bodies))
-	for _, body := range g.Bodies[1:] {
-		results := slices.AppendSeq(slices.Collect(maps.Values(body.Function.GetRet())), maps.Values(body.Function.GetControlRet()))
-		live[body.ID] = upstream(body, results, nil)
-	}
-	for _, step := range entriesOf(g.Meta, signaturesOf(g.Meta)) {
-		live[g.Main().ID] = upstream(g.Main(), step.fetches, step.feeds)
-		reaches <- reach{step.entry, slices.Clone(live)}
-	}
-}
-
-// markRun marks the nodes that one call of a session runs, given those that each body's results need.
-func (s *survey) markRun(entry Entry, live [][]bool) {
+// markRun marks the nodes that one call of a session runs.
+func (s *survey) markRun(step step) {
 	seen := make([]bool, len(s.graph.Bodies))
 	for queue := []*graph.Body{s.graph.Main()}; len(queue) > 0; queue = queue[1:] {
 		body := queue[0]
 		scanned := s.scan(body)
-		for i, use := range scanned.uses {
+		if body.Function == nil {
+			scanned.live = neededByStep(body, step)
+		} else if scanned.live == nil {
+			scanned.live = neededByResults(body)
+		}
+		for id, use := range scanned.uses {
 			switch {
 			case use == nil:
-			case live[body.ID][i]:
-				use.Runs.add(entry)
+			case scanned.live[id]:
+				use.Runs.add(step.entry)
 			case body.Function != nil:
-				use.RunsIfStateful.add(entry)
+				use.RunsIfStateful.add(step.entry)
 			}
 		}
 		for _, call := range scanned.calls {
-			op := call.node.GetOp()
+			op := call.node.Op()
 			stateless := op == "PartitionedCall" || strings.HasPrefix(op, "Stateless")
-			if !live[body.ID][call.position] && (body.Function == nil || stateless) {
+			if !scanned.live[call.node.ID()] && (body.Function == nil || stateless) {
 				continue
 			}
 			for _, callee := range call.callees {
@@ -87,28 +70,28 @@ func (s *survey) markRun(entry Entry, live [][]bool) {
 	}
 }
 
-// upstream says of each node whether computing some tensors, given others, needs it.
-func upstream(body *graph.Body, fetches, feeds []string) []bool {
-	fed := map[string]bool{}
-	for _, feed := range feeds {
-		fed[feed], fed[strings.TrimSuffix(feed, ":0")] = true, true
+// neededByStep says of each node of the main body, by its ID, whether a step's fetches need it.
+func neededByStep(main *graph.Body, step step) []bool {
+	fed := map[*graph.Value]bool{}
+	for _, name := range step.feeds {
+		fed[main.Value(name)] = true
 	}
-	live := make([]bool, len(body.Defs()))
-	var unvisited []int
-	need := func(reader int, tensors []string) {
-		for _, tensor := range tensors {
-			if i := body.PositionBefore(reader, tensor); i >= 0 && !live[i] && !fed[tensor] {
-				live[i], unvisited = true, append(unvisited, i)
-			}
+	var fetched []*graph.Node
+	for _, name := range step.fetches {
+		if len(fed) == 0 || !fed[main.Value(name)] {
+			fetched = append(fetched, main.Node(name))
 		}
 	}
-	need(len(live), fetches)
-	for len(unvisited) > 0 {
-		reader := unvisited[len(unvisited)-1]
-		unvisited = unvisited[:len(unvisited)-1]
-		need(reader, body.Defs()[reader].GetInput())
+	return main.Upstream(fetched, fed)
+}
+
+// neededByResults says of each node of a function, by its ID, whether a result or a control result needs it.
+func neededByResults(function *graph.Body) []bool {
+	roots := function.ControlResults()
+	for _, result := range function.Results() {
+		roots = append(roots, result.Node())
 	}
-	return live
+	return function.Upstream(roots, nil)
 }
 
 // onCPU returns the function that runs for a call where there is no GPU. Keras saves a

@@ -18,7 +18,7 @@ type survey struct {
 	compiled map[*graph.Body]bool
 	// checked holds the model's ops whose constants are checked, and constants finds those.
 	checked   map[string]*catalog.Op
-	constants *graph.Constants
+	constants graph.Constants
 	// scanned holds, by their IDs, the bodies that have been reached.
 	scanned []*scannedBody
 	uses    map[useKey]*Use
@@ -26,16 +26,17 @@ type survey struct {
 }
 
 type scannedBody struct {
-	// uses holds each node's, or nil for a node whose op is a function.
+	// uses holds each node's by its ID, or nil for an argument or a node whose op is a function.
 	uses  []*Use
 	calls []call
+	// live says of each node whether the body's results need it. For the main body, those of the latest step.
+	live []bool
 }
 
 // call is a node that names functions.
 type call struct {
-	position int
-	node     *tfpb.NodeDef
-	callees  []*graph.Body
+	node    *graph.Node
+	callees []*graph.Body
 }
 
 // useKey tells uses apart.
@@ -63,9 +64,6 @@ func newSurvey(g *graph.Graph) *survey {
 			s.checked[name] = op
 		}
 	}
-	if len(s.checked) > 0 {
-		s.constants = g.Constants()
-	}
 	return s
 }
 
@@ -74,20 +72,19 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 	if scanned := s.scanned[body.ID]; scanned != nil {
 		return scanned
 	}
-	scanned, compiled := &scannedBody{uses: make([]*Use, len(body.Defs()))}, s.compiled[body]
+	scanned, compiled := &scannedBody{uses: make([]*Use, body.IDs())}, s.compiled[body]
 	s.scanned[body.ID] = scanned
-	for i, node := range body.Defs() {
-		data, _ := graph.Inputs(node)
-		key := useKey{op: node.GetOp(), device: node.GetDevice(), inputs: len(data), compiled: compiled}
+	for _, node := range body.Nodes() {
+		key := useKey{op: node.Op(), device: node.Device(), inputs: len(node.Inputs()), compiled: compiled}
 		isCall := s.graph.Function(key.op) != nil
 		namesFunctions := key.addAttrs(node)
 		if isCall || namesFunctions {
-			scanned.calls = append(scanned.calls, call{i, node, s.graph.Callees(node)})
+			scanned.calls = append(scanned.calls, call{node, node.Callees()})
 		}
 		if isCall {
 			continue
 		}
-		damage := s.checkConstants(body, node)
+		damage := s.checkConstants(node)
 		if damage != nil {
 			key.damage = damage.Error()
 		}
@@ -96,14 +93,14 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 			use = &Use{Node: sample(node), Function: body.Name(), Compiled: key.compiled, Damage: damage}
 			s.uses[key], s.Uses = use, append(s.Uses, use)
 		}
-		scanned.uses[i] = use
+		scanned.uses[node.ID()] = use
 	}
 	return scanned
 }
 
 // addAttrs hashes a node's attributes, in any order, and reports whether any names a function.
-func (key *useKey) addAttrs(node *tfpb.NodeDef) (namesFunctions bool) {
-	for name, value := range node.GetAttr() {
+func (key *useKey) addAttrs(node *graph.Node) (namesFunctions bool) {
+	for name, value := range node.Attrs() {
 		if isAnnotation(name) {
 			// xla.compile marks nodes, where jit_compile marks functions.
 			key.compiled = key.compiled || name == "_xla_compile_id"
@@ -165,18 +162,20 @@ func writeAll[T comparable](h *maphash.Hash, items []T) {
 const maxKeptText = 64 << 10
 
 // sample copies what the verdict on a node depends on.
-func sample(node *tfpb.NodeDef) *tfpb.NodeDef {
-	data, _ := graph.Inputs(node)
+func sample(node *graph.Node) *tfpb.NodeDef {
 	kept := &tfpb.NodeDef{
-		Name: node.GetName(), Op: node.GetOp(), Device: node.GetDevice(), Input: data,
-		Attr: make(map[string]*tfpb.AttrValue, len(node.GetAttr())),
+		Name: node.Name(), Op: node.Op(), Device: node.Device(),
+		Attr: make(map[string]*tfpb.AttrValue, len(node.Attrs())),
 	}
-	for name, value := range node.GetAttr() {
+	for _, input := range node.Inputs() {
+		kept.Input = append(kept.Input, input.Name())
+	}
+	for name, value := range node.Attrs() {
 		switch {
 		case isAnnotation(name):
 		case value.GetTensor() != nil:
 			kept.Attr[name] = tfpb.TensorAttr(&tfpb.TensorProto{})
-		case len(value.GetS()) > maxKeptText && catalog.Lookup(node.GetOp()) == nil:
+		case len(value.GetS()) > maxKeptText && catalog.Lookup(node.Op()) == nil:
 			kept.Attr[name] = tfpb.StringAttr(string(value.GetS()[:maxKeptText]))
 		default:
 			kept.Attr[name] = value
@@ -186,15 +185,14 @@ func sample(node *tfpb.NodeDef) *tfpb.NodeDef {
 }
 
 // checkConstants has a node's op check each constant that the node may read.
-func (s *survey) checkConstants(body *graph.Body, node *tfpb.NodeDef) error {
-	op := s.checked[node.GetOp()]
-	data, _ := graph.Inputs(node)
+func (s *survey) checkConstants(node *graph.Node) error {
+	op, data := s.checked[node.Op()], node.Inputs()
 	if op == nil || len(data) < len(op.Def.GetInputArg()) {
 		return nil
 	}
 	sources, rounds := make([][]*tfpb.TensorProto, len(data)), 0
 	for i, input := range data {
-		sources[i] = s.constants.Sources(body, input)
+		sources[i] = s.constants.Sources(input)
 		rounds = max(rounds, len(sources[i]))
 	}
 	for round := range rounds {

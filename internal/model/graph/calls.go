@@ -1,0 +1,50 @@
+package graph
+
+import "strings"
+
+// Reachable returns the main body, then the functions that it names, those that they name, and so on.
+// These are all that a session can run. The rest serve only Python, which may want to train them.
+func (g *Graph) Reachable() []*Body {
+	bodies, seen := []*Body{g.Main()}, map[*Body]bool{}
+	for i := 0; i < len(bodies); i++ {
+		for _, node := range bodies[i].Nodes() {
+			for _, callee := range node.Callees() {
+				if !seen[callee] {
+					seen[callee], bodies = true, append(bodies, callee)
+				}
+			}
+		}
+	}
+	return bodies
+}
+
+// Callers returns the nodes that name a function, in the bodies that are reachable.
+func (b *Body) Callers() []*Node {
+	g := b.graph
+	if g.callers == nil {
+		g.callers = map[*Body][]*Node{}
+		for _, body := range g.Reachable() {
+			for _, node := range body.Nodes() {
+				for _, callee := range node.Callees() {
+					g.callers[callee] = append(g.callers[callee], node)
+				}
+			}
+		}
+	}
+	return g.callers[b]
+}
+
+// Argument returns the input that a call, a branch or a loop gives to its functions as argument i.
+// A loop gives it only to the first turn. For any other node it returns nil.
+func (n *Node) Argument(i int) *Value {
+	switch op := strings.TrimPrefix(n.Op(), "Stateless"); {
+	case i < 0:
+	case op == "If" || op == "Case":
+		return n.Input(i + 1)
+	case n.isLoop() || n.IsPlainCall():
+		return n.Input(i)
+	}
+	return nil
+}
+
+func (n *Node) isLoop() bool { return n.Op() == "While" || n.Op() == "StatelessWhile" }
