@@ -1,0 +1,118 @@
+package state
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// Resource is something that a session keeps between calls. A Flow has one *Resource for each.
+type Resource struct {
+	Kind Kind
+	// Name is the name under which the session keeps it, or else its node's.
+	Name string
+}
+
+// Kind is a kind of resource.
+type Kind uint8
+
+// The kinds of resource.
+const (
+	// Variable is a resource variable, or a reference variable of TensorFlow 1.
+	Variable Kind = iota
+	// Table is a table that fails until it is initialised.
+	Table
+	// MutableTable is a table that starts empty.
+	MutableTable
+	// Other is any other resource, such as a custom op's.
+	Other
+)
+
+// String returns "variable", "table" or "resource".
+func (k Kind) String() string {
+	return [...]string{Variable: "variable", Table: "table", MutableTable: "table", Other: "resource"}[k]
+}
+
+// resourceName tells resources apart: nodes that agree on it give handles to the same one.
+type resourceName struct {
+	Resource
+	container string
+}
+
+func isReferenceVariable(n *graph.Node) bool { return n.Op() == "VariableV2" || n.Op() == "Variable" }
+
+// kindOf returns the kind of resource to which a value is a new handle, if it is one.
+func kindOf(v *graph.Value) (Kind, bool) {
+	switch n := v.Node(); strings.TrimSuffix(n.Op(), "V2") {
+	case "VarHandleOp", "Variable":
+		return Variable, true
+	case "HashTable":
+		return Table, true
+	case "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable":
+		return MutableTable, true
+	case "", "Const", "ReadVariableOp", "Placeholder", graph.ArgOp:
+		return 0, false
+	default:
+		// A model need not define its ops, but nearly all that make a resource have this attribute.
+		return Other, n.Attr("shared_name") != nil || len(n.Inputs()) == 0 && v.Type() == tfpb.DataType_DT_RESOURCE
+	}
+}
+
+// handle is a value that refers to a resource. The zero value refers to none.
+type handle struct {
+	resource *Resource
+	// maker is the node that made it.
+	maker *graph.Node
+	// inMain is the value of the main body that it is or came from, or nil.
+	inMain *graph.Value
+}
+
+// handleAt returns the handle that a value is.
+func (f *Flow) handleAt(p place) (h handle) {
+	// Only the ops that are made for references pass one on. The others read the variable.
+	stillReference := true
+	for p.value != nil && f.spend(1) {
+		if p.frame == f.main {
+			h.inMain = p.value
+		}
+		switch n := p.node(); {
+		case passesReference(n):
+			p = p.input(0)
+			continue
+		case n.Op() == "Switch" || n.Op() == "Enter":
+			p = p.input(0)
+		case isLoop(n):
+			p = p.input(p.value.Index())
+		default:
+			earlier := f.before(p)
+			if earlier.value != nil {
+				p = earlier
+				break
+			}
+			kind, isHandle := kindOf(p.value)
+			if !isHandle || isReferenceVariable(n) && !stillReference {
+				return handle{}
+			}
+			h.resource, h.maker = f.resourceOf(kind, n), n
+			return h
+		}
+		stillReference = false
+	}
+	return handle{}
+}
+
+func passesReference(n *graph.Node) bool {
+	return n.Op() == "RefSwitch" || n.Op() == "RefEnter" || n.Op() == "RefIdentity"
+}
+
+func (f *Flow) resourceOf(kind Kind, maker *graph.Node) *Resource {
+	name := resourceName{Resource{kind, cmp.Or(string(maker.Attr("shared_name").GetS()), maker.Name())}, string(maker.Attr("container").GetS())}
+	resource := f.resources[name]
+	if resource == nil {
+		resource = &Resource{kind, name.Name}
+		f.resources[name] = resource
+	}
+	return resource
+}
