@@ -1,0 +1,59 @@
+package mend
+
+import (
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// savedFunction is a function that a user of the model would call, and the name for its signature.
+type savedFunction struct {
+	name   string
+	object *tfpb.SavedObject
+}
+
+const defaultSignature = "serving_default"
+
+// plumbing holds the children that TensorFlow and Keras add to objects for their own use.
+var plumbing = map[string]bool{
+	"_create_resource": true, "_initialize": true, "_destroy_resource": true, "_self_saveable_object_factories": true,
+	"_default_save_signature": true, "keras_api": true, "regularization_losses": true, "layer_regularization_losses": true,
+	"call_and_return_all_conditional_losses": true, "call_and_return_conditional_losses": true, "activity_regularizer_fn": true,
+}
+
+// maxPath keeps the names of a deep object graph from taking memory as the square of its size.
+const maxPath = 1024
+
+// savedFunctions returns the functions of the objects, nearest the root first. Each object is named by its shortest path.
+func (o *objects) savedFunctions() (functions []savedFunction) {
+	if root := o.at(0); len(tracesOf(root)) > 0 {
+		return []savedFunction{{defaultSignature, root}}
+	}
+	type visit struct {
+		id     int32
+		prefix string
+		// inKeras says that it is part of a Keras model or layer.
+		inKeras bool
+	}
+	seen := map[int32]bool{0: true}
+	for queue := []visit{{}}; len(queue) > 0; queue = queue[1:] {
+		parent := queue[0]
+		isKeras := strings.HasPrefix(o.at(parent.id).GetUserObject().GetIdentifier(), "_tf_keras")
+		for _, edge := range o.at(parent.id).GetChildren() {
+			id, name := edge.GetNodeId(), edge.GetLocalName()
+			switch child := o.at(id); {
+			case plumbing[name] || len(parent.prefix)+len(name) > maxPath:
+			case child.GetFunction() == nil && child.GetBareConcreteFunction() == nil:
+				if !seen[id] {
+					seen[id], queue = true, append(queue, visit{id, parent.prefix + name + ".", parent.inKeras || isKeras})
+				}
+			case name == "__call__" && parent.id == 0:
+				functions = append(functions, savedFunction{defaultSignature, child})
+			// Keras 2 saves a call for every layer of a model. Each would be loaded, and few are wanted.
+			case name != "__call__" || !parent.inKeras:
+				functions = append(functions, savedFunction{parent.prefix + name, child})
+			}
+		}
+	}
+	return functions
+}

@@ -1,0 +1,187 @@
+package mend
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/state"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// runInitialisers has the init op set up the tables and local variables that a signature needs and nothing sets.
+// TensorFlow 1 lists their initialisers in collections, which Python runs if an export names no init op.
+func runInitialisers(g *graph.Graph) []Change {
+	candidates := listedInitialisers(g)
+	if len(candidates) == 0 {
+		return nil
+	}
+	n := needsOf(g)
+	var chosen []*graph.Node
+	var names []string
+	for _, candidate := range candidates {
+		if len(n.lacking) == 0 {
+			break
+		}
+		if set := n.metBy(candidate); len(set) > 0 {
+			chosen = append(chosen, candidate)
+			for _, resource := range set {
+				names = append(names, resource.Name)
+			}
+		}
+	}
+	if len(chosen) == 0 || !n.flow.Complete() {
+		return nil
+	}
+	if old := state.InitOp(g); old != nil {
+		chosen = append(chosen, old)
+	}
+	setInitOp(g.Meta, g.Main().Add(graph.Spec{Name: namePrefix + "init", Op: "NoOp", After: chosen}).Name())
+	return []Change{{
+		What:   "had loading initialise " + listed(slices.Compact(names)),
+		Reason: "the model's initialisers are in its collections, and not in an op that the loader runs",
+	}}
+}
+
+// listedInitialisers returns the nodes that set up the tables and the variables which are not saved.
+func listedInitialisers(g *graph.Graph) (nodes []*graph.Node) {
+	collections := g.Meta.GetCollectionDef()
+	names := slices.Clone(collections["table_initializer"].GetNodeList().GetValue())
+	for _, variable := range collections["local_variables"].GetBytesList().GetValue() {
+		const initializerName = 2 // in a VariableDef
+		names = append(names, string(field(variable, initializerName)))
+	}
+	for _, name := range names {
+		if n := g.Main().Node(name); n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// field returns a string or a message from an encoded message, or nil.
+func field(message []byte, number protowire.Number) []byte {
+	for len(message) > 0 {
+		found, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			break
+		}
+		if found == number && kind == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(message)
+			value, _ := protowire.ConsumeBytes(message[tag:])
+			return value
+		}
+		message = message[size:]
+	}
+	return nil
+}
+
+// needs is what the signatures need of loading.
+type needs struct {
+	flow       *state.Flow
+	signatures int
+	// lacking counts the signatures that use each resource which nothing sets.
+	lacking map[*state.Resource]int
+	// restored holds what the restore sets, and written what anything in loading does.
+	restored, written map[*state.Resource]bool
+	// assets holds the nodes that the loader feeds with the paths of files.
+	assets map[*graph.Node]bool
+}
+
+func needsOf(g *graph.Graph) *needs {
+	keys := state.Signatures(g)
+	n := &needs{
+		flow: state.Follow(g), signatures: len(keys), assets: assetNodes(g),
+		lacking: map[*state.Resource]int{}, restored: map[*state.Resource]bool{}, written: map[*state.Resource]bool{},
+	}
+	for _, a := range n.flow.Run(state.RestoreOp(g)) {
+		if a.Action.MayWrite() {
+			n.restored[a.Resource], n.written[a.Resource] = true, true
+		}
+	}
+	for _, a := range n.flow.Run(state.InitOp(g)) {
+		n.written[a.Resource] = n.written[a.Resource] || a.Action.MayWrite()
+	}
+	setByCalls := map[*state.Resource]bool{}
+	for _, key := range keys {
+		counted := map[*state.Resource]bool{}
+		for _, a := range n.flow.Signature(key) {
+			switch {
+			case a.Action == state.Set:
+				setByCalls[a.Resource] = true
+			// A model may ask whether a variable is set, and do without.
+			case a.Action == state.Check && a.Resource.Kind == state.Variable:
+				setByCalls[a.Resource] = true
+			case !n.written[a.Resource] && !counted[a.Resource]:
+				counted[a.Resource] = true
+				n.lacking[a.Resource]++
+			}
+		}
+	}
+	for resource := range setByCalls {
+		delete(n.lacking, resource)
+	}
+	return n
+}
+
+func assetNodes(g *graph.Graph) map[*graph.Node]bool {
+	nodes := map[*graph.Node]bool{}
+	for _, asset := range g.Meta.GetAssetFileDef() {
+		nodes[g.Main().Node(asset.GetTensorInfo().GetName())] = true
+	}
+	for _, asset := range g.Meta.GetCollectionDef()["saved_model_assets"].GetAnyList().GetValue() {
+		const tensorInfo, name = 1, 1 // in an AssetFileDef, and in its TensorInfo
+		nodes[g.Main().Node(string(field(field(asset.GetValue(), tensorInfo), name)))] = true
+	}
+	return nodes
+}
+
+// metBy returns the lacking resources that an initialiser sets, or nil if running it could do harm.
+func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
+	everyoneNeeds := false
+	accesses := n.flow.Run(initialiser)
+	for _, a := range accesses {
+		switch {
+		// It would change what is set already, or might read it before the old init op has set it.
+		case a.Action.MayWrite() && n.written[a.Resource], a.Action == state.Read && !n.restored[a.Resource]:
+			return nil
+		case a.Action.MayWrite() && n.lacking[a.Resource] > 0:
+			set, everyoneNeeds = append(set, a.Resource), everyoneNeeds || n.lacking[a.Resource] == n.signatures
+		}
+	}
+	for _, node := range n.flow.Needs(initialiser) {
+		switch node.Op() {
+		case "Placeholder", "PlaceholderV2":
+			if !n.assets[node] {
+				return nil
+			}
+		// A file that is no asset may be absent. That would stop the load, and with it the signatures that run now.
+		case "InitializeTableFromTextFile", "InitializeTableFromTextFileV2":
+			if !n.assets[node.Input(1).Node()] && !everyoneNeeds {
+				return nil
+			}
+		}
+	}
+	// Two initialisers of one resource would race.
+	for _, resource := range set {
+		n.written[resource] = true
+		delete(n.lacking, resource)
+	}
+	return set
+}
+
+// setInitOp names the init op in each place where the model has it, and always in the one that the loader reads first.
+func setInitOp(meta *tfpb.MetaGraphDef, name string) {
+	if meta.SignatureDef == nil {
+		meta.SignatureDef = map[string]*tfpb.SignatureDef{}
+	}
+	meta.SignatureDef[state.InitSignature] = &tfpb.SignatureDef{
+		Outputs: map[string]*tfpb.TensorInfo{state.InitSignature: {Encoding: &tfpb.TensorInfo_Name{Name: name}}},
+	}
+	for _, key := range state.InitCollections {
+		if list := meta.GetCollectionDef()[key].GetNodeList(); list != nil {
+			list.Value = []string{name}
+		}
+	}
+}
