@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -108,6 +109,11 @@ func (c *cursor) copyTo(w io.Writer, n uint64) error {
 }
 
 func (c *cursor) varint() (number uint64, err error) {
+	if number, n := binary.Uvarint(c.unread); n > 0 {
+		c.unread = c.unread[n:]
+		return number, nil
+	}
+	// It goes on past the buffer.
 	for shift := 0; shift < 64; shift += 7 {
 		taken, err := c.take(1)
 		if err != nil {

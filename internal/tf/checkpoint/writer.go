@@ -201,7 +201,7 @@ func (w *Writer) Finish() error {
 			w.files[i] = named
 		}
 		w.files = append(w.files, indexPath(w.prefix))
-		return os.WriteFile(indexPath(w.prefix), index, 0o666) //nolint:gosec // as os.Create does, under the umask
+		return os.WriteFile(indexPath(w.prefix), index, 0o666)
 	})
 	if err == nil {
 		w.files, w.err = nil, fs.ErrClosed
