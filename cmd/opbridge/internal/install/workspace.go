@@ -39,7 +39,6 @@ func (in *Installer) begin(ctx context.Context) (*workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locking the cache: %w", err)
 	}
-	_ = os.RemoveAll(filepath.Join(in.cache, ".staging")) // where earlier releases worked
 	stage, err := cache.NewStage(in.cache)
 	if err != nil {
 		return nil, errors.Join(unwritable(err), lock.Close())

@@ -78,14 +78,11 @@ func digest(path string, limit int64) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// The folders of this format, and of the one that recorded no settings, passes or checksum.
-const (
-	currentFormat  = "v2"
-	releasedFormat = "v1"
-)
+// format is the folder of the verdicts. A change to their files takes a new one.
+const format = "v2"
 
 // file returns where a verdict on this runtime lies.
-func (t *Trials) file(format, name string) (string, error) {
+func (t *Trials) file(name string) (string, error) {
 	dir, err := cache.Dir(cache.Trials, format)
 	if err != nil {
 		return "", err
@@ -103,42 +100,22 @@ type record struct {
 	Checksum string
 }
 
-func (t *Trials) load(format, name string, into any) bool {
-	path, err := t.file(format, name)
-	if err != nil {
-		return false
-	}
-	data, err := os.ReadFile(path)
-	return err == nil && json.Unmarshal(data, into) == nil
-}
-
-func (t *Trials) recall(s *Subject) (v verdict, ok bool) {
-	var r record
-	if !s.foreseen || !t.load(currentFormat, s.id, &r) || r.Checksum != hashOf(s.id, string(r.Verdict)) ||
-		json.Unmarshal(r.Verdict, &v) != nil {
-		return verdict{}, false
-	}
-	return v, true
-}
-
-// recallReleased returns what an earlier release found. That may have depended on
-// the environment or on other libraries, so it is only for when there is no child.
-func (t *Trials) recallReleased(s *Subject) (v verdict) {
-	if !s.foreseen || !t.load(releasedFormat, s.key, &v) {
+// recall returns what is remembered of a subject, or the zero verdict.
+func (t *Trials) recall(s *Subject) (v verdict) {
+	path, err := t.file(s.id)
+	if err != nil || !s.foreseen {
 		return verdict{}
 	}
-	damaged := func(part Part) bool {
-		_, _, err := part.Registrations()
-		return err != nil
-	}
-	if len(v.Parts) != len(s.Files) || slices.ContainsFunc(v.Parts, damaged) {
-		v.Parts = nil
+	var r record
+	data, err := os.ReadFile(path)
+	if err != nil || json.Unmarshal(data, &r) != nil || r.Checksum != hashOf(s.id, string(r.Verdict)) || json.Unmarshal(r.Verdict, &v) != nil {
+		return verdict{}
 	}
 	return v
 }
 
 func (t *Trials) remember(s *Subject) {
-	path, err := t.file(currentFormat, s.id)
+	path, err := t.file(s.id)
 	if err != nil || !s.foreseen {
 		return
 	}

@@ -36,11 +36,7 @@ const earlierFailure = " (that was an earlier trial, since trials are off; `opbr
 func (t *Trials) Learn(ctx context.Context, subjects []*Subject) error {
 	var doubted, untried []*Subject
 	for _, s := range subjects {
-		known, ok := t.recall(s)
-		if !ok && t.Off {
-			known = t.recallReleased(s)
-		}
-		switch {
+		switch known := t.recall(s); {
 		case known.Parts != nil:
 			s.verdict = known
 		case t.Off && known.Failure != "":
@@ -59,13 +55,6 @@ func (t *Trials) Learn(ctx context.Context, subjects []*Subject) error {
 			steps = append(steps, s.step(true))
 		}
 		outcomes, err := t.run(ctx, steps)
-		if errors.Is(err, ErrNoChild) {
-			for _, s := range untried {
-				if known := t.recallReleased(s); known.Parts != nil {
-					s.verdict = known
-				}
-			}
-		}
 		if err != nil {
 			return err
 		}
