@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph/graphtest"
+	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/ops"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
@@ -46,8 +47,6 @@ func TestAPrivateOpAnswersAlikeRegisteredAndConverted(t *testing.T) {
 		}, func(t *testing.T, answers []any) { require.NotEqual(t, answers[0], answers[1]) }},
 		"named like a stock op": {"Softsign", func(_ *ops.Graph, x ops.Value) ops.Value { return x.Mul(100) },
 			func(t *testing.T, answers []any) { require.Equal(t, float32(1.5), answers[0]) }},
-		"named like one of tensorflow-text's": {"CaseFoldUTF8", func(_ *ops.Graph, x ops.Value) ops.Value { return x.Mul(100) },
-			func(t *testing.T, answers []any) { require.Equal(t, float32(300), answers[0]) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
@@ -64,6 +63,18 @@ func TestAPrivateOpAnswersAlikeRegisteredAndConverted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPrivateOpCannotTakeABuiltInName(t *testing.T) {
+	for name, op := range catalog.Snapshot() {
+		err := ops.Register(ops.Def{
+			Name: name, Inputs: []string{"x: float"}, Outputs: []string{"y: float"},
+			Compose: func(_ *ops.Graph, in []ops.Value) []ops.Value { return in },
+		})
+		require.ErrorIs(t, err, ops.ErrDuplicate, name)
+		require.Same(t, op, catalog.Lookup(name))
+	}
+	require.NotNil(t, catalog.Lookup("CaseFoldUTF8"), "the families that are provided on demand are among them")
 }
 
 func TestAPrivateOpOnListsAndOneOnAResource(t *testing.T) {

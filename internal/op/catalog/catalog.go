@@ -19,13 +19,12 @@ var ops = struct {
 // ErrDuplicate means that an op's name is in the catalog already.
 var ErrDuplicate = errors.New("an op of this name is already defined")
 
-// Add puts an op in the catalog. A private op takes the place of one that
-// RegisterAll leaves out: a program may have had the name first.
+// Add puts an op in the catalog, unless one of its names is taken.
 func Add(op *Op) error {
 	ops.Lock()
 	defer ops.Unlock()
 	for _, name := range op.Names() {
-		if other := ops.byName[name]; other != nil && (op.Family != Private || !other.Family.OnDemand) {
+		if ops.byName[name] != nil {
 			return fmt.Errorf("%s: %w", name, ErrDuplicate)
 		}
 	}
