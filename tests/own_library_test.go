@@ -84,7 +84,7 @@ func TestOurLibraryWithAPageZeroed_Once(t *testing.T) {
 		stripped := t.TempDir() + "/stripped.so"
 		harness.Output(t, "", "strip", "-o", stripped, harness.Library(t))
 		sealed := harness.Read(t, stripped)
-		// Bazel's builds and the first release's have no checksum.
+		// Bazel's builds have no checksum.
 		unsealed := bytes.Replace(sealed, []byte("checksum="), []byte("checksun="), 1)
 		require.NotEqual(t, sealed, unsealed)
 		dir := t.TempDir()
@@ -125,15 +125,19 @@ func TestTheSearchForOurLibrary(t *testing.T) {
 			harness.Write(t, harness.Read(t, harness.Library(t)), cache, cops.LibraryName)
 			return []string{t.TempDir(), harness.Library(t)}, harness.Library(t)
 		}, nil},
-		"a stale one if there is no other": {func(t *testing.T, cache string) ([]string, string) {
-			return nil, harness.Write(t, fromOtherSources(t), cache, "../0000", cops.LibraryName)
+		"never a stale one": {func(t *testing.T, _ string) ([]string, string) {
+			return []string{harness.Write(t, fromOtherSources(t), t.TempDir(), cops.LibraryName)}, ""
 		}, []abi.Code{abi.StaleLibrary}},
+		"never the cache of another version": {func(t *testing.T, cache string) ([]string, string) {
+			harness.Write(t, fromOtherSources(t), cache, "../0000", cops.LibraryName)
+			return nil, ""
+		}, []abi.Code{abi.LibraryNotFound}},
 		"a current one past unfit ones": {func(t *testing.T, _ string) ([]string, string) {
 			stale, empty := t.TempDir(), t.TempDir()
 			harness.Write(t, fromOtherSources(t), stale, cops.LibraryName)
 			harness.Write(t, "", empty, cops.LibraryName)
 			return []string{stale, empty, filepath.Dir(harness.Library(t))}, harness.Library(t)
-		}, []abi.Code{abi.InvalidLibrary, abi.StaleLibrary}},
+		}, []abi.Code{abi.StaleLibrary, abi.InvalidLibrary}},
 		"never the working directory": {func(t *testing.T, _ string) ([]string, string) {
 			t.Chdir(filepath.Dir(harness.Library(t)))
 			return []string{"", ""}, ""

@@ -2,7 +2,10 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/pass"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
@@ -46,17 +49,16 @@ func (p *planner) reasonNotToFuse() string {
 	case p.world.gpus() > 0:
 		return "the nodes would run on a GPU, and the fused ops have kernels for the CPU only"
 	}
-	lib := p.world.library(Native)
-	if lib == nil {
-		lib, _ = p.offers.Native(true)
-	}
-	if lib == nil {
-		return "there are no native kernels, without which the fused ops are slower than stock ones: run `opbridge build`"
+	if p.world.library(Native) == nil {
+		lib, problems := p.offers.Native(true)
+		if i := slices.IndexFunc(problems, isStale); i >= 0 && (lib == nil || lib.Present) {
+			return fmt.Sprintf("%s: %s. %s", abi.StaleLibrary, problems[i].Message, strings.TrimSuffix(problems[i].Remedy, "."))
+		}
+		if lib == nil {
+			return "there are no native kernels, without which the fused ops are slower than stock ones: run `opbridge build`"
+		}
 	}
 	for _, op := range fused.Family.Ops() {
-		if !lib.has(op.Name()) {
-			return fmt.Sprintf("%s lacks %s: run `opbridge build`", lib.Path, op.Name())
-		}
 		if !p.world.acceptsOurKernels(op.Name(), op) {
 			return fmt.Sprintf("a library defines another op named %s", op.Name())
 		}

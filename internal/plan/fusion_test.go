@@ -15,14 +15,14 @@ func TestFusionIsPlannedOnlyWhereItIsFaster(t *testing.T) {
 		fuses   bool
 		reason  string
 	}{
-		"native kernels": {func(*setting, *Request) {}, true, ""},
-		"unasked":        {func(_ *setting, r *Request) { r.Optimize = false }, false, ""},
-		"a GPU":          {func(s *setting, _ *Request) { s.gpus = 1; s.has("MatMul", "CPU", "GPU") }, false, "would run on a GPU"},
-		"the fallback":   {func(s *setting, _ *Request) { s.policy = goOnly }, false, "the mode is fallback"},
-		"no library":     {func(s *setting, _ *Request) { s.native = nil }, false, "no native kernels"},
-		"an old library": {func(s *setting, _ *Request) { s.native.Ops = s.native.Ops[:2] }, false, "ours.so lacks Opbridge>"},
-		"a taken name":   {func(s *setting, _ *Request) { s.has(fused.Dense, "CPU") }, false, "another op named Opbridge>Dense"},
-		"a frozen graph": {func(_ *setting, r *Request) { r.Model.Frozen = true }, false, "a frozen graph"},
+		"native kernels":  {func(*setting, *Request) {}, true, ""},
+		"unasked":         {func(_ *setting, r *Request) { r.Optimize = false }, false, ""},
+		"a GPU":           {func(s *setting, _ *Request) { s.gpus = 1; s.has("MatMul", "CPU", "GPU") }, false, "would run on a GPU"},
+		"the fallback":    {func(s *setting, _ *Request) { s.policy = goOnly }, false, "the mode is fallback"},
+		"no library":      {func(s *setting, _ *Request) { s.native = nil }, false, "no native kernels"},
+		"a stale library": {func(s *setting, _ *Request) { s.findsOnlyStale() }, false, "stale_library: old.so is stale"},
+		"a taken name":    {func(s *setting, _ *Request) { s.has(fused.Dense, "CPU") }, false, "another op named Opbridge>Dense"},
+		"a frozen graph":  {func(_ *setting, r *Request) { r.Model.Frozen = true }, false, "a frozen graph"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSetting(t)

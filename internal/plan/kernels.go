@@ -12,7 +12,11 @@ import (
 
 // chooseKernels gives each of our ops that nodes will have a CPU kernel for all its types.
 func (p *planner) chooseKernels() {
+	p.standInForStaleLibrary()
 	names := p.toRegister()
+	if p.refuseStaleKernels(names) {
+		return
+	}
 	var problems []*abi.Warning
 	if p.policy.Native && len(names) > 0 {
 		problems = p.chooseOurLibraries(names)
@@ -38,6 +42,7 @@ func (p *planner) chooseKernels() {
 		}
 	}
 	p.reportLibraryProblems(problems, notNative)
+	p.excuseStaleLibraries()
 }
 
 // toRegister names our ops that the graph will hold once it is rewritten.
@@ -79,25 +84,19 @@ func (p *planner) lacksKernels(name string) bool {
 func (p *planner) chooseOurLibraries(names []string) []*abi.Warning {
 	needed := slices.ContainsFunc(names, func(name string) bool { return p.offers.Ops[name].Native && p.lacksKernels(name) })
 	lib, problems := p.offers.Native(needed && p.world.library(Native) == nil)
-	if lib != nil && p.world.library(Native) == nil {
+	if lib != nil && !lib.Present && p.world.library(Native) == nil {
 		p.Load = append(p.Load, lib)
 		p.world.addLibrary(lib)
 	}
 	lib = p.world.library(Native)
 	if lib != nil {
-		// What a stale library costs is known only once every op has its provider.
-		isStale := func(w *abi.Warning) bool { return w.Code == abi.StaleLibrary && w.Library == lib.Path }
 		p.caution(lib)
-		p.Warnings = slices.DeleteFunc(p.Warnings, isStale)
-		if i := slices.IndexFunc(lib.Cautions, isStale); i >= 0 {
-			problems = append(slices.Clone(problems), lib.Cautions[i])
-		}
 	}
-	// The ops work without GPU kernels, so their refusal is never a failure.
+	// The ops work without GPU kernels, so their refusal is a failure only if they would serve all the same.
 	if cuda := p.world.library(CUDA); cuda != nil {
 		p.caution(cuda)
 	} else if cuda := p.offers.CUDA(lib); cuda != nil && cuda.Refusal != nil {
-		p.warn(cuda.Refusal)
+		_ = p.refuse(cuda.Refusal, cuda.Present && p.world.gpus() > 0 && slices.ContainsFunc(names, cuda.has))
 	} else if cuda != nil {
 		p.load(cuda)
 	}
@@ -120,7 +119,7 @@ func (p *planner) chooseGoKernels(name string, problems []*abi.Warning) {
 		p.unprovided = append(p.unprovided, name)
 		return
 	}
-	reason := "our library lacks it"
+	reason := "our library did not register it"
 	switch {
 	case !op.Native:
 		reason = "it is the op's only implementation"
@@ -136,7 +135,7 @@ func (p *planner) chooseGoKernels(name string, problems []*abi.Warning) {
 // reportLibraryProblems says what was wrong with our library, now that the effect is known.
 func (p *planner) reportLibraryProblems(problems []*abi.Warning, notNative []string) {
 	fatal := notNative != nil && !p.policy.Fallback
-	if fatal && problems == nil {
+	if fatal && problems == nil { // the library leaves an unprefixed name alone when in doubt
 		problems = []*abi.Warning{{
 			Code: abi.LibraryNotFound, Message: "no native kernel for " + strings.Join(notNative, ", "), Remedy: "Run `opbridge build`.",
 		}}

@@ -64,8 +64,6 @@ func TestWhoProvidesAnOp(t *testing.T) {
 		"mode native without it":      {func(s *setting) { s.native, s.policy = nil, nativeOnly }, mish, "fail library_not_found"},
 		"mode fallback":               {func(s *setting) { s.policy = goOnly }, mish, "go Addons>Mish"},
 		"an op in Go, in mode native": {func(s *setting) { s.policy = nativeOnly }, chain("Addons>Time"), "go Addons>Time"},
-		"an op that our library lacks": {func(s *setting) { s.native.Ops = s.native.Ops[:1] },
-			chain("Addons>Shrink"), "load ours.so; go Addons>Shrink"},
 		"a given library wins": {func(s *setting) {
 			s.Given = []*Library{s.library("unused.so", s.unary("Other")), s.library("given.so", s.Ops["Addons>Mish"].Def)}
 		}, mish, "load given.so"},

@@ -44,34 +44,21 @@ func CacheDir() (string, error) { return cache.Dir(cache.Libraries, SourceHash) 
 
 // Describe returns the offer of a library that has a manifest and has passed the checks of package abi.
 func Describe(lib *abi.Library, cautions []*abi.Warning) *plan.Library {
-	offer := &plan.Library{Path: lib.Path, Kind: plan.Native, Package: lib.Package, Ops: lib.Manifest.Ops, Cautions: cautions}
-	if lib.Manifest.TensorFlow != "" {
-		offer.Kind = plan.CUDA
-	}
-	if lib.Manifest.NVCC != "" {
+	offer := &plan.Library{Path: lib.Path, Kind: kindOf(lib), Package: lib.Package, Ops: lib.Manifest.Ops, Cautions: cautions}
+	switch {
+	case lib.Manifest.SourceHash != SourceHash:
+		offer.Refusal = stale(lib)
+	case lib.Manifest.NVCC != "":
 		offer.Refusal = checkGPUs(lib, cuda.Ask())
-	}
-	if lib.Manifest.SourceHash != SourceHash {
-		offer.Cautions = append(offer.Cautions, &abi.Warning{
-			Code: abi.StaleLibrary, Library: lib.Path,
-			Message: fmt.Sprintf("%s is built from other sources (%.16s) than this program (%s), %s",
-				lib.Path, lib.Manifest.SourceHash, SourceHash, staleEffect),
-			Remedy: "Replace it: run `opbridge build` from the release of opbridge that this program uses.",
-		})
 	}
 	return offer
 }
 
-const staleEffect = "so it may lack fixes and ops"
-
-// Stale returns the warning that a library is built from other sources than this program, or nil.
-func Stale(lib *plan.Library) *abi.Warning {
-	for _, caution := range lib.Cautions {
-		if caution.Code == abi.StaleLibrary {
-			return caution
-		}
+func kindOf(lib *abi.Library) plan.Kind {
+	if lib.Manifest.TensorFlow != "" {
+		return plan.CUDA
 	}
-	return nil
+	return plan.Native
 }
 
 // check judges, once, a file that should be one of our libraries.
@@ -115,7 +102,11 @@ func fileOf(lib *plan.Library) (path string, ok bool) {
 }
 
 // CUDA returns the GPU kernels that lie beside the CPU ones, or nil.
+// Stale ones that the program has loaded itself come first, as Present.
 func (s *Source) CUDA(beside *plan.Library) *plan.Library {
+	if lib := inProcess(CUDALibraryName); lib != nil && lib.Refusal != nil {
+		return lib
+	}
 	path, ok := fileOf(beside)
 	if !ok {
 		return nil
@@ -128,7 +119,7 @@ func (s *Source) CUDA(beside *plan.Library) *plan.Library {
 	if lib.Refusal == nil && lib.Kind != plan.CUDA {
 		lib.Refusal = &abi.Warning{Code: abi.InvalidLibrary, Library: lib.Path, Message: lib.Path + " holds no GPU kernels"}
 	}
-	if lib.Refusal == nil || lib.Refusal.Code == abi.GPUMismatch {
+	if lib.Refusal == nil || lib.Refusal.Code == abi.GPUMismatch || lib.Refusal.Code == abi.StaleLibrary {
 		return lib
 	}
 	if lib.Refusal.Code == abi.LibraryNotFound {

@@ -6,42 +6,37 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 )
 
-// Find returns the first fit library that is built from our sources or, failing that,
-// the first fit one from other sources, or nil. It also returns what it passed over.
+// Find returns the first fit library, or nil, and the refusals of those that it passed over.
 // A program with the kernels linked in needs no file, and looks for none.
+//
+// No library can displace one that the program has loaded itself. So Find then
+// returns that one, as Present, and the only refusal is its own, if it is stale.
 func (s *Source) Find() (found *plan.Library, problems []*abi.Warning) {
+	if lib := inProcess(LibraryName); lib != nil {
+		if lib.Refusal != nil {
+			problems, lib.Refusal = append(problems, lib.Refusal), nil
+		}
+		return lib, problems
+	}
 	if linked != nil {
 		return s.offerLinked()
 	}
 	dirs := s.searchPath()
-	var stale []*plan.Library
-	for _, dir := range slices.Concat(dirs, olderBuilds()) {
+	for _, dir := range dirs {
 		switch lib := s.check(filepath.Join(dir, LibraryName)); {
-		case lib.Refusal == nil && Stale(lib) != nil:
-			stale = append(stale, lib)
 		case lib.Refusal == nil:
-			// What was put ahead of it in the path was meant to be used.
-			for _, passed := range stale {
-				problem := *Stale(passed)
-				problem.Message = strings.TrimSuffix(problem.Message, staleEffect) + "so " + lib.Path + " is used instead"
-				problems = append(problems, &problem)
-			}
 			return lib, problems
 		case lib.Refusal.Code == abi.VersionMismatch:
 			return nil, append(problems, lib.Refusal) // every copy would say the same
-		case lib.Refusal.Code != abi.LibraryNotFound && slices.Contains(dirs, dir):
+		case lib.Refusal.Code != abi.LibraryNotFound:
 			problems = append(problems, lib.Refusal)
 		}
-	}
-	if len(stale) > 0 {
-		return stale[0], problems
 	}
 	if problems == nil {
 		problems = append(problems, &abi.Warning{
@@ -72,24 +67,5 @@ func (s *Source) searchPath() (dirs []string) {
 	add(filepath.Dir(executable), err)
 	add(locate.Bundle(), nil)
 	add(CacheDir())
-	return dirs
-}
-
-// olderBuilds returns the cache's folders for other sources, newest first, so
-// that a library built before an upgrade serves until it is rebuilt.
-func olderBuilds() (dirs []string) {
-	current, err := CacheDir()
-	if err != nil {
-		return nil
-	}
-	entries, _ := os.ReadDir(filepath.Dir(current)) // there may be no cache
-	built := map[string]time.Time{}
-	for _, entry := range entries {
-		dir := filepath.Join(filepath.Dir(current), entry.Name())
-		if info, err := os.Stat(filepath.Join(dir, LibraryName)); err == nil && dir != current {
-			dirs, built[dir] = append(dirs, dir), info.ModTime()
-		}
-	}
-	slices.SortFunc(dirs, func(a, b string) int { return built[b].Compare(built[a]) })
 	return dirs
 }

@@ -82,7 +82,7 @@ func Write(ctx context.Context, request Request) (Result, error) {
 }
 
 // addKernels takes the libraries that the loader would, and builds the CPU one if
-// there is none from this release's sources. It returns that one's folder, or "".
+// there is none. It returns that one's folder, or "".
 func (g *gathering) addKernels(ctx context.Context, withCPU bool) (dir string, err error) {
 	version, _ := abi.ParseVersion(g.tf.Version) // zero counts as untested
 	source := &native.Source{
@@ -95,7 +95,7 @@ func (g *gathering) addKernels(ctx context.Context, withCPU bool) (dir string, e
 	lib, _ := source.Find()
 	switch {
 	case !withCPU:
-	case lib != nil && native.Stale(lib) == nil:
+	case lib != nil:
 		dir = filepath.Dir(lib.Path)
 		add(lib.Path)
 	default:
