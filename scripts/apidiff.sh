@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: apidiff.sh
-# Fails if the public API has changed in a way that would break a program written for the release.
+# Fails if the public API has changed in a way that would break a program written for the last release.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -15,7 +15,7 @@ cd "$root" || exit
 module=$(go list -m)
 
 status=0
-for package in abi cops loader ops ops/tfop savedmodel; do
+for package in abi cops inference loader ops ops/tfop savedmodel; do
   "$scripts/with-tf.sh" default env -C "$released" "$tool/apidiff" -w "$api/released" "$module/$package"
   broken=$("$scripts/with-tf.sh" default "$tool/apidiff" -incompatible "$api/released" "$module/$package")
   [[ -z $broken ]] || { printf '%s:\n%s\n' "$package" "$broken" && status=1; }

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Usage: released.sh
-# Prints a cached checkout of the release that this tree must stay compatible with,
-# with its command built as ./opbridge and its kernel library in build/.
+# Usage: released.sh [COMMIT]
+# Prints a cached checkout of a release, by default the last one, with its
+# command built as ./opbridge and its kernel library in build/.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-commit=1ddf4a3
+commit=${1:-fec9690}
 dir=$dev_cache/released/$commit
 
 create() {
@@ -15,7 +15,8 @@ create() {
   git -C "$root" archive "$commit" | tar --extract --directory "$dir"
   cd "$dir" || exit
   CGO_ENABLED=0 go build -o opbridge ./cmd/opbridge
-  ./opbridge build --out build
+  mkdir -p build
+  cp "$(./opbridge build)" build/
 }
 
 once "$dir" create

@@ -10,7 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-func TestWhatItInstalledStillServes(t *testing.T) {
+func TestInstalledRuntimesAndPackagesStillServe(t *testing.T) {
 	runtime, err := capi.Open()
 	require.NoError(t, err)
 	// A wheel of a few kilobytes, whose library brings in the runtime under test.
@@ -24,8 +24,7 @@ func TestWhatItInstalledStillServes(t *testing.T) {
 	}
 	env := []string{"XDG_CACHE_HOME=" + t.TempDir(), "OPBRIDGE_TF=", "LD_LIBRARY_PATH="}
 	for _, wheel := range wheels {
-		result := harness.Run(t, env, checkout(t)+"/opbridge", "install", wheel)
-		require.Zero(t, result.Code, result)
+		succeedsIn(t, firstRelease, env, "install", wheel)
 	}
 
 	succeeds := func(args ...string) string {

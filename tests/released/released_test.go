@@ -1,5 +1,5 @@
-// Package released holds this tree to the last release: what that stored must
-// still serve, and Prepare must not have become much slower. `make released` runs it.
+// Package released holds this tree to earlier releases: what they stored must still serve.
+// Kernel libraries and trial verdicts are not among that, since they are made again. `make released` runs it.
 package released
 
 import (
@@ -9,52 +9,77 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/cops"
+	"github.com/opbridge-go/opbridge/internal/sys/locate"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-func checkout(t testing.TB) string { return harness.Output(t, harness.Root(t), "scripts/released.sh") }
+// Each kind of file is held to the release that brought its format.
+const (
+	// firstRelease brought converted models, and installed runtimes and packages.
+	firstRelease = "1ddf4a3"
+	// lastRelease brought optimised models and bundles.
+	lastRelease = "fec9690"
+)
 
-func TestItsKernelLibraryStillServes(t *testing.T) {
-	// Where that release's `opbridge build` put it.
-	library := harness.Write(t, harness.Read(t, checkout(t), "build/libopbridge_ops.so"), t.TempDir(), "opbridge/lib/0123456789abcdef/libopbridge_ops.so")
-	env := []string{"OPBRIDGE_LIBRARY_PATH=", "XDG_CACHE_HOME=" + filepath.Join(library, "../../../..")}
-	for _, name := range []string{"transformer", "beam_search", "control_flow"} {
-		fixture := harness.Load(t, name)
-		result := fixture.Run(t, env, fixture.Model, "--mode", "native", "--json")
-		require.Contains(t, result.Stderr, "stale_library")
-		require.Contains(t, result.Stdout, `"library": "`+library+`"`)
-	}
+func checkout(t testing.TB, release string) string {
+	return harness.Output(t, harness.Root(t), "scripts/released.sh", release)
 }
 
-func TestItsConvertedModelsStillRun(t *testing.T) {
-	fixture, out := harness.Load(t, "beam_search"), t.TempDir()
-	result := harness.Run(t, nil, checkout(t)+"/opbridge", "convert", fixture.Model, out)
+// succeedsIn requires a release's command to succeed.
+func succeedsIn(t *testing.T, release string, env []string, args ...string) {
+	result := harness.Run(t, env, checkout(t, release)+"/opbridge", args...)
 	require.Zero(t, result.Code, result)
+}
+
+func TestConvertedModelsStillRun(t *testing.T) {
+	fixture, out := harness.Load(t, "beam_search"), t.TempDir()
+	succeedsIn(t, firstRelease, nil, "convert", fixture.Model, out)
 	fixture.Run(t, nil, out)
 }
 
-func TestItsVerdictsAndPackagesStillServe(t *testing.T) {
+func TestOptimisedModelsStillRun(t *testing.T) {
+	fixture, out := harness.Load(t, "fusion"), t.TempDir()
+	succeedsIn(t, lastRelease, nil, "optimize", fixture.Model, out)
+	for _, mode := range []string{"native", "fallback"} {
+		require.Contains(t, fixture.Run(t, nil, out, "--mode", mode, "--json").Stdout, "Opbridge")
+	}
+}
+
+func TestPackagesInFoldersWithoutABuildStillServe(t *testing.T) {
 	home := t.TempDir()
 	runtime, err := capi.Open()
 	require.NoError(t, err)
 	harness.OpLibrary(t, filepath.Join(home, "opbridge/packages", runtime.Version, "team/team.so"))
 	model, env := harness.Load(t, "mish").WithOps(t, "Addons>Mish", "TeamOp"), []string{"XDG_CACHE_HOME=" + home}
-	result := harness.Run(t, env, checkout(t)+"/opbridge", "inspect", model)
-	require.Zero(t, result.Code, result)
-
-	// With no child to try it in, only the remembered verdict can let it load.
-	env = append(env, "OPBRIDGE_TRIAL="+os.DevNull)
-	result = harness.Command(t, env, "inspect", model)
+	succeedsIn(t, firstRelease, env, "inspect", model)
+	result := harness.Command(t, env, "inspect", model)
 	require.Zero(t, result.Code, result)
 }
 
-func TestItsVerdictsYieldToANewTrial(t *testing.T) {
-	library := harness.OpLibrary(t, t.TempDir()+"/team.so", `-DON_LOAD=if (!getenv("TEAM_LICENCE")) abort()`)
-	for then, now := range map[string]string{"TEAM_LICENCE=1": "OTHER=1", "OTHER=1": "TEAM_LICENCE=1"} {
-		home := "XDG_CACHE_HOME=" + t.TempDir()
-		released := harness.Run(t, []string{home, then}, checkout(t)+"/opbridge", "inspect", library)
-		result := harness.Command(t, []string{home, now}, "inspect", library)
-		require.ElementsMatch(t, []int{0, 1}, []int{released.Code, result.Code}, "%v\n%v", released, result)
-	}
+func TestAnOldKernelLibraryIsRefused(t *testing.T) {
+	fixture, env := harness.Load(t, "transformer"), []string{"OPBRIDGE_LIBRARY_PATH=" + checkout(t, firstRelease) + "/build"}
+	result := fixture.Run(t, env, fixture.Model, "--json")
+	require.Contains(t, result.Stderr, "stale_library")
+	require.NotContains(t, result.Stdout, `"provider": "native"`)
+	require.Contains(t, result.Stdout, `"provider": "fallback"`)
+}
+
+// The service is this tree's command, beside a bundle that the release wrote.
+func TestBundlesStillServe(t *testing.T) {
+	dir, mish, old := t.TempDir(), harness.Load(t, "mish"), checkout(t, firstRelease)
+	succeedsIn(t, lastRelease, []string{"OPBRIDGE_LIBRARY_PATH=" + checkout(t, lastRelease) + "/build"}, "bundle", dir, "--for", mish.Model)
+	service := filepath.Join(dir, "service")
+	require.NoError(t, os.WriteFile(service, harness.Read(t, harness.Env(t, "OPBRIDGE_TEST_CLI")), 0o755))
+	t.Setenv("OPBRIDGE_TEST_CLI", service)
+	env := []string{"OPBRIDGE_TF=", "LD_LIBRARY_PATH=", "OPBRIDGE_LIBRARY_PATH="}
+	bundle := filepath.Join(dir, locate.BundleName)
+	require.Contains(t, mish.Run(t, env, mish.Model, "--json").Stdout, bundle+"/lib/")
+
+	// Once the kernels' sources change, its library is stale, and the fallback serves.
+	library := filepath.Join(bundle, cops.LibraryName)
+	require.NoError(t, os.Remove(library))
+	harness.Write(t, harness.Read(t, old, "build", cops.LibraryName), library)
+	require.Contains(t, mish.Run(t, env, mish.Model).Stderr, "Run `opbridge bundle` again")
 }
