@@ -53,8 +53,8 @@ const (
 	NoShapeFunction Code = "no_shape_function"
 	// HubModule: the model is a module of TensorFlow 1's Hub, whose state only Hub restores.
 	HubModule Code = "hub_module"
-	// DamagedWeights: a model's checkpoint is absent, cut short or changed, or is not that of its graph.
-	DamagedWeights Code = "damaged_weights"
+	// DamagedModel: a model lacks an asset or its weights, or those are cut short, changed, or another graph's.
+	DamagedModel Code = "damaged_model"
 	// UnsetState: a signature reads a variable or a table that loading the model never sets.
 	UnsetState Code = "unset_state"
 	// NoSignature: a model has no signature, and no saved function that can become one.

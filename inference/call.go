@@ -42,7 +42,7 @@ func (m *Model) Call(ctx context.Context, signature string, inputs map[string]Te
 		return nil, err
 	}
 	var fetched []tensor.Tensor
-	if len(step.fetches) > 0 {
+	if len(step.fetches)+len(e.targets) > 0 {
 		fetched, err = m.run(ctx, step.Step, feeds)
 		if err != nil {
 			return nil, err

@@ -26,6 +26,8 @@ type entry struct {
 	session         *capi.Session
 	inputs, outputs []port
 	defaults        map[string]*tfpb.TensorProto
+	// targets are the nodes to run, where there is no output to fetch.
+	targets []string
 	// usual is the step that feeds every input.
 	usual *step
 }
@@ -42,16 +44,18 @@ type step struct {
 	feeds, fetches []string
 }
 
-func newEntry(session *capi.Session, key string, described savedmodel.Signature, def *tfpb.SignatureDef) *entry {
-	e := &entry{key: key, described: described, session: session, defaults: def.GetDefaults()}
+func newEntry(session *capi.Session, key string, described savedmodel.Signature, def *tfpb.SignatureDef, targets []string) *entry {
+	e := &entry{key: key, described: described, session: session, defaults: def.GetDefaults(), targets: targets}
 	var inputErr, outputErr error
 	e.inputs, inputErr = portsOf("input", def.GetInputs())
 	e.outputs, outputErr = portsOf("output", def.GetOutputs())
 	err := errors.Join(inputErr, outputErr)
-	if def == nil {
-		err = errors.New("the model was replaced while it loaded: load it again")
-	}
-	if err == nil {
+	switch {
+	case def == nil:
+		err = errors.New("it is a saved function, which only preparing the model makes a signature: do not skip that")
+	case len(def.GetOutputs())+len(targets) == 0:
+		err = errors.New("it has no output, and the model does not say what it runs: export it with an output")
+	case err == nil:
 		e.usual, err = e.newStep(nil)
 	}
 	if err != nil {
@@ -89,7 +93,7 @@ func (e *entry) newStep(omitted []string) (s *step, err error) {
 			}
 		}
 	}
-	s.Step, err = e.session.Step(s.feeds, s.fetches)
+	s.Step, err = e.session.Step(s.feeds, s.fetches, e.targets...)
 	return s, err
 }
 

@@ -14,16 +14,15 @@ package inference
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/provide"
-	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -52,7 +51,7 @@ const maxThreads = 4096
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	info       *savedmodel.Model
-	session    *capi.Session
+	session    *prepare.Session
 	signatures map[string]*entry
 	// stopsEarly says that TensorFlow is told of deadlines.
 	stopsEarly bool
@@ -68,43 +67,66 @@ type Model struct {
 
 // Load opens a model as savedmodel.Open does with no tags, and loads it as LoadModel does.
 func Load(ctx context.Context, path string, opts *Options) (*Model, error) {
-	saved, err := savedmodel.Open(path)
+	source, err := prepare.Open(ctx, path, nil)
 	if err != nil {
 		return nil, err
 	}
-	return LoadModel(ctx, saved, opts)
+	return newModel(cmp.Or(opts, &Options{}).load(ctx, source.AsItIs()))
 }
 
-// LoadModel provides the ops that an opened model needs, and loads it into TensorFlow. It calls
-// saved.Prepare, so the fields and errors are those that Prepare gives, but for this: where the
-// fallback for an op has a loop, Dir is a copy with that loop in its graph, for deadlines to stop.
+// LoadModel provides the ops that an opened model needs, and loads it into TensorFlow. It prepares
+// it as saved.Prepare does, with the same fields and errors, but for this: where the fallback for an
+// op has a loop, Dir is a copy with that loop in its graph, for deadlines to stop. A copy is the
+// returned model's to release, so saved needs no Close on this account.
 //
-// The context can end the preparation, but not TensorFlow's own loading.
+// It loads one whole version, even while a deployment replaces the files, or else its error wraps
+// savedmodel.ErrChanged. The context can end the preparation, but not TensorFlow's own loading.
 func LoadModel(ctx context.Context, saved *savedmodel.Model, opts *Options) (*Model, error) {
 	opts = cmp.Or(opts, &Options{})
-	config, err := opts.config()
-	switch {
-	case err != nil:
-		return nil, err
-	case saved.Dir == "":
-		return nil, fmt.Errorf("%s is a frozen graph, which has no signature to call: export it as a SavedModel", saved.File)
-	case len(saved.Signatures) == 0:
-		return nil, fmt.Errorf("%s has no signature to call: export it with one", saved.File)
-	case !opts.SkipPrepare:
-		err = saved.Prepare(ctx, opts.forLoader()...)
-	}
-	err = cmp.Or(err, ctx.Err())
+	core, err := saved.Core()
 	if err != nil {
 		return nil, err
 	}
-	session, defs, err := startSession(saved, config)
+	core, session, err := opts.load(ctx, core)
+	saved.SetCore(core)
+	return newModel(core, session, err)
+}
+
+// load returns the model as it was prepared, if it got that far.
+func (o *Options) load(ctx context.Context, core *prepare.Model) (*prepare.Model, *prepare.Session, error) {
+	config, err := o.config()
 	if err != nil {
+		return nil, nil, err
+	}
+	if o.SkipPrepare {
+		if err := core.CheckCallable(); err != nil {
+			return nil, nil, err
+		}
+		session, err := core.Load(ctx, config)
+		return core, session, err
+	}
+	loaderOptions := o.Loader
+	if o.Threads > 0 {
+		loaderOptions = slices.Concat([]loader.Option{loader.WithThreads(o.Threads)}, loaderOptions)
+	}
+	settings, err := provide.NewSettings(loaderOptions...)
+	if err != nil {
+		return nil, nil, err
+	}
+	return core.Source.Load(ctx, prepare.Options{Settings: settings, SpliceLoops: true}, config)
+}
+
+func newModel(core *prepare.Model, session *prepare.Session, err error) (*Model, error) {
+	if errors.As(err, &prepare.LoadError{}) {
+		return nil, failure("TensorFlow cannot load the model", err)
+	} else if err != nil {
 		return nil, err
 	}
-	m := &Model{info: saved, session: session, signatures: map[string]*entry{}, steps: make(chan struct{}, maxSteps)}
-	m.stopsEarly = canStopEarly(session.Ops(), saved.Report)
-	for key, described := range saved.Signatures {
-		m.signatures[key] = newEntry(session, key, described, defs[key])
+	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, steps: make(chan struct{}, maxSteps)}
+	m.info.SetCore(core)
+	m.stopsEarly = canStopEarly(session.Ops(), m.info.Report)
+	for key, described := range m.info.Signatures {
+		m.signatures[key] = newEntry(session.Session, key, described, session.Signatures[key], core.Signatures[key].Targets)
 	}
 	return m, nil
 }
@@ -123,44 +145,12 @@ func (o *Options) config() (*tfpb.ConfigProto, error) {
 	return config, nil
 }
 
-func (o *Options) forLoader() []loader.Option {
-	own := []loader.Option{provide.Option[loader.Option](func(s *provide.Settings) { s.SpliceLoops = true })}
-	if o.Threads > 0 {
-		own = append(own, loader.WithThreads(o.Threads))
-	}
-	return slices.Concat(own, o.Loader)
-}
-
-func startSession(saved *savedmodel.Model, config *tfpb.ConfigProto) (*capi.Session, map[string]*tfpb.SignatureDef, error) {
-	tf, err := capi.Open()
-	if err != nil {
-		return nil, nil, err
-	}
-	if missing := tf.Lacks(capi.Sessions); missing != nil {
-		return nil, nil, fmt.Errorf("TensorFlow %s lacks %s: use 2.8 or later", tf.Version, missing[0])
-	}
-	dir := saved.Dir
-	// Without Prepare, nothing has given the model a plain path.
-	if modelfile.IsPattern(dir) {
-		folder, err := os.Open(dir)
-		if err != nil {
-			return nil, nil, err
-		}
-		defer folder.Close()
-		dir = fmt.Sprint("/proc/self/fd/", folder.Fd())
-	}
-	session, defs, err := tf.LoadSavedModel(dir, saved.Tags, config)
-	if err != nil {
-		return nil, nil, failure("TensorFlow cannot load the model", err)
-	}
-	return session, defs, nil
-}
-
 // Info returns the model's signatures and the loader's report. The caller must not change it.
 func (m *Model) Info() *savedmodel.Model { return m.info }
 
 // Close waits for the calls in flight and for what TensorFlow is still doing for cancelled ones, whose loops
-// it stops. Then it frees the model. Later calls return ErrClosed. It can be repeated, and its error is nil.
+// it stops. Then it frees the model, and releases any rewritten copy.
+// Later calls return ErrClosed. It can be repeated, and its error is nil.
 func (m *Model) Close() error {
 	m.admitting.Lock()
 	m.closed = true

@@ -17,7 +17,7 @@ package loader
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/plan"
@@ -39,7 +39,7 @@ var ErrNoRuntime = locate.ErrNoRuntime
 // an error too, which wraps that *Warning. The report comes with the error
 // whenever TensorFlow was found.
 func RegisterAll(opts ...Option) (*Report, error) {
-	return run(context.Background(), opts, func(*settings) plan.Request { return plan.Request{Ops: catalog.EagerNames()} })
+	return run(context.Background(), plan.Request{Ops: catalog.EagerNames()}, opts)
 }
 
 // Load checks and loads someone else's op library: a file, or all those in a
@@ -49,10 +49,7 @@ func RegisterAll(opts ...Option) (*Report, error) {
 // A refusal is a warning, and in mode Native an error too. Mode Fallback opens
 // no library, and says so with abi.LibrarySkipped. The context bounds the waiting and the trial, but not the load itself.
 func Load(ctx context.Context, path string, opts ...Option) (*Report, error) {
-	return run(ctx, opts, func(s *settings) plan.Request {
-		s.Libraries = append(s.Libraries, path)
-		return plan.Request{StandIn: true}
-	})
+	return run(ctx, plan.Request{StandIn: true}, append(slices.Clip(opts), WithLibraries(path)))
 }
 
 // Require provides the named ops, and loads only what they need: of the
@@ -61,26 +58,14 @@ func Load(ctx context.Context, path string, opts ...Option) (*Report, error) {
 //
 // For a SavedModel, savedmodel.Prepare finds the names and explains what is missing.
 func Require(ctx context.Context, ops []string, opts ...Option) (*Report, error) {
-	return run(ctx, opts, func(s *settings) plan.Request { return plan.Request{Ops: ops, Required: true, Model: s.Model} })
+	return run(ctx, plan.Request{Ops: ops, Required: true}, opts)
 }
 
-func run(ctx context.Context, opts []Option, request func(*settings) plan.Request) (*Report, error) {
-	s, err := newSettings(opts)
+func run(ctx context.Context, request plan.Request, opts []Option) (*Report, error) {
+	s, err := provide.NewSettings(opts...)
 	if err != nil {
 		return nil, err
 	}
-	asked := request(&s)
-	done, err := provide.Run(ctx, asked, s.Settings)
-	if done == nil {
-		return nil, err
-	}
-	logOnce(ctx, s.Logger, done.Warnings)
-	if s.Planned != nil {
-		s.Planned(done.Plan)
-	}
-	var failures []error
-	for _, failure := range done.Failures {
-		failures = append(failures, failure)
-	}
-	return newReport(done, Mode(s.Mode)), errors.Join(append(failures, err)...)
+	done, err := provide.Run(ctx, request, s)
+	return ReportOf(done), err
 }

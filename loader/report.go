@@ -94,9 +94,13 @@ func (r *Report) Op(name string) (Op, bool) {
 	return r.Ops[i], true
 }
 
-func newReport(done *provide.Result, mode Mode) *Report {
+// ReportOf is for opbridge's other packages, which alone have its argument. It returns nil for nil.
+func ReportOf(done *provide.Result) *Report {
+	if done == nil {
+		return nil
+	}
 	r := &Report{
-		Runtime: done.Runtime, Mode: mode, Ops: []Op{}, Libraries: []Library{}, Warnings: []Warning{},
+		Runtime: done.Runtime, Mode: Mode(done.Mode), Ops: []Op{}, Libraries: []Library{}, Warnings: []Warning{},
 		Missing: nilIfEmpty(done.Missing), Unused: nilIfEmpty(done.Unused),
 	}
 	for _, op := range done.Ops {
@@ -108,12 +112,6 @@ func newReport(done *provide.Result, mode Mode) *Report {
 	}
 	for _, lib := range done.Libraries {
 		r.Libraries = append(r.Libraries, Library{lib.Path, lib.Package, append([]string{}, lib.Ops...)})
-	}
-	for _, rewrite := range done.Rewrites {
-		r.Rewrites = append(r.Rewrites, Rewrite{rewrite.Ops, rewrite.Change, rewrite.Reason})
-	}
-	if done.Passes.Fuse || done.NoFusion != "" {
-		r.Fusion = &Fusion{Fused: map[string]int{}, Skipped: done.NoFusion}
 	}
 	for _, warning := range done.Warnings {
 		r.Warnings = append(r.Warnings, *warning)

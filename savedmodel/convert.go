@@ -2,15 +2,9 @@ package savedmodel
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
-	"strings"
 
-	"github.com/opbridge-go/opbridge/internal/model/graph"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
-	"github.com/opbridge-go/opbridge/internal/provide"
-	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/prepare"
+	"github.com/opbridge-go/opbridge/loader"
 )
 
 // Conversion is what Convert did.
@@ -24,10 +18,12 @@ type Conversion struct {
 	// DroppedJIT says that jit_compile was taken off the model's functions,
 	// because the TensorFlow at hand has no XLA and could not run them.
 	DroppedJIT bool `json:"dropped_jit,omitempty"`
+	// Rewrites lists what else was changed, since only Python could run the model as it was.
+	Rewrites []loader.Rewrite `json:"rewrites,omitempty"`
 }
 
 // ErrNotComposable is wrapped by Convert's error for a model with custom ops that have no composition.
-var ErrNotComposable = errors.New("cannot be composed from stock ops")
+var ErrNotComposable = prepare.ErrNotComposable
 
 // A ConvertOption changes a conversion.
 type ConvertOption func(*convertSettings)
@@ -53,46 +49,15 @@ func KeepOtherOps() ConvertOption { return func(s *convertSettings) { s.keepOthe
 //
 // All graphs and function bodies are converted. All else is kept, except the
 // fingerprint, and a model in text format is written in binary. The source is
-// not touched, and out appears whole or not at all. If out exists and is not
-// empty, the error wraps fs.ErrExist.
+// not touched, and out appears whole or not at all, with one version of the model.
+// If out exists and is not empty, the error wraps fs.ErrExist.
 //
 // Convert needs a TensorFlow, for the definitions of stock ops, and registers nothing with it.
 func Convert(ctx context.Context, path, out string, opts ...ConvertOption) (*Conversion, error) {
 	settings := newConvertSettings(opts)
-	done := &Conversion{Replaced: map[string]int{}, Kept: map[string]int{}}
-	var err error
-	done.Dir, err = export(ctx, "convert", path, out, settings.overwrite, func(graphs []*graph.Graph) error {
-		for _, g := range graphs {
-			if err := done.convert(ctx, g); err != nil {
-				return err
-			}
-		}
-		if len(done.Kept) > 0 && !settings.keepOthers {
-			return escape.Errorf("%s %w; serve the model through opbridge's loader, or convert the other ops with --keep-other-ops",
-				strings.Join(slices.Sorted(maps.Keys(done.Kept)), ", "), ErrNotComposable)
-		}
-		return nil
-	})
+	done, err := prepare.Export{Path: path, Out: out, Overwrite: settings.overwrite}.Convert(ctx, settings.keepOthers)
 	if err != nil {
 		return nil, err
 	}
-	return done, nil
-}
-
-// convert rewrites one graph, and counts what it did.
-func (c *Conversion) convert(ctx context.Context, g *graph.Graph) error {
-	survey := needs.OfAll(g)
-	planned, err := provide.PlanConversion(ctx, survey)
-	if err != nil {
-		return err
-	}
-	result, err := planned.Passes.Run(ctx, g)
-	for name, count := range result.Replaced {
-		c.Replaced[name] += count
-	}
-	for _, name := range planned.Kept {
-		c.Kept[name] += survey.Ops[name]
-	}
-	c.DroppedJIT = c.DroppedJIT || planned.Passes.Uncompile
-	return err
+	return &Conversion{done.Dir, done.Replaced, done.Kept, done.DroppedJIT, describeRewrites(done.Mends)}, nil
 }

@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 )
@@ -66,6 +68,9 @@ func damage(t *rapid.T, nodes []*tfpb.NodeDef) {
 // A service must outlive any graph. Each call gives a model that opens, or an error.
 func TestADamagedGraphIsRewrittenOrRefused(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "20151109"))
+	// Nothing writes a model while it is read, so there is no need to wait before each of these hundreds.
+	defer func(usual time.Duration) { snapshot.Settle = usual }(snapshot.Settle)
+	snapshot.Settle = 0
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("OPBRIDGE_LIBRARY_PATH", filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY")))
 	for _, name := range []string{"transformer", "control_flow", "jit_compile", "sentence_piece", "bert_tokenizer", "fusion"} {
@@ -94,6 +99,7 @@ func TestADamagedGraphIsRewrittenOrRefused(t *testing.T) {
 				case 2:
 					var prepared *Model
 					prepared, err = Prepare(t.Context(), source, WithOptimization(), loader.WithLogger(slog.New(slog.DiscardHandler)))
+					defer prepared.Close()
 					if err == nil {
 						dir = prepared.Dir
 					}

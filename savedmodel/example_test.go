@@ -14,6 +14,7 @@ func ExamplePrepare() {
 	if err != nil {
 		log.Fatal(err) // it names every missing op, and where to get it
 	}
+	defer model.Close()
 	// Next comes the binding's own tf.LoadSavedModel(model.Dir, model.Tags, nil).
 	fmt.Println(model.Tags)
 	fmt.Println(model.Signatures["serving_default"])

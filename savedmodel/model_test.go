@@ -114,28 +114,6 @@ func TestOpenNamesTheCause(t *testing.T) {
 	}
 }
 
-func FuzzScan(f *testing.F) {
-	for _, name := range []string{"mish", "jit_compile"} {
-		content, err := os.ReadFile(fixtures + name + "/model/saved_model.pb")
-		require.NoError(f, err)
-		f.Add(content, false)
-	}
-	f.Add([]byte(smallGraph), true)
-	f.Add([]byte(`meta_graphs { graph_def { `+smallGraph+` } signature_def { key: "s" value { inputs { key: "x" } } } }`), true)
-	f.Fuzz(func(t *testing.T, content []byte, text bool) {
-		file, err := modelfile.Parse(content, text, false)
-		if err != nil {
-			return
-		}
-		for _, meta := range file.Model.GetMetaGraphs() {
-			model := describe(file, meta)
-			for _, use := range model.survey.Uses {
-				require.Positive(t, model.Ops[use.Op()])
-			}
-		}
-	})
-}
-
 // BenchmarkOpen reports the time per node, which stays level if scanning is linear.
 // Half the nodes are in a chain of functions under jit_compile.
 func BenchmarkOpen(b *testing.B) {

@@ -2,13 +2,33 @@ package savedmodel
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/signature"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
+
+// Signature is a way to call a model.
+type Signature struct {
+	Inputs  map[string]Tensor `json:"inputs"`
+	Outputs map[string]Tensor `json:"outputs"`
+}
+
+// String lists the inputs and outputs, one to a line, indented.
+func (s Signature) String() string {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(s.Inputs)) {
+		lines = append(lines, escape.Sprintf("  input  %s: %s", key, s.Inputs[key]))
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Outputs)) {
+		lines = append(lines, escape.Sprintf("  output %s: %s", key, s.Outputs[key]))
+	}
+	return strings.Join(lines, "\n")
+}
 
 // Tensor is an input or output of a signature.
 type Tensor struct {
@@ -42,17 +62,14 @@ func (t Tensor) String() string {
 	return text
 }
 
-func describeSignature(meta *tfpb.MetaGraphDef, key string) Signature {
-	def := meta.GetSignatureDef()[key]
+func describeSignature(s *signature.Signature) Signature {
 	described := Signature{map[string]Tensor{}, map[string]Tensor{}}
-	for name, info := range def.GetInputs() {
+	for name, info := range s.GetInputs() {
 		input := describeTensor(info)
-		node, _, _ := strings.Cut(input.Name, ":")
-		hasDefault := func(n *tfpb.NodeDef) bool { return n.GetOp() == "PlaceholderWithDefault" && n.GetName() == node }
-		input.Optional = input.Name != "" && (def.GetDefaults()[name] != nil || slices.ContainsFunc(meta.GetGraphDef().GetNode(), hasDefault))
+		input.Optional = s.Optional[name]
 		described.Inputs[name] = input
 	}
-	for name, info := range def.GetOutputs() {
+	for name, info := range s.GetOutputs() {
 		described.Outputs[name] = describeTensor(info)
 	}
 	return described

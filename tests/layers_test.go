@@ -39,6 +39,7 @@ var layers = [][]string{
 	{"internal/plan"},
 	{"internal/source"},
 	{"internal/provide"},
+	{"internal/prepare"},
 	{"ops", "cops"},
 	{"loader"},
 	{"savedmodel", "ops/tfop"},

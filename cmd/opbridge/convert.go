@@ -50,7 +50,7 @@ and on a GPU. MODEL is not touched, and OUT appears whole or not at all.`,
 			if len(done.Replaced) == 0 {
 				text.WriteString("There was no op to replace\n")
 			}
-			return printResult(cmd, done, text.String()+"Wrote "+done.Dir+"\n")
+			return printResult(cmd, done, text.String()+describeRewrites(done.Rewrites)+"Wrote "+done.Dir+"\n")
 		},
 	}
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a SavedModel at OUT")

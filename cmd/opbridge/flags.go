@@ -45,6 +45,18 @@ func (f *loaderFlags) options() ([]loader.Option, error) {
 	return opts, nil
 }
 
+// args spells the flags again, for a child process.
+func (f *loaderFlags) args() []string {
+	args := []string{"--mode=" + f.mode, fmt.Sprint("--force=", f.force)}
+	for _, library := range f.libraries {
+		args = append(args, "--library="+library)
+	}
+	if len(f.tags) > 0 {
+		args = append(args, "--tags="+strings.Join(f.tags, ","))
+	}
+	return args
+}
+
 // printWarnings writes a report's warnings to stderr, except those that err is about to repeat.
 func printWarnings(cmd *cobra.Command, report *loader.Report, err error) {
 	if report == nil {

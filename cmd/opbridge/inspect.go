@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
 	"github.com/opbridge-go/opbridge/cops"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
@@ -29,7 +31,8 @@ func inspectCommand() *cobra.Command {
 It exits 1 if not, so it can gate a deployment. A model is a SavedModel or a frozen
 GraphDef; a library is a file, a folder or an unpacked wheel. Libraries are tried and
 loaded as a service would, and the verdicts are kept in the user's cache, so running
-this while building an image spares the service the trials.`,
+this while building an image spares the service the trials. Last, a model is really
+loaded, in a child process.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts, err := f.options()
@@ -39,19 +42,23 @@ this while building an image spares the service the trials.`,
 			if modelfile.IsLibrary(args[0]) {
 				return inspectLibrary(cmd, args[0], opts)
 			}
-			return inspectModel(cmd, args[0], f.tags, opts)
+			return inspectModel(cmd, args[0], &f, opts)
 		},
 	}
 	f.addTo(cmd)
 	return cmd
 }
 
-func inspectModel(cmd *cobra.Command, path string, tags []string, opts []loader.Option) error {
-	model, err := savedmodel.Open(path, tags...)
+func inspectModel(cmd *cobra.Command, path string, f *loaderFlags, opts []loader.Option) error {
+	model, err := savedmodel.Open(path, f.tags...)
 	if err != nil {
 		return err
 	}
+	defer model.Close()
 	unfit := model.Prepare(cmd.Context(), opts...)
+	if unfit == nil {
+		unfit = tryModel(cmd.Context(), model, f)
+	}
 	printWarnings(cmd, model.Report, unfit)
 
 	var text strings.Builder
@@ -74,13 +81,32 @@ func inspectModel(cmd *cobra.Command, path string, tags []string, opts []loader.
 		escape.Fprintf(&text, "Ops: %s\n", strings.Join(others, " "))
 	} else {
 		escape.Fprintf(&text, "Stock ops: %s\n", strings.Join(others, " "))
-		text.WriteString(describeRewrites(model) + conclusion(model.Report, unfit == nil))
+		text.WriteString(describeRewrites(model.Report.Rewrites))
+		if model.Dir != model.SourceDir {
+			escape.Fprintf(&text, "The rewritten copy is in %s\n", model.Dir)
+		}
+		text.WriteString(conclusion(model.Report, unfit == nil))
 	}
 	result := struct {
 		OK bool `json:"ok"`
 		*savedmodel.Model
 	}{unfit == nil, model}
 	return errors.Join(unfit, printResult(cmd, result, text.String()))
+}
+
+// tryModel returns why a prepared model does not load or has nothing to call, and adds that to its problems.
+func tryModel(ctx context.Context, model *savedmodel.Model, f *loaderFlags) error {
+	core, err := model.Core()
+	if err == nil && !core.Survey.Frozen {
+		err = core.CheckCallable()
+	}
+	if err == nil {
+		err = loadcheck.Model(ctx, model, f.args(), nil)
+	}
+	if problem := (*loader.Warning)(nil); errors.As(err, &problem) {
+		model.Problems = append(model.Problems, *problem)
+	}
+	return err
 }
 
 // providerOf says what becomes of a custom op. For a stock op it returns "".
@@ -102,12 +128,9 @@ func providerOf(model *savedmodel.Model, name string) string {
 	return ""
 }
 
-func describeRewrites(model *savedmodel.Model) (text string) {
-	for _, rewrite := range model.Report.Rewrites {
+func describeRewrites(rewrites []loader.Rewrite) (text string) {
+	for _, rewrite := range rewrites {
 		text += escape.Sprintf("Rewrite: %s\n  because %s\n", rewrite.Change, rewrite.Reason)
-	}
-	if text != "" {
-		text += "The rewritten copy is in " + model.Dir + "\n"
 	}
 	return text
 }

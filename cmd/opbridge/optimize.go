@@ -37,7 +37,7 @@ The copy gives the same results, to rounding. It needs opbridge to run, and
 			if err != nil {
 				return err
 			}
-			return printResult(cmd, done, describeFusion(&done.Fusion)+"Wrote "+done.Dir+"\n")
+			return printResult(cmd, done, describeFusion(&done.Fusion)+describeRewrites(done.Rewrites)+"Wrote "+done.Dir+"\n")
 		},
 	}
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a SavedModel at OUT")

@@ -105,7 +105,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) error {
 
 // load prepares the model itself, to warn before TensorFlow starts. With no deadline, it needs no loop spliced.
 func (f *runFlags) load(cmd *cobra.Command, saved *savedmodel.Model, opts []loader.Option) (*inference.Model, error) {
-	if f.mode != "none" && len(saved.Signatures) > 0 {
+	if f.mode != "none" && len(saved.Signatures) > 0 { // else loading says why there is nothing to call
 		err := saved.Prepare(cmd.Context(), opts...)
 		printWarnings(cmd, saved.Report, err)
 		if err != nil {

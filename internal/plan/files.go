@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/abi"
@@ -17,6 +18,8 @@ type Model struct {
 	Frozen bool
 	// PatternPath says that TensorFlow would not find its variables by their path.
 	PatternPath bool
+	// HasAssets says that its graph is given the paths of files in its folder.
+	HasAssets bool
 	// Mends lists what package mend changes in it. The needs are those of the mended graph.
 	Mends []Rewrite
 	// Flaws lists what is wrong with it on any runtime.
@@ -41,6 +44,18 @@ func (p *planner) rewriteForFiles() {
 		p.addRewrite(nil, "gave the model's files a folder with a plain name",
 			`TensorFlow reads the path of the variables as a pattern, in which [ and \ are special`)
 	}
+	if model.HasAssets && slices.ContainsFunc(model.Uses, p.readsFilesInCalls) {
+		p.Rewrites = append(p.Rewrites, Rewrite{
+			Change: "copied the model's assets", Reason: "its calls read files, which a deployment may replace", Optional: true,
+		})
+	}
+}
+
+// fileReaders matches the stock ops that open a file by its path.
+var fileReaders = regexp.MustCompile(`^(ReadFile|InitializeTableFromTextFile|GenerateVocabRemapping|(TextLine|TFRecord|FixedLengthRecord|CSV)Dataset)(V2)?$`)
+
+func (p *planner) readsFilesInCalls(use *needs.Use) bool {
+	return fileReaders.MatchString(use.Op()) && slices.ContainsFunc(p.runs(use), func(e needs.Entry) bool { return e != needs.Always })
 }
 
 // flaws returns the model's flaws as faults.

@@ -50,9 +50,6 @@ func (c *call) surveyOffers(request plan.Request) plan.Offers {
 			places = append(places, foreign.Place{Path: path})
 		}
 		offers.Given = c.foreign.Survey(c.ctx, places)
-		if c.Surveyed != nil {
-			c.Surveyed(offers.Given)
-		}
 	case request.StandIn:
 		// The last is the one that the call is about.
 		offers.Given = []*plan.Library{foreign.Skip(c.ctx, c.Libraries[len(c.Libraries)-1])}

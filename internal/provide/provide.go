@@ -7,54 +7,24 @@ package provide
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/plan"
+	"github.com/opbridge-go/opbridge/internal/source/foreign"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
-
-// Settings is what the loader's options set.
-type Settings struct {
-	Mode   string
-	Policy plan.Policy
-	Logger *slog.Logger
-
-	Force                  bool
-	LibraryPath, Libraries []string
-	Threads                *int
-	TrialCommand           string
-	TrialOff               bool
-	TrialTimeout           time.Duration
-	Optimize               bool
-
-	// Model and Planned are how package savedmodel gives loader.Require a model's needs, and gets the plan.
-	Model   *plan.Model
-	Planned func(*plan.Plan)
-	// Surveyed is how the command learns which of the given libraries can load.
-	Surveyed func([]*plan.Library)
-	// SpliceLoops is the request's. Package inference sets it.
-	SpliceLoops bool
-}
-
-func (s *Settings) own() *Settings { return s }
-
-// Option returns a loader.Option, for the packages above the loader. Its parameter embeds Settings.
-func Option[O ~func(P), P interface{ own() *Settings }](set func(*Settings)) O {
-	return func(p P) { set(p.own()) }
-}
 
 // Result is the last plan of a call, with its steps taken.
 type Result struct {
 	*plan.Plan
 	Runtime abi.Runtime
+	Mode    string
 }
 
-// process is what has been applied so far. Holding turn gives access to it.
+// process is what has been applied so far. Lock it by sending on turn; unlike a mutex, that wait can be cancelled.
 var process = struct {
 	turn      chan struct{}
 	loaded    []*plan.Library
@@ -79,16 +49,29 @@ func inTurn(ctx context.Context, work func(*capi.Runtime) error) error {
 	return work(tf)
 }
 
-// Run provides what a request needs. It has a result whenever TensorFlow was found.
-func Run(ctx context.Context, request plan.Request, settings Settings) (result *Result, err error) {
-	request.SpliceLoops, request.Optimize = settings.SpliceLoops, settings.Optimize
+// Run provides what a request needs, and logs the warnings that are new. It has a result
+// whenever TensorFlow was found. Its error wraps the plan's failures, but not a model's problems.
+func Run(ctx context.Context, request plan.Request, settings Settings) (*Result, error) {
+	result, err := planAndApply(ctx, request, settings)
+	if result == nil {
+		return nil, err
+	}
+	logOnce(ctx, settings.Logger, result.Warnings)
+	var failures []error
+	for _, failure := range result.Failures {
+		failures = append(failures, failure)
+	}
+	return result, errors.Join(append(failures, err)...)
+}
+
+func planAndApply(ctx context.Context, request plan.Request, settings Settings) (result *Result, err error) {
 	err = inTurn(ctx, func(tf *capi.Runtime) error {
 		c := newCall(ctx, tf, settings)
 		offers := c.surveyOffers(request)
 		for {
 			view := newRegistry(tf)
 			view.prefetch(request.Model)
-			result = &Result{plan.Make(request, factsOf(view), offers, settings.Policy), c.runtime}
+			result = &Result{plan.Make(request, factsOf(view), offers, settings.Policy), c.runtime, settings.Mode}
 			if ctx.Err() != nil {
 				// A survey that was cut short says nothing true.
 				result.Plan = plan.Make(plan.Request{}, factsOf(view), plan.Offers{Ops: offers.Ops}, plan.Policy{})
@@ -109,6 +92,15 @@ func Run(ctx context.Context, request plan.Request, settings Settings) (result *
 		}
 	})
 	return result, err
+}
+
+// Survey checks and tries the op libraries at a path, as Run would. It loads none.
+func Survey(ctx context.Context, path string, settings Settings) (libraries []*plan.Library, err error) {
+	err = inTurn(ctx, func(tf *capi.Runtime) error {
+		libraries = newCall(ctx, tf, settings).foreign.Survey(ctx, []foreign.Place{{Path: path}})
+		return ctx.Err()
+	})
+	return libraries, err
 }
 
 // PlanConversion plans a graph that needs no custom op. It registers nothing.

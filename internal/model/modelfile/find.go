@@ -17,6 +17,12 @@ const (
 	TextName   = "saved_model.pbtxt"
 )
 
+// Checkpoint is how the names of the checkpoint's files start, in a model's folder.
+const Checkpoint = "variables/variables"
+
+// IsGraphName reports whether a file's name is one of those.
+func IsGraphName(name string) bool { return name == BinaryName || name == TextName }
+
 // Find returns the graph file that a path means. The path is a SavedModel's
 // folder, a file, or a TensorFlow Serving folder, which means its highest version.
 func Find(path string) (string, error) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
 	"os"
@@ -27,17 +26,9 @@ const (
 
 // File is a graph file that has been read.
 type File struct {
-	Path  string
 	Model *tfpb.SavedModel
 	// Frozen says that the file held a bare GraphDef, which is now Model's only graph.
-	Frozen   bool
-	Checksum Checksum
-}
-
-// Checksum tells whether a file has changed.
-type Checksum struct {
-	Size int
-	CRC  uint32
+	Frozen bool
 }
 
 // impostors are the files most often given for a model, by how they start.
@@ -90,11 +81,10 @@ func Read(path string, whole bool) (*File, error) {
 	if err != nil {
 		return nil, escape.Errorf("%s %w", path, err)
 	}
-	if name := filepath.Base(path); !file.Frozen && name != BinaryName && name != TextName {
+	if !file.Frozen && !IsGraphName(filepath.Base(path)) {
 		return nil, fmt.Errorf("%s is a SavedModel, which TensorFlow loads only under the name %s or %s: rename it",
 			path, BinaryName, TextName)
 	}
-	file.Path, file.Checksum = path, Checksum{len(data), crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))}
 	return file, nil
 }
 

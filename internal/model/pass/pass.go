@@ -26,7 +26,7 @@ const (
 // Job is what the passes are to do. With the zero value they do nothing.
 type Job struct {
 	// Stock gives the definitions of the ops that new nodes may have.
-	Stock catalog.Stock
+	Stock catalog.Stock `json:"-"`
 
 	// Uncompile takes jit_compile off every function.
 	Uncompile bool

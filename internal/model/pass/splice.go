@@ -17,9 +17,9 @@ import (
 // Replacement says which nodes of an op to splice, and with what.
 type Replacement struct {
 	// Op is the definition that fits the model's nodes: the current one, or a former.
-	Op *catalog.Op
+	Op *catalog.Op `json:"-"`
 	// Inline is as for catalog.Op.Expand.
-	Inline func(name string) *catalog.Op
+	Inline func(name string) *catalog.Op `json:"-"`
 	// OnlyCompiled leaves the nodes that are not under jit_compile.
 	OnlyCompiled bool
 	// Except leaves the nodes that these kernels serve.

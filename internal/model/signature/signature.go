@@ -4,8 +4,32 @@ package signature
 import (
 	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
+
+// Signature is one way to call a model.
+type Signature struct {
+	*tfpb.SignatureDef
+	// Optional holds the inputs that have a default, in the signature or in the graph.
+	Optional map[string]bool
+	// Targets names the nodes to run, if it has no outputs.
+	Targets []string
+}
+
+// Read returns some signatures of a graph, by key.
+func Read(g *graph.Graph, keys []string) map[string]*Signature {
+	signatures := make(map[string]*Signature, len(keys))
+	for _, key := range keys {
+		s := &Signature{SignatureDef: g.Meta.GetSignatureDef()[key], Optional: map[string]bool{}}
+		for name, input := range s.GetInputs() {
+			s.Optional[name] = input.GetName() != "" &&
+				(s.GetDefaults()[name] != nil || g.Main().Node(input.GetName()).Op() == "PlaceholderWithDefault")
+		}
+		signatures[key] = s
+	}
+	return signatures
+}
 
 // Value is one input or output.
 type Value struct {

@@ -1,18 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
-	"github.com/opbridge-go/opbridge/internal/sys/escape"
 )
 
 // Target is a folder of the user's choice for a whole copy of a model, with no links.
@@ -69,9 +68,9 @@ func within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// Write builds the model beside the target, from the folder of the source's graph
-// file and a new graph, and then moves it into place.
-func (t *Target) Write(ctx context.Context, graphFile string, graph []byte) error {
+// Write builds the model beside the target, from a snapshot of everything and a new graph. It moves
+// that into place only if the source has not changed meanwhile.
+func (t *Target) Write(ctx context.Context, files *snapshot.View, graph []byte) error {
 	stage, err := cache.NewStage(filepath.Dir(t.Dir))
 	if err != nil {
 		return err
@@ -79,18 +78,7 @@ func (t *Target) Write(ctx context.Context, graphFile string, graph []byte) erro
 	defer stage.Close()
 
 	const name = "model"
-	if err := copyTree(ctx, filepath.Dir(graphFile), stage.Path(name), modelfile.Companions, nil); err != nil {
-		return err
-	}
-	info, err := os.Stat(graphFile)
-	if err != nil {
-		return err
-	}
-	err = writeFile(stage.Path(name, modelfile.BinaryName), info.Mode(), func(file *os.File) error {
-		_, err := file.Write(graph)
-		return errors.Join(err, ctx.Err())
-	})
-	if err != nil {
+	if err := files.Outcome(copyAll(ctx, files, graph, stage.Path(name))); err != nil {
 		return err
 	}
 	if t.replaces {
@@ -99,64 +87,31 @@ func (t *Target) Write(ctx context.Context, graphFile string, graph []byte) erro
 	return stage.Publish(name, t.Dir)
 }
 
-// copyTree copies a file, or what list finds in a folder. It follows links, which
-// model caches are made of; above holds the folders on the way, to catch a cycle.
-func copyTree(ctx context.Context, from, to string, list func(string) ([]string, error), above []fs.FileInfo) error {
-	info, err := os.Stat(from)
-	switch {
-	case err != nil:
-		return err
-	case info.Mode().IsRegular():
-		return copyFile(ctx, from, to, info.Mode())
-	case !info.IsDir():
-		return escape.Errorf("cannot copy %s, which is neither a file nor a folder: move it out of the model", from)
-	case slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
-		return escape.Errorf("cannot copy %s, a link that leads back to itself or to the output: remove it", from)
-	}
-	names, err := list(from)
+// copyAll makes files that are as private as their sources, and are on the disk before they are moved into place.
+func copyAll(ctx context.Context, files *snapshot.View, graph []byte, dir string) error {
+	root, err := os.Stat(files.Path())
 	if err != nil {
 		return err
 	}
-	if err := os.Mkdir(to, info.Mode().Perm()|0o700); err != nil {
-		return err
-	}
-	made, err := os.Stat(to)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		err := copyTree(ctx, filepath.Join(from, name), filepath.Join(to, name), modelfile.List, append(above, info, made))
+	for _, file := range append([]snapshot.File{{Name: ".", Info: root}}, files.Files...) {
+		if err := cmp.Or(file.Err, ctx.Err()); err != nil {
+			return err
+		}
+		path, mode := filepath.Join(dir, file.Name), file.Info.Mode().Perm()
+		switch {
+		case file.Info.IsDir():
+			err = os.Mkdir(path, mode|0o700)
+		case file.Name == files.Graph:
+			err = writeFile(filepath.Join(dir, modelfile.BinaryName), mode|0o600, func(to *os.File) error {
+				_, err := to.Write(graph)
+				return errors.Join(err, to.Sync())
+			})
+		default:
+			err = writeFile(path, mode|0o600, func(to *os.File) error { return errors.Join(readInto(ctx, to, files.Path(file.Name)), to.Sync()) })
+		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func copyFile(ctx context.Context, from, to string, mode fs.FileMode) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	return writeFile(to, mode, func(file *os.File) error {
-		// In pieces, so that gigabytes of variables can be interrupted.
-		for ctx.Err() == nil {
-			if _, err := io.CopyN(file, source, 64<<20); errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-		}
-		return ctx.Err()
-	})
-}
-
-// writeFile makes a file that is as private as its source, and is on the disk before it is moved into place.
-func writeFile(path string, mode fs.FileMode, fill func(*os.File) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm()|0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(fill(file), file.Sync(), file.Close())
+	return ctx.Err()
 }

@@ -2,12 +2,11 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -15,41 +14,48 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 )
 
-// unusedLife is how long a copy stays that nobody asks for, such as one made for another TensorFlow.
-const unusedLife = 30 * 24 * time.Hour
+const (
+	// unusedLife is how long a copy stays that nobody asks for, such as one made for another TensorFlow.
+	unusedLife = 30 * 24 * time.Hour
+	// keptReleased is how many of the copies that a process has closed outlast its next new one. A service
+	// that goes from version to version leaves no more, and one that only shuts down keeps all for its next start.
+	keptReleased = 2
+)
 
-// removeStale discards, from the stage's folder, the copies that no process holds and that
-// are unused, or whose source is gone or has become the current one. What fails stays until next time.
-func removeStale(stage *cache.Stage, current Source) {
+// removeStale discards from the stage's folder, before a new copy is put there, those that are of no more use.
+func removeStale(stage *cache.Stage, current record) {
+	superseded := holds.released[:max(0, len(holds.released)-keptReleased)]
+	holds.released = holds.released[len(superseded):]
 	root := filepath.Dir(stage.Dir)
-	entries, _ := os.ReadDir(root)
+	entries, _ := os.ReadDir(root) // what is missed now goes next time
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
-		record := filepath.Join(dir, recordName)
-		info, err := os.Stat(record)
-		if err != nil || strings.HasPrefix(entry.Name(), ".") {
-			continue
+		// A stage has no record of its own.
+		info, err := os.Stat(filepath.Join(dir, recordName))
+		if err == nil && (slices.Contains(superseded, dir) || time.Since(info.ModTime()) > unusedLife || outlivedItsSource(dir, current)) {
+			discardUnheld(stage, dir)
 		}
-		if outlivedItsSource(record, current) {
-			release(dir)
-		} else if time.Since(info.ModTime()) < unusedLife {
-			continue
-		}
-		lock := flock.New(record, flock.SetFlag(os.O_RDWR))
-		unheld, _ := lock.TryLock()
-		if unheld {
-			_ = stage.Discard(dir)
-		}
-		_ = lock.Close()
 	}
 }
 
-func outlivedItsSource(record string, current Source) bool {
-	var source Source
-	data, _ := os.ReadFile(record)
-	if json.Unmarshal(data, &source) != nil {
+func outlivedItsSource(dir string, current record) bool {
+	r, err := readRecord(dir)
+	if err != nil {
 		return true
 	}
-	_, err := os.Stat(string(source.File))
-	return errors.Is(err, fs.ErrNotExist) || bytes.Equal(source.File, current.File) && source.Checksum != current.Checksum
+	_, err = os.Stat(string(r.Source))
+	return errors.Is(err, fs.ErrNotExist) || bytes.Equal(r.Source, current.Source) && r.Version != current.Version
+}
+
+// discardUnheld leaves a copy that any process holds. What it fails to discard stays until next time.
+func discardUnheld(stage *cache.Stage, dir string) {
+	// On NFS, a process's own locks do not stop it.
+	if holds.byDir[dir] != nil {
+		return
+	}
+	lock := flock.New(filepath.Join(dir, recordName), flock.SetFlag(os.O_RDWR))
+	if unheld, _ := lock.TryLock(); unheld {
+		_ = stage.Discard(dir)
+	}
+	_ = lock.Close()
 }

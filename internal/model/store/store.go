@@ -1,77 +1,59 @@
-// Package store keeps rewritten copies of models. A copy is a folder with a graph
-// file, links to all else in the source's folder, and a record of that source.
+// Package store keeps rewritten copies of models, and writes whole ones to a folder of the user's choice.
 //
-// Its name comes from its content, so processes agree without talking, and a changed
-// source gets a new one. Each process holds a shared lock on the copies that it has been
-// given, and only a copy that nobody holds is ever removed.
+// A copy is named by what it is made from, so processes agree without talking, and a later
+// start finds it without rewriting anything. Each process holds a shared lock on the copies
+// that it has not closed, and only a copy that nobody holds is ever removed.
 package store
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 )
 
-// Source is the graph file that a copy is made from.
-type Source struct {
-	// File is bytes, since a JSON string cannot hold every path.
-	File     []byte
-	Checksum modelfile.Checksum
+// Copy is a hold on a copy, which stays until Close.
+type Copy struct {
+	Dir string
+	// Notes are those that it was put with.
+	Notes []byte
+	// Unmixable says that no change to the source can alter what loads from Dir. All is copied,
+	// except perhaps the checkpoint's data, which TensorFlow checks against the copied index.
+	Unmixable bool
+
+	key    *Key
+	closed bool
 }
 
-// recordName is the file in a copy that holds its Source. It is what is locked, and its time is that of the last use.
-const recordName = ".opbridge-source"
-
-// held holds this process's locks, by the copy's folder.
-var held = struct {
+// holds is this process's. It is global so that a copy which is never closed keeps its lock, and needs only one.
+var holds = struct {
 	sync.Mutex
-	locks map[string]*flock.Flock
-}{locks: map[string]*flock.Flock{}}
+	byDir map[string]*hold
+	// released lists the folders that were held and no longer are, oldest first.
+	released []string
+}{byDir: map[string]*hold{}}
 
-// content is what a copy consists of.
-type content struct {
-	// files holds the content of each file by its name, and links each link's target.
-	files map[string][]byte
-	links map[string]string
+type hold struct {
+	lock  *flock.Flock
+	count int
 }
 
-// Put returns the folder of a copy of a model with another graph, or if that is nil with
-// its own. It uses the user's cache, or else a temporary folder.
-func Put(ctx context.Context, source Source, graph []byte) (string, error) {
-	c, err := contentOf(source, graph)
-	if err != nil {
-		return "", err
+// replaceLock keeps the newest lock, since a damaged copy may have been made again.
+func (h *hold) replaceLock(lock *flock.Flock) {
+	if h.lock != nil {
+		_ = h.lock.Close() // it was only read
 	}
-	name := c.name()
-	held.Lock()
-	defer held.Unlock()
-	var failures []error
-	for _, root := range roots {
-		dir, err := root()
-		if err == nil && modelfile.IsPattern(dir) {
-			err = fmt.Errorf("TensorFlow would read %s as a pattern", dir)
-		}
-		if err == nil {
-			err = c.put(filepath.Join(dir, name), source)
-		}
-		if err == nil || ctx.Err() != nil {
-			return filepath.Join(dir, name), ctx.Err()
-		}
-		failures = append(failures, err)
-	}
-	return "", errors.Join(failures...)
+	h.lock = lock
 }
 
 // roots lists the places for copies, best first. A container with a read-only root still has the last.
@@ -81,111 +63,122 @@ var roots = []func() (string, error){
 	func() (string, error) { return cache.Temporary("/dev/shm") },
 }
 
-func contentOf(source Source, graph []byte) (*content, error) {
-	record, err := json.Marshal(source)
-	if err != nil {
-		return nil, err
-	}
-	c := &content{files: map[string][]byte{recordName: record}, links: map[string]string{}}
-	dir, graphName := filepath.Split(string(source.File))
-	names, err := modelfile.Companions(dir)
-	if graph == nil {
-		names = append(names, graphName)
-	} else {
-		c.files[modelfile.BinaryName] = graph
-	}
-	// Not resolved: where the source's own links lead may change, as in a Kubernetes volume.
-	for _, name := range names {
-		if name != recordName {
-			c.links[name] = filepath.Join(dir, name)
+// inFirstRoot tries each folder that the copy may have, until one gives it.
+func (k *Key) inFirstRoot(try func(dir string) (*Copy, error)) (*Copy, error) {
+	holds.Lock()
+	defer holds.Unlock()
+	var failures []error
+	for _, find := range roots {
+		root, err := find()
+		if err == nil && modelfile.IsPattern(root) {
+			err = fmt.Errorf("TensorFlow would read %s as a pattern", root)
 		}
+		var held *Copy
+		if err == nil {
+			held, err = try(filepath.Join(root, k.name))
+		}
+		if held != nil || errors.Is(err, snapshot.ErrChanged) {
+			return held, err
+		}
+		failures = append(failures, err)
 	}
-	return c, err
+	return nil, errors.Join(failures...)
 }
 
-func (c *content) name() string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q\n", c.links, c.files[recordName]) // maps print in order
-	hash.Write(c.files[modelfile.BinaryName])
-	return fmt.Sprintf("%.16x", hash.Sum(nil))
+// Find returns the copy, or nil if there is no intact one.
+func (k *Key) Find() *Copy {
+	held, _ := k.inFirstRoot(func(dir string) (*Copy, error) { return k.hold(dir), nil }) // Put says what is wrong with a folder
+	return held
 }
 
-// put makes sure that a folder has the content, and holds it.
-func (c *content) put(dir string, source Source) error {
-	if c.hold(dir) {
-		return nil
-	}
-	stage, err := cache.NewStage(filepath.Dir(dir))
-	if err != nil {
-		return err
-	}
-	defer stage.Close()
-	removeStale(stage, source)
-
-	const name = "copy"
-	if err := c.write(stage.Path(name)); err != nil {
-		return err
-	}
-	// If the place is taken, another process was faster, or what is there is damaged.
-	err = stage.Publish(name, dir)
-	if err != nil && !c.hold(dir) {
-		err = stage.Replace(name, dir)
-	}
-	if c.hold(dir) {
-		return nil
-	}
-	return errors.Join(err, fmt.Errorf("%s was removed or changed as it was written", dir))
-}
-
-func (c *content) write(dir string) error {
-	// The graph may hold weights, and the source may be private.
-	failures := []error{os.Mkdir(dir, 0o700)}
-	for name, data := range c.files {
-		failures = append(failures, os.WriteFile(filepath.Join(dir, name), data, 0o600))
-	}
-	for name, target := range c.links {
-		failures = append(failures, os.Symlink(target, filepath.Join(dir, name)))
-	}
-	for _, err := range failures {
+// Put writes the copy, in the user's cache or else a temporary folder.
+func (k *Key) Put(ctx context.Context, content Content) (*Copy, error) {
+	return k.inFirstRoot(func(dir string) (*Copy, error) {
+		stage, err := cache.NewStage(filepath.Dir(dir))
 		if err != nil {
-			return err
+			return nil, err
 		}
-	}
-	return nil
+		defer stage.Close()
+		removeStale(stage, k.record())
+
+		const name = "copy"
+		if err := k.write(ctx, stage.Path(name), content); err != nil {
+			return nil, err
+		}
+		// If the place is taken, another process was faster, or what is there is damaged.
+		err = stage.Publish(name, dir)
+		held := k.hold(dir)
+		if held == nil && err != nil {
+			err = stage.Replace(name, dir)
+			held = k.hold(dir)
+		}
+		if held == nil {
+			return nil, errors.Join(err, fmt.Errorf("%s was removed or changed as it was written", dir))
+		}
+		return held, nil
+	})
 }
 
-// hold reports whether a folder has the content, and if so keeps others from removing it.
-func (c *content) hold(dir string) bool {
-	record := filepath.Join(dir, recordName)
-	lock := flock.New(record, flock.SetFlag(os.O_RDONLY))
+// hold keeps others from removing the copy in a folder. It returns nil if that is not intact.
+func (k *Key) hold(dir string) *Copy {
+	lock := flock.New(filepath.Join(dir, recordName), flock.SetFlag(os.O_RDONLY))
 	_ = lock.RLock() // without the file it is not intact, and without locks nobody removes it
-	if !c.isIn(dir) {
+	r, err := readRecord(dir)
+	if err != nil || r.Version != k.version || !r.isIntact(dir) {
 		_ = lock.Close()
-		return false
+		return nil
 	}
-	release(dir)
-	held.locks[dir] = lock
-	_ = os.Chtimes(record, time.Time{}, time.Now()) // a read-only cache serves all the same
-	return true
+	h := holds.byDir[dir]
+	if h == nil {
+		h = &hold{}
+		holds.byDir[dir] = h
+	}
+	h.count++
+	h.replaceLock(lock)
+	holds.released = slices.DeleteFunc(holds.released, func(other string) bool { return other == dir })
+	markUsed(dir)
+	return &Copy{Dir: dir, Notes: r.Notes, Unmixable: r.Unmixable, key: k}
 }
 
-func release(dir string) {
-	if lock := held.locks[dir]; lock != nil {
-		_ = lock.Close()
-		delete(held.locks, dir)
-	}
+func markUsed(dir string) {
+	_ = os.Chtimes(filepath.Join(dir, recordName), time.Time{}, time.Now()) // a read-only cache serves all the same
 }
 
-func (c *content) isIn(dir string) bool {
-	for name, want := range c.files {
-		if data, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(data, want) {
-			return false
-		}
+// Share returns another hold on the copy. After Close, the copy may be gone.
+func (c *Copy) Share() (*Copy, error) {
+	holds.Lock()
+	defer holds.Unlock()
+	if !c.closed {
+		shared := *c
+		holds.byDir[c.Dir].count++
+		return &shared, nil
 	}
-	for name, want := range c.links {
-		if target, _ := os.Readlink(filepath.Join(dir, name)); target != want {
-			return false
-		}
+	if again := c.key.hold(c.Dir); again != nil {
+		return again, nil
 	}
-	return true
+	return nil, fmt.Errorf("the model's copy in %s was closed, and is gone: prepare the model again", c.Dir)
+}
+
+// Close releases the hold. The copy stays for the next start, unless its source has changed. It can be repeated.
+func (c *Copy) Close() {
+	holds.Lock()
+	defer holds.Unlock()
+	if c.closed {
+		return
+	}
+	c.closed = true
+	h := holds.byDir[c.Dir]
+	if h.count--; h.count > 0 {
+		return
+	}
+	h.replaceLock(nil)
+	delete(holds.byDir, c.Dir)
+	if files, err := c.key.files.Open(); err == nil {
+		files.Close()
+		markUsed(c.Dir)
+		holds.released = append(holds.released, c.Dir)
+	} else if stage, err := cache.NewStage(filepath.Dir(c.Dir)); err == nil {
+		discardUnheld(stage, c.Dir)
+		stage.Close()
+	}
 }

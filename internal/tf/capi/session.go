@@ -112,14 +112,15 @@ func (session *Session) Close() {
 	*session = Session{}
 }
 
-// Step is a choice of tensors to feed and to fetch.
+// Step is a choice of tensors to feed and to fetch, and of nodes to run for their effects.
 type Step struct {
 	session        *Session
 	feeds, fetches []cOutput
+	targets        []cOperation
 }
 
-// Step looks up tensors named as "node" or "node:index".
-func (session *Session) Step(feeds, fetches []string) (step *Step, err error) {
+// Step looks up tensors named as "node" or "node:index", and nodes.
+func (session *Session) Step(feeds, fetches []string, targets ...string) (step *Step, err error) {
 	step = &Step{session: session}
 	step.feeds, err = session.graph.outputs(feeds)
 	if err != nil {
@@ -128,6 +129,13 @@ func (session *Session) Step(feeds, fetches []string) (step *Step, err error) {
 	step.fetches, err = session.graph.outputs(fetches)
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range targets {
+		operation := tf.GraphOperationByName(session.graph, name)
+		if operation == 0 {
+			return nil, fmt.Errorf("the graph has no node %q", name)
+		}
+		step.targets = append(step.targets, operation)
 	}
 	return step, nil
 }
@@ -218,7 +226,7 @@ func (step *Step) run(inputs []cTensor, options, metadata *cBuffer, s cStatus) (
 	}
 	outputs := make([]cTensor, len(step.fetches))
 	tf.SessionRun(step.session.session, options, step.feeds, inputs, int32(len(inputs)),
-		step.fetches, outputs, int32(len(outputs)), 0, 0, metadata, s)
+		step.fetches, outputs, int32(len(outputs)), step.targets, int32(len(step.targets)), metadata, s)
 	if err := s.err(); err != nil {
 		deleteAll(outputs)
 		return nil, err

@@ -92,7 +92,7 @@ type models struct {
 		g cGraph, meta *cBuffer, s cStatus) cSession
 	// The inputs stay the caller's, and the outputs are owned.
 	SessionRun func(session cSession, options *cBuffer, feeds []cOutput, inputs []cTensor, inputCount int32,
-		fetches []cOutput, outputs []cTensor, outputCount int32, targets uintptr, targetCount int32,
+		fetches []cOutput, outputs []cTensor, outputCount int32, targets []cOperation, targetCount int32,
 		metadata *cBuffer, s cStatus)
 
 	// The result is owned. TensorFlow calls free(data, bytes, holder) when it has no more use for the data.

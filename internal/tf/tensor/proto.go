@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -12,14 +13,14 @@ import (
 // maxRepeated bounds what a constant may fill in by repeating its last value.
 const maxRepeated = 1 << 24
 
-// FromProto returns the value of a constant of bools, real numbers or strings. It may share the proto's bytes.
+// FromProto returns the value of a constant of bools, numbers or strings. It may share the proto's bytes.
 func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 	t := Tensor{Type: value.GetDtype(), Data: value.GetTensorContent()}
 	for _, dim := range value.GetTensorShape().GetDim() {
 		t.Shape = append(t.Shape, dim.GetSize())
 	}
 	count, err := Count(t.Shape)
-	if kind := KindOf(t.Type); err == nil && (kind == Opaque || kind == Complex) {
+	if err == nil && KindOf(t.Type) == Opaque {
 		err = fmt.Errorf("a %s constant cannot be read", TypeName(t.Type))
 	}
 	if err != nil {
@@ -38,6 +39,13 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 	appendAll(&t, value.GetUint64Val(), func(v uint64) uint64 { return v })
 	appendAll(&t, value.GetFloatVal(), func(v float32) uint64 { return uint64(math.Float32bits(v)) })
 	appendAll(&t, value.GetDoubleVal(), math.Float64bits)
+	// These list each number's real and imaginary parts in turn.
+	for _, part := range value.GetScomplexVal() {
+		t.Data = binary.LittleEndian.AppendUint32(t.Data, math.Float32bits(part))
+	}
+	for _, part := range value.GetDcomplexVal() {
+		t.Data = binary.LittleEndian.AppendUint64(t.Data, math.Float64bits(part))
+	}
 	appendAll(&t, value.GetBoolVal(), func(v bool) uint64 { return map[bool]uint64{true: 1}[v] })
 
 	// The last value stands for the rest, and none for zeros.
@@ -56,6 +64,9 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 }
 
 func appendAll[T any](t *Tensor, values []T, bits func(T) uint64) {
+	if SizeOf(t.Type) > 8 {
+		return // they are not of its type, and TensorFlow ignores them
+	}
 	for _, value := range values {
 		t.AppendBits(bits(value))
 	}

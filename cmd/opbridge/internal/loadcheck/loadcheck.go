@@ -1,13 +1,11 @@
-// Package loadcheck asks the TensorFlow in this process what it can load, and registers nothing with it.
+// Package loadcheck finds out what TensorFlow can load, and registers nothing with the one in this process.
 package loadcheck
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -22,21 +20,19 @@ type Outcome struct {
 
 // Package checks and tries each op library at a path, as a service would.
 func Package(ctx context.Context, path string) (outcome Outcome, err error) {
-	tally := provide.Option[loader.Option](func(s *provide.Settings) {
-		s.Surveyed = func(libs []*plan.Library) {
-			for _, lib := range libs {
-				if lib.Refusal != nil {
-					outcome.Refusals = append(outcome.Refusals, lib.Refusal)
-					continue
-				}
-				outcome.Loadable++
-				outcome.Cautions = append(outcome.Cautions, lib.Cautions...)
-			}
+	settings, err := provide.NewSettings(loader.WithMode(loader.Auto))
+	if err != nil {
+		return outcome, err
+	}
+	libraries, err := provide.Survey(ctx, path, settings)
+	for _, lib := range libraries {
+		if lib.Refusal != nil {
+			outcome.Refusals = append(outcome.Refusals, lib.Refusal)
+			continue
 		}
-	})
-	// With no op required, no library is loaded.
-	_, err = loader.Require(ctx, nil, loader.WithLibraries(path), loader.WithMode(loader.Auto),
-		loader.WithLogger(slog.New(slog.DiscardHandler)), tally)
+		outcome.Loadable++
+		outcome.Cautions = append(outcome.Cautions, lib.Cautions...)
+	}
 	return outcome, err
 }
 

@@ -63,7 +63,7 @@ type running struct {
 	cmd     *exec.Cmd
 	pipe    *os.File
 	answers chan answer
-	output  *excerpt
+	output  *child.Excerpt
 }
 
 func (t *Trials) start(steps []step) (*running, error) {
@@ -96,7 +96,7 @@ func (t *Trials) start(steps []step) (*running, error) {
 	c := &running{
 		// /proc/self/exe works even if the file has been replaced since.
 		cmd:  exec.Command(cmp.Or(t.Command, "/proc/self/exe")),
-		pipe: reader, answers: make(chan answer, len(steps)+2), output: &excerpt{},
+		pipe: reader, answers: make(chan answer, len(steps)+2), output: &child.Excerpt{},
 	}
 	c.cmd.Env = childEnvironment()
 	c.cmd.Stdin, c.cmd.Stderr, c.cmd.ExtraFiles = bytes.NewReader(input), c.output, append([]*os.File{writer}, gone...)
@@ -145,7 +145,8 @@ func (c *running) next(ctx context.Context, limit time.Duration) outcome {
 		}
 		select {
 		case <-c.Ended():
-			return outcome{failed: explain(c.cmd.ProcessState, c.output.String())}
+			cause, certain := child.Explain(c.cmd.ProcessState, c.output.String())
+			return outcome{failed: &failure{cause, certain}}
 		case <-ctx.Done():
 		}
 	case <-ctx.Done():

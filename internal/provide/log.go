@@ -1,4 +1,4 @@
-package loader
+package provide
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 )
 
@@ -14,7 +15,7 @@ import (
 var logged sync.Map
 
 // logOnce logs the warnings that are new. No lock is held: a handler may call the loader.
-func logOnce(ctx context.Context, logger *slog.Logger, warnings []*Warning) {
+func logOnce(ctx context.Context, logger *slog.Logger, warnings []*abi.Warning) {
 	for _, w := range warnings {
 		_, before := logged.LoadOrStore(fmt.Sprint(w.Code, w.Library, w.Message), true)
 		if before {

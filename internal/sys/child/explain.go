@@ -1,4 +1,4 @@
-package trial
+package child
 
 import (
 	"fmt"
@@ -8,12 +8,12 @@ import (
 	"syscall"
 )
 
-// excerpt keeps the end of what a child prints, however much that is.
-type excerpt struct{ text []byte }
+// Excerpt keeps the end of what a child prints, however much that is.
+type Excerpt struct{ text []byte }
 
 const excerptBytes = 256 << 10
 
-func (e *excerpt) Write(p []byte) (int, error) {
+func (e *Excerpt) Write(p []byte) (int, error) {
 	e.text = append(e.text, p...)
 	if len(e.text) > 2*excerptBytes {
 		e.text = e.text[:copy(e.text, e.text[len(e.text)-excerptBytes:])]
@@ -21,7 +21,7 @@ func (e *excerpt) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (e *excerpt) String() string { return string(e.text) }
+func (e *Excerpt) String() string { return string(e.text) }
 
 var (
 	// Go's runtime catches a fatal signal in C code, prints this and its stacks, and exits with 2.
@@ -30,21 +30,21 @@ var (
 	noise = regexp.MustCompile(`^(\*\*\* Check failure|\s+@ |WARNING: All log messages|I\d{4} |\s*$)`)
 )
 
-// explain says how a child ended without answering. There is no state if the program
-// ignores SIGCHLD, or has reaped the child itself.
-func explain(state *os.ProcessState, output string) *failure {
-	failed := &failure{cause: "it ended the process"}
+// Explain says how a child ended without answering, and whether a second try would end the same.
+// There is no state if the program ignores SIGCHLD, or has reaped the child itself.
+func Explain(state *os.ProcessState, output string) (cause string, certain bool) {
+	cause = "it ended the process"
 	var status syscall.WaitStatus
 	if state != nil {
 		status, _ = state.Sys().(syscall.WaitStatus)
-		failed = &failure{cause: fmt.Sprintf("it ended the process with exit(%d)", state.ExitCode()), certain: true}
+		cause, certain = fmt.Sprintf("it ended the process with exit(%d)", state.ExitCode()), true
 	}
 	if status.Signaled() {
-		failed.cause = fmt.Sprintf("it crashed the process (%s)", status.Signal())
+		cause = fmt.Sprintf("it crashed the process (%s)", status.Signal())
 		// These come from outside: an operator, or a lack of memory.
-		failed.certain = status.Signal() != syscall.SIGKILL && status.Signal() != syscall.SIGTERM
+		certain = status.Signal() != syscall.SIGKILL && status.Signal() != syscall.SIGTERM
 	} else if at := goCrash.FindStringSubmatchIndex(output); at != nil {
-		failed.cause = fmt.Sprintf("it crashed the process (%s)", goCrash.ExpandString(nil, "$1$2", output, at))
+		cause = fmt.Sprintf("it crashed the process (%s)", goCrash.ExpandString(nil, "$1$2", output, at))
 		output = output[:at[0]]
 	}
 	var said []string
@@ -54,7 +54,7 @@ func explain(state *os.ProcessState, output string) *failure {
 		}
 	}
 	if len(said) > 0 {
-		failed.cause += fmt.Sprintf(", saying %.400q", strings.Join(said[max(0, len(said)-2):], " "))
+		cause += fmt.Sprintf(", saying %.400q", strings.Join(said[max(0, len(said)-2):], " "))
 	}
-	return failed
+	return cause, certain
 }

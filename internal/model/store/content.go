@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+)
+
+// Content is what a copy has that its source lacks.
+type Content struct {
+	// Graph is the rewritten graph, or nil for the source's own.
+	Graph []byte
+	// Notes are the caller's, and come back with the copy.
+	Notes []byte
+	// OnlyNotes leaves out the model, where the outcome of the recipe is that it needs no copy.
+	OnlyNotes bool
+}
+
+// copyLimit is the most that a copy takes of the checkpoint's data, and of the assets. More is linked,
+// since a start would wait for it, and a temporary folder may count as the process's memory.
+const copyLimit = 32 << 20
+
+// part groups the files that are copied or linked together.
+type part int
+
+const (
+	graph part = iota
+	index
+	weights
+	assets
+)
+
+func partOf(file snapshot.File) part {
+	switch {
+	case modelfile.IsGraphName(file.Name):
+		return graph
+	case file.Name == modelfile.Checkpoint+".index":
+		return index
+	case strings.HasPrefix(file.Name, modelfile.Checkpoint+".data-"):
+		return weights
+	}
+	return assets
+}
+
+// linkedPast returns which files are linked, if no part but the index may be larger than a limit.
+func linkedPast(files *snapshot.View, limit int64) func(snapshot.File) bool {
+	sizes := map[part]int64{}
+	for _, file := range files.Files {
+		if file.Err == nil && !file.Info.IsDir() {
+			sizes[partOf(file)] += file.Info.Size()
+		}
+	}
+	return func(file snapshot.File) bool {
+		return file.Err != nil || !file.Info.IsDir() && partOf(file) != index && sizes[partOf(file)] > limit
+	}
+}
+
+// recordName is the file in a copy that holds its record. It is what is locked, and its time is that of the last use.
+const recordName = ".opbridge-source"
+
+// record says what a copy is made from, and what it must have. Paths are bytes, since a JSON string cannot hold them all.
+type record struct {
+	Source    []byte
+	Version   string
+	Notes     []byte
+	Unmixable bool
+	Entries   []entry
+}
+
+// entry is a link, or else a file with a checksum.
+type entry struct {
+	Name, Link []byte
+	Checksum   uint32
+}
+
+func (k *Key) record() record { return record{Source: []byte(k.files.Dir), Version: k.version} }
+
+func readRecord(dir string) (r record, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, recordName))
+	if err != nil {
+		return r, err
+	}
+	err = json.Unmarshal(data, &r)
+	return r, err
+}
+
+func (r record) isIntact(dir string) bool {
+	return !slices.ContainsFunc(r.Entries, func(want entry) bool {
+		got, err := readEntry(dir, string(want.Name))
+		return err != nil || string(got.Link) != string(want.Link) || got.Checksum != want.Checksum
+	})
+}
+
+func readEntry(dir, name string) (entry, error) {
+	path := filepath.Join(dir, name)
+	if target, err := os.Readlink(path); err == nil {
+		return entry{Name: []byte(name), Link: []byte(target)}, nil
+	}
+	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	err := readInto(context.Background(), hash, path)
+	return entry{Name: []byte(name), Checksum: hash.Sum32()}, err
+}
+
+// write makes a folder with the copy. Where there is no room for that, links may still fit.
+func (k *Key) write(ctx context.Context, dir string, content Content) (err error) {
+	for _, limit := range []int64{copyLimit, 0} {
+		err = errors.Join(os.RemoveAll(dir), k.writeWithin(ctx, limit, dir, content))
+		if err == nil {
+			break
+		}
+	}
+	return k.files.Outcome(err)
+}
+
+func (k *Key) writeWithin(ctx context.Context, limit int64, dir string, content Content) error {
+	// The source may be private.
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	w := writer{dir: dir, source: k.files, record: k.record()}
+	w.Notes, w.Unmixable = content.Notes, true
+	if !content.OnlyNotes {
+		w.addModel(ctx, content.Graph, linkedPast(k.files, limit))
+		for _, name := range k.others {
+			w.link(name)
+		}
+	}
+	if w.err != nil {
+		return w.err
+	}
+	encoded, err := json.Marshal(w.record)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, recordName), encoded, 0o600)
+}
+
+// writer fills a copy's folder and its record, and keeps the first error.
+type writer struct {
+	record
+	dir    string
+	source *snapshot.View
+	err    error
+}
+
+func (w *writer) addModel(ctx context.Context, rewritten []byte, isLinked func(snapshot.File) bool) {
+	if rewritten != nil {
+		w.add(modelfile.BinaryName, func(path string) error { return os.WriteFile(path, rewritten, 0o600) })
+	}
+	for _, file := range w.source.Files {
+		switch {
+		case w.err != nil:
+		case partOf(file) == graph && rewritten != nil:
+		case isLinked(file):
+			w.link(file.Name)
+			w.Unmixable = w.Unmixable && partOf(file) == weights
+		case file.Info.IsDir():
+			w.err = os.Mkdir(filepath.Join(w.dir, file.Name), 0o700)
+		default:
+			w.add(file.Name, func(path string) error {
+				return writeFile(path, 0o600, func(to *os.File) error { return readInto(ctx, to, w.source.Path(file.Name)) })
+			})
+		}
+	}
+}
+
+// link does not follow the source's own links, since a Kubernetes volume repoints those when any of its files changes.
+func (w *writer) link(name string) {
+	w.add(name, func(path string) error { return os.Symlink(filepath.Join(w.source.Dir, name), path) })
+}
+
+func (w *writer) add(name string, create func(path string) error) {
+	if w.err == nil {
+		w.err = create(filepath.Join(w.dir, name))
+	}
+	if w.err == nil {
+		var added entry
+		added, w.err = readEntry(w.dir, name)
+		w.Entries = append(w.Entries, added)
+	}
+}
+
+// writeFile makes a file that does not exist yet.
+func writeFile(path string, mode os.FileMode, fill func(*os.File) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(file), file.Close())
+}

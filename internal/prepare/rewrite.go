@@ -1,0 +1,132 @@
+package prepare
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/model/fuse"
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/pass"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/model/store"
+	"github.com/opbridge-go/opbridge/internal/plan"
+)
+
+// Fusion is what optimising did, as in loader.Fusion.
+type Fusion struct {
+	Fused   map[string]int
+	Unfused []fuse.Unfused
+	Skipped string
+}
+
+// rewrite points Dir at a copy of the model as its plan rewrites it, if it needs one.
+func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
+	planned := m.Provided.Plan
+	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse {
+		return
+	}
+	held, result, err := m.findOrMakeCopy(ctx, files)
+	switch {
+	case err != nil && slices.ContainsFunc(planned.Rewrites, func(r plan.Rewrite) bool { return !r.Optional }):
+		m.Problems = append(m.Problems, cannotRewrite(planned.Rewrites, files.Outcome(err)))
+	case err != nil && planned.Passes.Fuse:
+		m.Fusion.Skipped = "no copy of the model could be made: " + files.Outcome(err).Error()
+	case err == nil:
+		m.copy, m.Rewrites = held, rewritesOf(planned, result)
+		if planned.Passes.Fuse {
+			m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
+		}
+		if len(m.Rewrites) > 0 {
+			m.Dir = held.Dir
+		} else {
+			m.Close()
+			m.copy = nil
+		}
+	}
+}
+
+// rewritesOf adds to a plan's rewrites what only running its passes can tell.
+func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
+	if len(result.Fused) == 0 {
+		return planned.Rewrites
+	}
+	return append(slices.Clip(planned.Rewrites), plan.Rewrite{
+		Ops: slices.Sorted(maps.Keys(result.Fused)), Change: "fused stock ops", Reason: "the caller asked for optimisation", Optional: true,
+	})
+}
+
+// findOrMakeCopy runs the passes only if no earlier start has. A copy's notes are their result.
+// The copy is nil if they change nothing, and there is nowhere to note that.
+func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held *store.Copy, result pass.Result, err error) {
+	planned := m.Provided.Plan
+	recipe, err := planned.Passes.Recipe(m.Survey.Needs)
+	if err != nil {
+		return nil, result, err
+	}
+	// The runtime has the definitions of the ops that passes add.
+	key, err := store.NewKey(ctx, files, fmt.Appendf(recipe, "%s %q %d", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites)))
+	if err != nil {
+		return nil, result, err
+	}
+	if held := key.Find(); held != nil {
+		err = json.Unmarshal(held.Notes, &result)
+		if err != nil {
+			held.Close()
+		}
+		return held, result, err
+	}
+
+	var content store.Content
+	if len(planned.Passes.Passes()) > 0 {
+		content.Graph, result, err = m.runPasses(ctx, files)
+	}
+	if err == nil {
+		content.Notes, err = json.Marshal(result)
+	}
+	if err != nil {
+		return nil, result, err
+	}
+	content.OnlyNotes = len(rewritesOf(planned, result)) == 0
+	held, err = key.Put(ctx, content)
+	if content.OnlyNotes {
+		err = nil
+	}
+	return held, result, err
+}
+
+func (m *Model) runPasses(ctx context.Context, files *snapshot.View) (encoded []byte, result pass.Result, err error) {
+	file, err := modelfile.Read(files.Path(files.Graph), true)
+	if err != nil {
+		return nil, result, err
+	}
+	meta, err := choose(files, file, m.Tags)
+	if err == nil {
+		result, err = m.Provided.Passes.Run(ctx, graph.New(meta))
+	}
+	if err == nil {
+		encoded, err = file.Encode()
+	}
+	return encoded, result, err
+}
+
+func cannotRewrite(rewrites []plan.Rewrite, cause error) *abi.Warning {
+	problem := &abi.Warning{
+		Code:   abi.NeedsConversion,
+		Remedy: "Mend that cause: for want of a folder, set XDG_CACHE_HOME or TMPDIR to one that this process can write.",
+	}
+	var reasons []string
+	for _, rewrite := range rewrites {
+		if !rewrite.Optional {
+			problem.Ops, reasons = append(problem.Ops, rewrite.Ops...), append(reasons, rewrite.Reason)
+		}
+	}
+	problem.Message = fmt.Sprintf("the model needs a rewritten copy (%s), but none could be made: %s",
+		strings.Join(reasons, "; "), strings.ReplaceAll(cause.Error(), "\n", "; "))
+	return problem
+}

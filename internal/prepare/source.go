@@ -1,0 +1,147 @@
+// Package prepare takes a model through its stages, each made from the one before:
+//
+//	path → Source → Model → Session
+//
+// A Source is one version, surveyed. A Model is that version made ready to load, and owns any
+// rewritten copy. A Session has it loaded. Each is immutable, and closes what it made.
+package prepare
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/needs"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/plan"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// Source is one graph of one version of a model. It holds neither the graph itself nor anything open.
+type Source struct {
+	Files *snapshot.Snapshot
+	Tags  []string
+	// Survey and Signatures are of the graph as package mend leaves it.
+	Survey     *plan.Model
+	Signatures map[string]*signature.Signature
+
+	// path and askedTags are what it was opened by.
+	path      string
+	askedTags []string
+	weights   weights
+}
+
+// Open reads the version of a model that a path means now. It needs no runtime.
+// The path is as for modelfile.Find. With no tags, it takes the graph tagged "serve", or else the only one.
+func Open(ctx context.Context, path string, tags []string) (source *Source, err error) {
+	err = snapshot.Retry(func() error {
+		source, err = open(ctx, path, tags)
+		return err
+	})
+	return source, err
+}
+
+func open(ctx context.Context, path string, tags []string) (*Source, error) {
+	files, err := snapshot.Take(ctx, path, snapshot.Loaded)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	source, err := read(files, tags)
+	if err := files.Outcome(err); err != nil {
+		return nil, err
+	}
+	source.askedTags = slices.Clone(tags)
+	source.path, err = filepath.Abs(path)
+	return source, err
+}
+
+func read(files *snapshot.View, tags []string) (*Source, error) {
+	file, err := modelfile.Read(files.Path(files.Graph), false)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := choose(files, file, tags)
+	if err != nil {
+		return nil, err
+	}
+	s := survey(meta, file.Frozen)
+	s.Files, s.Survey.Path = files.Snapshot, files.File()
+	if file.Frozen {
+		return s, nil
+	}
+	s.Survey.Path, s.Survey.PatternPath = files.Dir, modelfile.IsPattern(files.Dir) && hasCheckpoint(files.Snapshot)
+	if len(file.Model.GetMetaGraphs()) > 1 {
+		s.Survey.ChosenTags = s.Tags
+	}
+	if modelfile.IsHubModule(files.Path()) && needsHub(meta) {
+		s.Survey.Flaws = []plan.Flaw{{Warning: hubModule}}
+	}
+	return s, checkPresence(files, meta, s.weights)
+}
+
+// survey finds out all that the graph alone can tell. It mends the graph first, so that
+// the verdict is on what will run. Only preparing writes the mends to a copy.
+func survey(meta *tfpb.MetaGraphDef, frozen bool) *Source {
+	g := graph.New(meta)
+	s := &Source{Tags: meta.GetMetaInfoDef().GetTags(), Survey: &plan.Model{Frozen: frozen, HasAssets: len(modelfile.Assets(meta)) > 0}}
+	if !frozen {
+		s.Survey.Mends = mended(g)
+	}
+	s.Survey.Needs = needs.Of(g)
+	if !frozen {
+		s.Survey.Flaws, s.weights = flawsOf(g, s.Survey.Signatures), weightsOf(g)
+	}
+	s.Signatures = signature.Read(g, s.Survey.Signatures)
+	return s
+}
+
+func choose(files *snapshot.View, file *modelfile.File, tags []string) (*tfpb.MetaGraphDef, error) {
+	graphs := file.Model.GetMetaGraphs()
+	if len(tags) == 0 && len(graphs) == 1 || file.Frozen {
+		return graphs[0], nil
+	}
+	if len(tags) == 0 {
+		tags = []string{"serve"}
+	}
+	set := func(tags []string) string {
+		return "{" + strings.Join(slices.Compact(slices.Sorted(slices.Values(tags))), ",") + "}"
+	}
+	var available []string
+	for _, meta := range graphs {
+		if set(meta.GetMetaInfoDef().GetTags()) == set(tags) {
+			return meta, nil
+		}
+		available = append(available, set(meta.GetMetaInfoDef().GetTags()))
+	}
+	if modelfile.IsHubModule(files.Path()) {
+		return nil, fmt.Errorf("%s has no graph with the tags %s:\n%w", files.File(), set(tags), &abi.Warning{
+			Code: abi.HubModule, Message: "this is a module of TensorFlow 1's Hub", Remedy: hubModule.Remedy,
+		})
+	}
+	return nil, escape.Errorf("%s has no graph with the tags %s: give one of its tag sets, %s",
+		files.File(), set(tags), strings.Join(available, " or "))
+}
+
+// withOneVersion runs work on the source. While the version that work was given changes under it,
+// it opens the path again and runs work on what is there then.
+func (s *Source) withOneVersion(ctx context.Context, work func(*Source) error) error {
+	next := s
+	return snapshot.Retry(func() (err error) {
+		if next == nil {
+			next, err = open(ctx, s.path, s.askedTags)
+		}
+		if err == nil {
+			err = work(next)
+		}
+		next = nil
+		return err
+	})
+}

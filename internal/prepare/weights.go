@@ -1,0 +1,92 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// weights is what a graph asks of the checkpoint.
+type weights struct {
+	// restored says that loading reads the checkpoint if there is one, and needed that the model is wrong without it.
+	restored, needed bool
+}
+
+func weightsOf(g *graph.Graph) weights {
+	return weights{restored: g.Meta.GetSaverDef() != nil, needed: g.Meta.GetSaverDef() != nil && hasVariables(g.Meta)}
+}
+
+func hasCheckpoint(files *snapshot.Snapshot) bool { return files.Has(modelfile.Checkpoint + ".index") }
+
+var shardName = regexp.MustCompile(`^` + modelfile.Checkpoint + `\.data-\d+-of-(\d+)$`)
+
+// checkPresence makes sure that a graph's assets and weights are there. Without variables.index, TensorFlow
+// skips the restore with no error: a variable then fails the first call, and a table answers its default for every key.
+func checkPresence(files *snapshot.View, meta *tfpb.MetaGraphDef, w weights) error {
+	const remedy = "Copy its whole folder, with variables/ and assets/."
+	lacks := func(what string) error {
+		return &abi.Warning{Code: abi.DamagedModel, Message: escape.Sprintf("the model in %s lacks %s", files.Dir, what), Remedy: remedy}
+	}
+	for _, asset := range modelfile.Assets(meta) {
+		if _, err := os.Stat(files.Path("assets", asset.GetFilename())); err != nil {
+			return lacks("its asset " + asset.GetFilename())
+		}
+	}
+	if !w.needed {
+		return nil
+	}
+	if !hasCheckpoint(files.Snapshot) {
+		return lacks("the values of its variables or tables (variables/variables.index)")
+	}
+	found, want := 0, 1
+	for _, file := range files.Files {
+		if match := shardName.FindStringSubmatch(file.Name); match != nil && file.Info != nil {
+			want, _ = strconv.Atoi(match[1]) // too large a number stays large
+			found++
+		}
+	}
+	if found < want {
+		return lacks(fmt.Sprintf("%d of the %d data files of its variables (variables/variables.data-*)", want-found, want))
+	}
+	return nil
+}
+
+// checkWeights reads the whole checkpoint, and returns why the graphs cannot be restored from it, or nil.
+// A problem says nothing true if the context has ended.
+func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weights) *abi.Warning {
+	if !hasCheckpoint(files.Snapshot) || !slices.ContainsFunc(graphs, func(w weights) bool { return w.restored }) {
+		return nil
+	}
+	saved, err := checkpoint.Open(files.Path(modelfile.Checkpoint))
+	if err == nil {
+		defer saved.Close()
+		err = saved.Verify(ctx)
+	}
+	if err == nil {
+		return nil
+	}
+	problem := &abi.Warning{
+		Code: abi.DamagedModel, Message: "the model's weights cannot be restored: variables/" + err.Error(),
+		Remedy: "Copy or export the whole model again.",
+	}
+	switch {
+	case errors.Is(err, checkpoint.ErrLFSPointer):
+		problem.Remedy = "Run `git lfs pull` in the repository that holds the model."
+	case errors.Is(err, fs.ErrPermission):
+		problem.Remedy = "Let this process read the file."
+	}
+	return problem
+}

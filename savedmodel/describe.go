@@ -1,0 +1,89 @@
+package savedmodel
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/opbridge-go/opbridge/internal/plan"
+	"github.com/opbridge-go/opbridge/internal/prepare"
+	"github.com/opbridge-go/opbridge/loader"
+)
+
+// Core is for package inference. It returns what the fields describe.
+func (m *Model) Core() (*prepare.Model, error) {
+	if m.owned == nil {
+		return nil, errors.New("this Model did not come from Open or Prepare, so its graph is unknown: open it by its path")
+	}
+	m.owned.Lock()
+	defer m.owned.Unlock()
+	return m.core, nil
+}
+
+// SetCore is for package inference. It has the fields describe the outcome of
+// preparing, if there is one, unless that would put a failure in place of a success.
+func (m *Model) SetCore(core *prepare.Model) {
+	if m.owned == nil {
+		m.owned = &owned{byDir: map[string]*prepare.Model{}}
+	}
+	m.owned.Lock()
+	defer m.owned.Unlock()
+	if core == nil || m.core != nil && m.core.Ready && !core.Ready {
+		return
+	}
+	if m.core == nil || m.core.Source != core.Source {
+		m.describeSource(core.Source)
+	}
+	m.core = core
+	var problems []loader.Warning
+	for _, problem := range core.Problems {
+		problems = append(problems, *problem)
+	}
+	report := loader.ReportOf(core.Provided)
+	if report != nil {
+		report.Rewrites, report.Fusion = describeRewrites(core.Rewrites), describeFusion(core.Fusion)
+	}
+	update(&m.Dir, core.Dir)
+	update(&m.Report, report)
+	update(&m.Problems, problems)
+}
+
+func (m *Model) describeSource(source *prepare.Source) {
+	signatures := map[string]Signature{}
+	for key, s := range source.Signatures {
+		signatures[key] = describeSignature(s)
+	}
+	update(&m.Tags, slices.Clone(source.Tags))
+	update(&m.SourceDir, source.AsItIs().Dir)
+	update(&m.File, source.Files.File())
+	update(&m.SavedBy, source.Survey.SavedBy)
+	update(&m.Signatures, signatures)
+	update(&m.Ops, maps.Clone(source.Survey.Ops))
+}
+
+// update spares a field that has the value already, since another goroutine may be reading it.
+func update[T any](field *T, value T) {
+	if !reflect.DeepEqual(*field, value) {
+		*field = value
+	}
+}
+
+func describeRewrites(rewrites []plan.Rewrite) (described []loader.Rewrite) {
+	for _, r := range rewrites {
+		described = append(described, loader.Rewrite{Ops: slices.Clone(r.Ops), Change: r.Change, Reason: r.Reason})
+	}
+	return described
+}
+
+func describeFusion(fusion *prepare.Fusion) *loader.Fusion {
+	if fusion == nil {
+		return nil
+	}
+	described := &loader.Fusion{Fused: map[string]int{}, Skipped: fusion.Skipped}
+	maps.Copy(described.Fused, fusion.Fused)
+	for _, unfused := range fusion.Unfused {
+		described.Unfused = append(described.Unfused, loader.Unfused(unfused))
+	}
+	return described
+}
