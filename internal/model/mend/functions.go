@@ -32,8 +32,8 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 	type visit struct {
 		id     int32
 		prefix string
-		// inKeras says that it is part of a Keras model or layer.
-		inKeras bool
+		// inKeras says that it is part of a Keras model or layer, and isPart that it is not also a model with a name.
+		inKeras, isPart bool
 	}
 	seen := map[int32]bool{0: true}
 	for queue := []visit{{}}; len(queue) > 0; queue = queue[1:] {
@@ -45,15 +45,26 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 			case plumbing[name] || len(parent.prefix)+len(name) > maxPath:
 			case child.GetFunction() == nil && child.GetBareConcreteFunction() == nil:
 				if !seen[id] {
-					seen[id], queue = true, append(queue, visit{id, parent.prefix + name + ".", parent.inKeras || isKeras})
+					inKeras := parent.inKeras || isKeras
+					isPart := inKeras && !isNamedModel(name, child)
+					seen[id], queue = true, append(queue, visit{id, parent.prefix + name + ".", inKeras, isPart})
 				}
 			case name == "__call__" && parent.id == 0:
 				functions = append(functions, savedFunction{defaultSignature, child})
 			// Keras 2 saves a call for every layer of a model. Each would be loaded, and few are wanted.
-			case name != "__call__" || !parent.inKeras:
+			case name != "__call__" || !parent.isPart:
 				functions = append(functions, savedFunction{parent.prefix + name, child})
 			}
 		}
 	}
 	return functions
+}
+
+// isNamedModel reports whether a child is a Keras 2 model that its parent holds by a name, such as "encoder".
+func isNamedModel(name string, child *tfpb.SavedObject) bool {
+	switch child.GetUserObject().GetIdentifier() {
+	case "_tf_keras_model", "_tf_keras_network", "_tf_keras_sequential":
+		return !strings.HasPrefix(name, "layer-") && !strings.HasPrefix(name, "layer_with_weights-")
+	}
+	return false
 }

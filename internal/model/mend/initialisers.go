@@ -143,8 +143,10 @@ func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
 	accesses := n.flow.Run(initialiser)
 	for _, a := range accesses {
 		switch {
-		// It would change what is set already, or might read it before the old init op has set it.
-		case a.Action.MayWrite() && n.written[a.Resource], a.Action == state.Read && !n.restored[a.Resource]:
+		case a.Action.MayWrite() && n.written[a.Resource]:
+			return nil
+		// Only the restore is sure to have run before it.
+		case !n.restored[a.Resource] && (a.Action == state.Read || a.Resource.Kind == state.Variable && a.Action != state.Set):
 			return nil
 		case a.Action.MayWrite() && n.lacking[a.Resource] > 0:
 			set, everyoneNeeds = append(set, a.Resource), everyoneNeeds || n.lacking[a.Resource] == n.signatures
