@@ -22,7 +22,7 @@ var plumbing = map[string]bool{
 }
 
 // maxPath keeps the names of a deep object graph from taking memory as the square of its size.
-const maxPath = 1024
+const maxPath = 512
 
 // savedFunctions returns the functions of the objects, nearest the root first. Each object is named by its shortest path.
 func (o *objects) savedFunctions() (functions []savedFunction) {

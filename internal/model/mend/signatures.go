@@ -2,6 +2,7 @@ package mend
 
 import (
 	"regexp"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -17,9 +18,12 @@ const namePrefix = "opbridge/"
 // Limits, since an object graph can name one large function any number of times. Real models are far below them.
 const (
 	// maxTraces is for one function.
-	maxTraces = 256
-	// maxDescribed is for the bytes that describe all the traces' arguments, results and captures.
-	maxDescribed = 4 << 20
+	maxTraces     = 256
+	maxRaggedRank = 32
+	// maxDescription is for the bytes that describe the arguments, results and captures of one trace.
+	maxDescription = 256 << 10
+	// maxBytes is for all that is read of the traces, and added for them.
+	maxBytes = 32 << 20
 )
 
 // addSignatures gives a model that has no signature one for each trace of each saved function.
@@ -41,9 +45,9 @@ func addSignatures(g *graph.Graph) []Change {
 		functions[i].name = keys.fresh(functions[i].name)
 	}
 	var added, leftOut []string
-	room := maxDescribed
+	room := maxBytes
 	for _, function := range functions {
-		traces := b.tracesOf(function.object, &room)
+		traces := b.tracesOf(function, &room)
 		if len(traces) == 0 && len(tracesOf(function.object)) > 0 {
 			leftOut = append(leftOut, function.name)
 		}
@@ -67,25 +71,39 @@ func addSignatures(g *graph.Graph) []Change {
 }
 
 // tracesOf returns the traces of a function that can be called, in the order for naming them, as far as there is room.
-func (b *binder) tracesOf(function *tfpb.SavedObject, room *int) (traces []*trace) {
-	if *room < 0 {
+func (b *binder) tracesOf(function savedFunction, room *int) (traces []*trace) {
+	fits := func(size int) bool {
+		*room -= size
+		return *room >= 0
+	}
+	if *room < 0 || !fits(proto.Size(function.object)) {
 		return nil
 	}
-	*room -= proto.Size(function)
-	params, saved := parametersOf(function), tracesOf(function)
+	params, saved := parametersOf(function.object), tracesOf(function.object)
 	for _, name := range saved[:min(len(saved), maxTraces)] {
-		*room -= proto.Size(b.objects.GetConcreteFunctions()[name])
-		if callee := b.graph.Function(name); callee != nil {
-			*room -= len(callee.Function.GetSignature().GetInputArg()) + len(callee.Function.GetSignature().GetOutputArg())
-		}
-		if *room < 0 {
+		size := proto.Size(b.objects.GetConcreteFunctions()[name])
+		if !fits(size) {
 			break
 		}
-		if t := b.traceOf(name, params); t != nil {
+		if callee := b.graph.Function(name); callee == nil || size > maxDescription || !fits(proto.Size(callee.Function.GetSignature())) {
+			continue
+		}
+		if t := b.traceOf(name, params); t != nil && fits(t.size(function.name)) {
 			traces = append(traces, t)
 		}
 	}
 	return inOrder(traces)
+}
+
+// size estimates the bytes that a signature for it adds to the model.
+func (t *trace) size(key string) (size int) {
+	for _, p := range slices.Concat(t.inputs, t.outputs) {
+		size += 3*len(p.types)*(len(key)+len(p.name)) + 2*proto.Size(p.fallback)
+	}
+	for _, v := range t.captured {
+		size += len(v.Node().Name())
+	}
+	return size
 }
 
 var notInNodeNames = regexp.MustCompile(`[^A-Za-z0-9_.]`)

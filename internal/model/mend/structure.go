@@ -100,7 +100,7 @@ func portOf(l leaf) (port, bool) {
 	// Its state goes on with the ragged rank and the type of the row splits. Its tensors are the values, then the splits.
 	case class == tfpb.TypeSpecProto_RAGGED_TENSOR_SPEC && len(state) == 4:
 		rank := state[2].GetInt64Value()
-		if rank < 0 || rank > tensor.MaxRank {
+		if rank < 0 || rank > maxRaggedRank {
 			return p, false
 		}
 		composite := &tfpb.TensorInfo_CompositeTensor{TypeSpec: spec}

@@ -55,6 +55,7 @@ func (d *demand) run(s site) {
 }
 
 func (d *demand) await(in *frame, nodes []*graph.Node) {
+	d.spend(len(nodes))
 	for _, n := range nodes {
 		if d.awaitedReads || actionOf(n.Op()) != Read {
 			d.run(site{in, n})

@@ -15,10 +15,11 @@ import (
 // It looks at a function once for each call, as TensorFlow does when it inlines. Since a file can ask for any
 // number of calls, the work is limited to a multiple of the graph's size. Past that, see Complete.
 type Flow struct {
-	graph     *graph.Graph
-	main      *frame
-	frames    map[callSite]*frame
-	resources map[resourceName]*Resource
+	graph   *graph.Graph
+	main    *frame
+	frames  map[callSite]*frame
+	byName  map[resourceName]*Resource
+	byMaker map[*graph.Node]*Resource
 	// work is the number of steps left.
 	work int
 }
@@ -32,8 +33,8 @@ const (
 // Follow starts to follow the handles of a graph.
 func Follow(g *graph.Graph) *Flow {
 	f := &Flow{
-		graph: g, main: &frame{body: g.Main(), always: true},
-		frames: map[callSite]*frame{}, resources: map[resourceName]*Resource{}, work: workAtLeast,
+		graph: g, main: &frame{body: g.Main(), always: true}, work: workAtLeast,
+		frames: map[callSite]*frame{}, byName: map[resourceName]*Resource{}, byMaker: map[*graph.Node]*Resource{},
 	}
 	for _, body := range g.Bodies {
 		f.work += workPerNode * len(body.Defs())

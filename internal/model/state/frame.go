@@ -81,15 +81,7 @@ func isBranch(n *graph.Node) bool {
 }
 
 // argument returns what the caller gives for an argument. Its value is nil if that is not known.
-func (in *frame) argument(i int) place {
-	switch {
-	case isBranch(in.call):
-		return place{in.caller, in.call.Input(1 + i)}
-	case isLoop(in.call) || in.call.IsPlainCall():
-		return place{in.caller, in.call.Input(i)}
-	}
-	return place{}
-}
+func (in *frame) argument(i int) place { return place{in.caller, in.call.Argument(i)} }
 
 func (in *frame) result(i int) place {
 	if i < 0 || i >= len(in.results) {

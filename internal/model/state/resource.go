@@ -108,11 +108,13 @@ func passesReference(n *graph.Node) bool {
 }
 
 func (f *Flow) resourceOf(kind Kind, maker *graph.Node) *Resource {
-	name := resourceName{Resource{kind, cmp.Or(string(maker.Attr("shared_name").GetS()), maker.Name())}, string(maker.Attr("container").GetS())}
-	resource := f.resources[name]
-	if resource == nil {
-		resource = &Resource{kind, name.Name}
-		f.resources[name] = resource
+	if resource := f.byMaker[maker]; resource != nil {
+		return resource
 	}
-	return resource
+	name := resourceName{Resource{kind, cmp.Or(string(maker.Attr("shared_name").GetS()), maker.Name())}, string(maker.Attr("container").GetS())}
+	if f.byName[name] == nil {
+		f.byName[name] = &Resource{kind, name.Name}
+	}
+	f.byMaker[maker] = f.byName[name]
+	return f.byName[name]
 }

@@ -22,6 +22,8 @@ type Restore struct {
 	Resource *Resource
 	// Handle is the value of the main body that refers to that resource, or nil.
 	Handle *graph.Value
+	// variable is the node of the variable that is given the entry, or a part of it, as its whole value.
+	variable *graph.Node
 }
 
 // Restores returns the entries that loading is certain to ask of the model's checkpoint.
@@ -59,10 +61,15 @@ func (f *Flow) restores() (all []Restore) {
 		for _, v := range s.node.Inputs()[1:] {
 			if i, ok := entries[f.origin(place{s.in, v})]; ok && h.resource != nil && all[i].Resource == nil {
 				all[i].Resource, all[i].Handle = h.resource, h.inMain
-				if h.resource.Kind == Variable && actionOf(s.node.Op()) == Set && all[i].Slice == "" {
-					all[i].Shape = declaredShape(h.maker)
+				if h.resource.Kind == Variable && actionOf(s.node.Op()) == Set {
+					all[i].variable = h.maker
 				}
 			}
+		}
+	}
+	for i, r := range all {
+		if r.variable != nil && r.Slice == "" {
+			all[i].Shape = declaredShape(r.variable)
 		}
 	}
 	return all
