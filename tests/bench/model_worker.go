@@ -90,7 +90,7 @@ func compiledCopy(model *savedmodel.Model) (string, error) {
 	}
 	g := graph.New(file.Model.GetMetaGraphs()[0])
 	for _, output := range model.Signatures["serving_default"].Outputs {
-		g.Main().Producer(output.Name).Attr[graph.MustCompile] = tfpb.BoolAttr(true)
+		g.Main().Node(output.Name).SetAttr(graph.MustCompile, tfpb.BoolAttr(true))
 	}
 	encoded, err := file.Encode()
 	if err != nil {

@@ -86,11 +86,15 @@ func TestFunctions(t *testing.T) {
 			if test.unfused != "" {
 				require.Equal(t, []Unfused{{Kind: "mish", Reason: test.unfused, Node: "m", Count: 1}}, r.Unfused)
 			}
-			g := r.Graph.Function("g")
-			require.Equal(t, test.fused, g.Producer("s") == nil)
+			g := graph.New(r.Graph.Meta).Function("g")
+			inputs := map[string][]string{}
+			for _, node := range g.Defs() {
+				inputs[node.GetName()] = node.GetInput()
+			}
+			require.Equal(t, test.fused, g.Node("s") == nil)
 			if test.fused {
-				require.Equal(t, []string{"a", "m/Const:output:0"}, g.Producer("m").GetInput())
-				require.Equal(t, []string{"m:y:0"}, g.Producer("n").GetInput())
+				require.Equal(t, []string{"a", "m/Const:output:0"}, inputs["m"])
+				require.Equal(t, []string{"m:y:0"}, inputs["n"])
 				require.Equal(t, "m:y:0", g.Function.GetRet()["result0"])
 			}
 		})

@@ -166,15 +166,15 @@ func probabilities(in string) laidOut {
 
 func buildAttention(m *Match, in, out string) (*New, error) {
 	query, key, value := m.Get("query"), m.Get("key"), m.Get("value")
-	if len(query.Shape()) != 4 || len(key.Shape()) != 4 || len(value.Shape()) != 4 {
+	if len(query.RecordedShape()) != 4 || len(key.RecordedShape()) != 4 || len(value.RecordedShape()) != 4 {
 		return nil, errShape
 	}
 	// A mask could broadcast the scores of a single key to many values.
-	if sources := strings.IndexByte(in, 'T'); key.Shape()[sources] == 1 && value.Shape()[sources] != 1 {
+	if sources := strings.IndexByte(in, 'T'); key.RecordedShape()[sources] == 1 && value.RecordedShape()[sources] != 1 {
 		return nil, errShape
 	}
 	for _, name := range []string{"keep", "added", "subtracted"} {
-		if mask := m.Get(name); mask.Exists() && (mask.Shape() == nil || len(mask.Shape()) > 4) {
+		if mask := m.Get(name); mask.Exists() && (mask.RecordedShape() == nil || len(mask.RecordedShape()) > 4) {
 			return nil, errShape
 		}
 	}

@@ -20,7 +20,7 @@ func Dense(r *Run) error {
 	x, weights := Var("x"), Weight("weights")
 	unmoved := OneOf(Op("Transpose", x, Any.If(keepsOrder)), x)
 	tensordot := Op("Reshape", matMul(Op("Reshape", unmoved, Any), weights), Var("shape"))
-	batched := Op("BatchMatMul|BatchMatMulV2", x, weights.If(func(t Tensor) bool { return len(t.Shape()) == 2 })).If(transposesNothing)
+	batched := Op("BatchMatMul|BatchMatMulV2", x, weights.If(func(t Tensor) bool { return len(t.RecordedShape()) == 2 })).If(transposesNothing)
 	einsum := Op("Einsum", x, weights).If(func(t Tensor) bool { return summedAxes(t) == 1 })
 
 	return r.fuse(fusion{kind: "dense layer", rules: []rule{{tensordot, buildTensordot}, {OneOf(batched, einsum), buildDense}}})
@@ -88,7 +88,7 @@ func buildDense(m *Match) (*New, error) {
 // Most of each of the fused op's vectors would be idle.
 func isNarrow(weights Tensor) bool {
 	const handful = 9
-	shape := weights.Shape()
+	shape := weights.RecordedShape()
 	count, err := tensor.Count(shape)
 	return len(shape) > 0 && err == nil && (int64(count) == shape[0] || count <= handful)
 }

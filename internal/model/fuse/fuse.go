@@ -58,21 +58,15 @@ var (
 	errShape    = errors.New("the model does not record shapes that show it to be safe")
 )
 
-// edit opens each body that a session can run. The rest serve only Python, which may want to train them.
+// edit searches each body that a session can run, and commits the edits.
 func (r *Run) edit(work func(*match.Body, *graph.Body)) error {
-	bodies, seen := []*graph.Body{r.Graph.Main()}, map[*graph.Body]bool{}
-	for ; len(bodies) > 0 && r.Context.Err() == nil; bodies = bodies[1:] {
-		for _, node := range bodies[0].Defs() {
-			for _, callee := range r.Graph.Callees(node) {
-				if !seen[callee] {
-					seen[callee], bodies = true, append(bodies, callee)
-				}
-			}
+	for _, body := range r.Graph.Reachable() {
+		if r.Context.Err() != nil {
+			break
 		}
-		open := match.Open(r.Graph, bodies[0])
-		work(open, bodies[0])
-		open.Commit()
+		work(match.Open(body), body)
 	}
+	r.Graph.Commit()
 	return r.Context.Err()
 }
 
@@ -88,7 +82,7 @@ func (r *Run) fuse(fusions ...fusion) error {
 
 func (r *Run) fuseBody(body *match.Body, f fusion, compiled bool) {
 	// refused holds, by root, why its first match was left alone. explained holds the nodes of all such matches.
-	refused, explained := map[*tfpb.NodeDef]error{}, map[*tfpb.NodeDef]bool{}
+	refused, explained := map[*graph.Node]error{}, map[*graph.Node]bool{}
 	for _, rule := range f.rules {
 		for _, root := range body.Nodes() {
 			rule.pattern.Find(root, func(m *match.Match) bool {
@@ -136,9 +130,9 @@ func (r rule) apply(m *match.Match, compiled bool) error {
 }
 
 // checkNode says why no fused kernel can stand in for a node, whatever its op.
-func checkNode(node *tfpb.NodeDef, compiled bool) error {
-	attrs := node.GetAttr()
-	switch device := graph.ParseDevice(node.GetDevice()); {
+func checkNode(node *graph.Node, compiled bool) error {
+	attrs := node.Attrs()
+	switch device := graph.ParseDevice(node.Device()); {
 	case compiled || attrs["_XlaCompile"].GetB() || attrs[graph.MustCompile].GetB() || attrs["_tpu_replicate"] != nil:
 		return errCompiled
 	case device.Remote || device.Type != "" && device.Type != "CPU":
@@ -154,7 +148,7 @@ func checkNode(node *tfpb.NodeDef, compiled bool) error {
 func (r *Run) noteUnfused(kind string, t match.Tensor, reason string) {
 	i := slices.IndexFunc(r.Unfused, func(u Unfused) bool { return u.Kind == kind && u.Reason == reason })
 	if i < 0 {
-		i, r.Unfused = len(r.Unfused), append(r.Unfused, Unfused{Kind: kind, Reason: reason, Node: t.Node().GetName()})
+		i, r.Unfused = len(r.Unfused), append(r.Unfused, Unfused{Kind: kind, Reason: reason, Node: t.Node().Name()})
 	}
 	r.Unfused[i].Count++
 }
@@ -163,7 +157,7 @@ func (r *Run) noteUnfused(kind string, t match.Tensor, reason string) {
 func newNode(op string, attrs opdef.Attrs, inputs ...match.Input) *match.New {
 	all := opdef.Attrs{"T": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT)}
 	maps.Copy(all, attrs)
-	return &match.New{Op: op, Output: "y", Attrs: all, Inputs: inputs}
+	return &match.New{Op: op, Attrs: all, Inputs: inputs}
 }
 
 // copyNode returns a node like a fused one that is there, for the caller to change.
@@ -177,7 +171,7 @@ func copyNode(t match.Tensor) *match.New {
 
 // publicAttrs returns the attributes of a tensor's node that its op defines.
 func publicAttrs(t match.Tensor) opdef.Attrs {
-	attrs := opdef.Attrs(maps.Clone(t.Node().GetAttr()))
+	attrs := opdef.Attrs(maps.Clone(t.Node().Attrs()))
 	maps.DeleteFunc(attrs, func(name string, _ *tfpb.AttrValue) bool { return strings.HasPrefix(name, "_") })
 	return attrs
 }

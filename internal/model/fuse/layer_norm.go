@@ -51,10 +51,10 @@ func buildLayerNorm(m *Match) (*New, error) {
 	x := m.Get("x")
 	for _, name := range []string{"mean axes", "variance axes"} {
 		axes, known := m.Get(name).Ints()
-		if !known || x.Shape() == nil && !slices.Equal(axes, []int64{-1}) {
+		if !known || x.RecordedShape() == nil && !slices.Equal(axes, []int64{-1}) {
 			return nil, errShape
 		}
-		if len(axes) != 1 || axes[0] != -1 && axes[0] != int64(len(x.Shape())-1) {
+		if len(axes) != 1 || axes[0] != -1 && axes[0] != int64(len(x.RecordedShape())-1) {
 			return nil, errAxis
 		}
 	}

@@ -45,9 +45,9 @@ func lengthOfOperand(m *Match) *New {
 	if inX < 0 {
 		operand = product.Input(1)
 	}
-	shape := &New{Op: "Shape", Output: "output", Inputs: []Input{operand}, Attrs: publicAttrs(m.Get("shape").Source())}
+	shape := &New{Op: "Shape", Inputs: []Input{operand}, Attrs: publicAttrs(m.Get("shape").Source())}
 	return &New{
-		Op: "StridedSlice", Output: "output", Inputs: []Input{shape, vector(axis), vector(axis + 1), vector(1)},
+		Op: "StridedSlice", Inputs: []Input{shape, vector(axis), vector(axis + 1), vector(1)},
 		Attrs: opdef.Attrs{"T": m.Root.Attr("T"), "Index": tfpb.TypeAttr(tfpb.DataType_DT_INT64), "shrink_axis_mask": tfpb.IntAttr(1)},
 	}
 }

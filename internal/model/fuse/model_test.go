@@ -85,7 +85,7 @@ func (m *model) node(name string, e ast.Expr, rest string) string {
 		for _, arg := range call.Args {
 			if literal, ok := arg.(*ast.BasicLit); !ok || literal.Kind != token.STRING {
 				inputs = append(inputs, m.node("", arg, ""))
-			} else if words := strings.Trim(literal.Value, `"`); graph.IsControl(words) {
+			} else if words := strings.Trim(literal.Value, `"`); strings.HasPrefix(words, "^") {
 				controls = append(controls, words)
 			} else {
 				rest += " " + words
@@ -98,35 +98,36 @@ func (m *model) node(name string, e ast.Expr, rest string) string {
 
 // show writes a tensor of the main body as an expression. Of attributes, it has those of fused ops that are not the default.
 func show(t *testing.T, g *graph.Graph, name string) string {
-	node := g.Main().Producer(name)
+	node := g.Main().Node(name)
 	require.NotNil(t, node, "%s is gone", name)
-	data, controls := graph.Inputs(node)
-	if node.GetOp() == "Const" {
-		value, err := tensor.FromProto(node.GetAttr()["value"].GetTensor())
+	var controls []string
+	for _, before := range node.Controls() {
+		require.True(t, before.Exists(), "%s is gone", before.Name())
+		controls = append(controls, "^"+before.Name())
+	}
+	if node.Op() == "Const" {
+		value, err := tensor.FromProto(node.Attrs()["value"].GetTensor())
 		require.NoError(t, err)
 		if value.Type == tfpb.DataType_DT_FLOAT {
 			return fmt.Sprint(float32(value.Float(0))) + strings.Join(controls, "")
 		}
 		return "const"
 	}
-	if len(data) == 0 {
-		return node.GetName()
+	if len(node.Inputs()) == 0 {
+		return node.Name()
 	}
 	var parts []string
-	for _, input := range data {
-		parts = append(parts, show(t, g, input))
+	for _, input := range node.Inputs() {
+		parts = append(parts, show(t, g, input.Name()))
 	}
-	op, isFused := strings.CutPrefix(node.GetOp(), fused.Family.Prefix)
-	for _, attr := range slices.Sorted(maps.Keys(node.GetAttr())) {
-		value := strings.Trim(opdef.Format(node.GetAttr()[attr]), `'"`)
+	op, isFused := strings.CutPrefix(node.Op(), fused.Family.Prefix)
+	for _, attr := range slices.Sorted(maps.Keys(node.Attrs())) {
+		value := strings.Trim(opdef.Format(node.Attrs()[attr]), `'"`)
 		if isFused && !slices.Contains([]string{"T", "Tmask", "_output_shapes"}, attr) && !slices.Contains([]string{"none", "BTNH", "false"}, value) {
 			parts = append(parts, attr+"="+value)
 		}
 	}
-	for _, control := range controls {
-		require.NotNil(t, g.Main().Producer(control), "%s is gone", control)
-	}
-	return op + "(" + strings.Join(append(parts, controls...), ", ") + ")" + node.GetDevice()
+	return op + "(" + strings.Join(append(parts, controls...), ", ") + ")" + node.Device()
 }
 
 // A change is a model, and either what y becomes, or that it stays and why.
@@ -141,9 +142,12 @@ func check(t *testing.T, start string, changes map[string]change, passes ...func
 		t.Run(name, func(t *testing.T) {
 			r := &Run{Context: t.Context(), Graph: parse(t, start+";"+c.model)}
 			before := show(t, r.Graph, "y")
+			faults := r.Graph.Verify()
 			for _, pass := range passes {
 				require.NoError(t, pass(r))
+				require.Empty(t, r.Graph.Verify().Since(faults))
 			}
+			r.Graph = graph.New(r.Graph.Meta) // as it would be saved
 			got := show(t, r.Graph, "y")
 			if got == before {
 				got = stays
@@ -152,8 +156,8 @@ func check(t *testing.T, start string, changes map[string]change, passes ...func
 				}
 			}
 			require.Equal(t, c.want, got)
-			for _, node := range r.Graph.Main().Defs() {
-				show(t, r.Graph, node.GetName()) // nothing that it reads is gone
+			for _, node := range r.Graph.Main().Nodes() {
+				show(t, r.Graph, node.Name()) // nothing that it reads is gone
 			}
 		})
 	}

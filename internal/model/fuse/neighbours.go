@@ -57,7 +57,7 @@ func afterAttention() []rule {
 	return []rule{
 		{Op("Transpose", attention(headsFirst), swapsMiddle), func(m *Match) (*New, error) { return withLayout(m, tokensFirst), nil }},
 		{overHeads, func(m *Match) (*New, error) {
-			shape := m.Get("weights").Shape()
+			shape := m.Get("weights").RecordedShape()
 			if len(shape) < 3 || slices.Contains(shape, -1) {
 				return nil, errShape
 			}
@@ -67,7 +67,7 @@ func afterAttention() []rule {
 }
 
 func reshaped(t Tensor, shape []int64) *New {
-	return &New{Op: "Reshape", Output: "output", Inputs: []Input{t, vector(shape...)}, Attrs: map[string]*tfpb.AttrValue{
+	return &New{Op: "Reshape", Inputs: []Input{t, vector(shape...)}, Attrs: map[string]*tfpb.AttrValue{
 		"T": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT), "Tshape": tfpb.TypeAttr(tfpb.DataType_DT_INT64),
 		"_output_shapes": tfpb.ListAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShapeProto{tfpb.Shape(shape)}}),
 	}}
@@ -79,7 +79,7 @@ func afterDense() []rule {
 	}
 	return []rule{
 		{biased(dense(zero)), func(m *Match) (*New, error) {
-			if shape := m.Get("weights").Shape(); len(shape) < 2 || !m.Get("bias").HasShape(shape[1:]...) {
+			if shape := m.Get("weights").RecordedShape(); len(shape) < 2 || !m.Get("bias").HasShape(shape[1:]...) {
 				return nil, errShape
 			}
 			return grown(m, map[int]string{2: "bias"}), nil
@@ -96,7 +96,7 @@ func beforeActivation() []rule {
 	// oneDNN also fuses a MatMul with its bias, and is faster where the sums are short.
 	const leastTerms = 32
 	product := matMul(Var("x"), Weight("weights").If(func(t Tensor) bool {
-		return len(t.Shape()) == 2 && t.Shape()[0] >= leastTerms && !isNarrow(t)
+		return len(t.RecordedShape()) == 2 && t.RecordedShape()[0] >= leastTerms && !isNarrow(t)
 	}))
 	return []rule{
 		{Op(fused.BiasActivation, OneOf(biased(product), product), zero), func(m *Match) (*New, error) {

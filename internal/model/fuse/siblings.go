@@ -1,8 +1,6 @@
 package fuse
 
 import (
-	"slices"
-
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
@@ -27,7 +25,7 @@ func ChainSiblings(r *Run) error {
 				}
 				x := layer.Input(0)
 				if before := last[x]; before.Exists() {
-					layer.After(before)
+					layer.Node().After(before.Node())
 				}
 				last[x], chained[layer] = layer, true
 			}
@@ -41,7 +39,7 @@ func independentLayer(t Tensor) (layer Tensor, found bool) {
 	if layer.Op() == "Reshape" {
 		layer = layer.Input(0).Source()
 	}
-	if layer.Op() != fused.Dense || slices.ContainsFunc(layer.Node().GetInput(), graph.IsControl) {
+	if layer.Op() != fused.Dense || len(layer.Node().Controls()) > 0 {
 		return layer, false
 	}
 	return layer, layer.Input(1).WaitsForNothing() && layer.Input(2).WaitsForNothing()

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -20,9 +19,6 @@ type Body struct {
 	links *links
 	// changed says that there are edits to commit.
 	changed bool
-
-	positions map[string]int
-	indexed   sync.Once
 }
 
 // links is a body's nodes and edges.

@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -14,7 +16,8 @@ type definitions struct {
 }
 
 // Define adds a source of definitions, such as a runtime, which returns nil for an op that it lacks.
-// Without any, a graph knows its functions, the ops that the model records, ours, and the common stock ops.
+// A graph goes by its functions, then the definitions that the model records, then these sources from
+// the latest back, then our own ops, then a table of common stock ops.
 func (g *Graph) Define(lookup func(op string) *tfpb.OpDef) {
 	g.definitions = definitions{lookups: append(g.definitions.lookups, lookup)}
 }
@@ -41,7 +44,7 @@ func (n *Node) Definition() *tfpb.OpDef {
 }
 
 func (d *definitions) find(op string) *tfpb.OpDef {
-	for _, lookup := range d.lookups {
+	for _, lookup := range slices.Backward(d.lookups) {
 		if def := lookup(op); def != nil {
 			return def
 		}

@@ -22,6 +22,8 @@ type Spec struct {
 	Device string
 }
 
+func (s Spec) name() string { return cmp.Or(s.Name, strings.ReplaceAll(s.Op, ">", "")) }
+
 // Const describes a constant.
 func Const(name string, value tensor.Tensor) Spec {
 	return Spec{Name: name, Op: "Const", Attrs: map[string]*tfpb.AttrValue{
@@ -31,9 +33,12 @@ func Const(name string, value tensor.Tensor) Spec {
 
 // Add adds a node. Its inputs must be values of this body.
 func (b *Body) Add(spec Spec) *Node {
-	name := b.FreshName(cmp.Or(spec.Name, strings.ReplaceAll(spec.Op, ">", "")))
+	name := b.FreshName(spec.name())
 	n := &Node{def: &tfpb.NodeDef{Name: name, Op: spec.Op, Device: spec.Device, Attr: maps.Clone(spec.Attrs)}}
 	b.enrol(n)
+	if spec.Attrs[colocationAttr] != nil {
+		b.links.mentions = nil
+	}
 	n.SetInputs(spec.Inputs...)
 	n.After(spec.After...)
 	return n
@@ -103,6 +108,9 @@ func (n *Node) SetAttr(name string, value *tfpb.AttrValue) {
 		delete(n.def.Attr, name)
 	} else {
 		put(&n.def.Attr, name, value)
+		if name == colocationAttr {
+			n.body.links.mentions = nil
+		}
 	}
 	n.body.graph.edited()
 }

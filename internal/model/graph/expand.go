@@ -3,7 +3,6 @@ package graph
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -17,7 +16,7 @@ type Expansion struct {
 	// Gate passes those on once the node could have started. It is nil if none is needed.
 	Gate *Node
 
-	node  *Node
+	old   *Node
 	scope string
 	// ungated holds the inputs that go around the gate.
 	ungated map[*Value]bool
@@ -25,7 +24,7 @@ type Expansion struct {
 
 // Expand starts to replace a node, with nodes whose names start with scope. The types are those of its inputs.
 func (n *Node) Expand(scope string, types []tfpb.DataType) *Expansion {
-	x := &Expansion{Inputs: slices.Clone(n.inputs), node: n, scope: scope, ungated: map[*Value]bool{}}
+	x := &Expansion{Inputs: slices.Clone(n.inputs), old: n, scope: scope, ungated: map[*Value]bool{}}
 	if l := n.body.links; len(n.controls) == 0 && (len(n.inputs) == 0 || !l.hasLoops && !l.hasBranches) {
 		return x
 	}
@@ -50,22 +49,32 @@ func (n *Node) Expand(scope string, types []tfpb.DataType) *Expansion {
 
 // Add adds one of the new nodes. A device in spec counts only if the old node has none.
 func (x *Expansion) Add(spec Spec) *Node {
-	spec.Name, spec.Device = x.scope+cmp.Or(spec.Name, strings.ReplaceAll(spec.Op, ">", "")), cmp.Or(x.node.Device(), spec.Device)
-	n := x.node.body.Add(spec)
-	n.order = x.node.order &^ 1 // just before the old node
+	n := x.add(spec)
+	x.holdBack(n)
+	return n
+}
+
+func (x *Expansion) add(spec Spec) *Node {
+	spec.Name, spec.Device = x.scope+spec.name(), cmp.Or(x.old.Device(), spec.Device)
+	n := x.old.body.Add(spec)
+	n.order = x.old.order &^ 1 // just before the old node
+	return n
+}
+
+// holdBack has a new node wait for the gate, unless it does so by way of its edges.
+func (x *Expansion) holdBack(n *Node) {
 	if x.Gate != nil && len(n.controls) == 0 && !slices.ContainsFunc(n.inputs, func(v *Value) bool { return !x.ungated[v] }) {
 		n.After(x.Gate)
 	}
-	return n
 }
 
 // Finish makes the old node an identity of some results, which have the given types, once some effects are done.
 func (x *Expansion) Finish(results []*Value, types []tfpb.DataType, effects ...*Node) {
 	op, attrs := identityOf(types)
-	fullType := x.node.def.GetExperimentalType()
-	x.node.Reset(op, attrs, results...)
-	x.node.def.ExperimentalType = fullType // its outputs are what they were
-	x.node.After(effects...)
+	fullType := x.old.def.GetExperimentalType()
+	x.old.Reset(op, attrs, results...)
+	x.old.def.ExperimentalType = fullType // its outputs are what they were
+	x.old.After(effects...)
 }
 
 // identityOf returns the op that passes on tensors of some types, if there are any.

@@ -29,8 +29,11 @@ type Graph struct {
 
 	functions   map[string]*Body
 	definitions definitions
-	// callers is nil until it is needed, and after an edit.
+	// variables holds the shapes that ProveVariable was given.
+	variables map[*Node][]int64
+	// These two are nil until they are needed, and after an edit.
 	callers map[*Body][]*Node
+	proved  map[subject][]int64
 }
 
 // New opens a meta graph, which it goes on sharing. A body's edges are linked when they are first needed.
@@ -53,7 +56,7 @@ func (g *Graph) index(function *tfpb.FunctionDef) {
 }
 
 // edited drops what was worked out from the graph as it was.
-func (g *Graph) edited() { g.callers = nil }
+func (g *Graph) edited() { g.callers, g.proved = nil, nil }
 
 // Main returns the body that is no function.
 func (g *Graph) Main() *Body { return g.Bodies[0] }

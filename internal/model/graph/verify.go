@@ -52,12 +52,7 @@ func (faults Faults) Since(before Faults) Faults {
 // Verify returns what is wrong with the graph as it is now, as far as it knows the ops.
 func (g *Graph) Verify() (faults Faults) {
 	for _, body := range g.Bodies {
-		v := verifier{Body: body}
-		if body.Function != nil && g.functions[body.Name()] != body {
-			v.report(NamesDiffer, "another function has its name")
-		}
-		v.verify()
-		faults = append(faults, v.faults...)
+		faults = append(faults, body.verify()...)
 	}
 	return faults
 }
@@ -71,7 +66,11 @@ func (v *verifier) report(rule Rule, format string, args ...any) {
 	v.faults = append(v.faults, Fault{rule, v.Body, escape.Sprintf(format, args...)})
 }
 
-func (v *verifier) verify() {
+func (b *Body) verify() Faults {
+	v := &verifier{Body: b}
+	if b.Function != nil && b.graph.functions[b.Name()] != b {
+		v.report(NamesDiffer, "another function has its name")
+	}
 	for _, n := range v.linked().nodes {
 		switch {
 		case n.Exists():
@@ -88,6 +87,7 @@ func (v *verifier) verify() {
 	if v.verifyUses() {
 		v.verifyOrder()
 	}
+	return v.faults
 }
 
 func (v *verifier) verifyOutputs(n *Node) {

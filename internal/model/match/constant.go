@@ -20,7 +20,7 @@ func knownSize(value int64) size { return size{known: true, value: value} }
 
 // sizes returns the shape of a tensor, or nil if its rank is unknown.
 func (t Tensor) sizes() (sizes []size) {
-	for axis, value := range t.Shape() {
+	for axis, value := range t.RecordedShape() {
 		if value >= 0 {
 			sizes = append(sizes, knownSize(value))
 		} else {
@@ -30,7 +30,7 @@ func (t Tensor) sizes() (sizes []size) {
 	return sizes
 }
 
-// Float returns the value of a float32 scalar that depends only on constants and static shapes.
+// Float returns the value of a float32 scalar that depends only on constants and recorded shapes.
 func (t Tensor) Float() (value float64, ok bool) { return new(evaluator).float(t) }
 
 // Ints returns the elements of an integer scalar or vector, with -1 for each that is
@@ -57,7 +57,7 @@ type evaluator struct{ steps int }
 
 // constant returns the value of a Const of at most so many elements.
 func (t Tensor) constant(limit int) (tensor.Tensor, bool) {
-	count, err := tensor.Count(t.Shape())
+	count, err := tensor.Count(t.RecordedShape())
 	if t.Op() != "Const" || err != nil || count > limit {
 		return tensor.Tensor{}, false
 	}
@@ -110,7 +110,7 @@ func (e *evaluator) float(t Tensor) (float64, bool) {
 func (e *evaluator) ints(t Tensor) (sizes []size) {
 	t = t.Source()
 	e.steps++
-	if e.steps > maxSteps || len(t.Shape()) > 1 {
+	if e.steps > maxSteps || len(t.RecordedShape()) > 1 {
 		return nil
 	}
 	switch t.Op() {
@@ -136,8 +136,8 @@ func (e *evaluator) ints(t Tensor) (sizes []size) {
 	case "GatherV2":
 		return pick(e.ints(t.Input(0)), e.ints(t.Input(1)))
 	case "Unpack":
-		if t.index() >= 0 {
-			return pick(e.ints(t.Input(0)), []size{knownSize(int64(t.index()))})
+		if t.value.Index() >= 0 {
+			return pick(e.ints(t.Input(0)), []size{knownSize(int64(t.value.Index()))})
 		}
 	case "StridedSlice":
 		return e.slice(t)
@@ -146,7 +146,7 @@ func (e *evaluator) ints(t Tensor) (sizes []size) {
 			return multiply(x[0], y[0])
 		}
 	case "Prod":
-		if factors, axes := e.ints(t.Input(0)), e.ints(t.Input(1)); factors != nil && len(axes) == 1 && len(t.Input(0).Shape()) == 1 {
+		if factors, axes := e.ints(t.Input(0)), e.ints(t.Input(1)); factors != nil && len(axes) == 1 && len(t.Input(0).RecordedShape()) == 1 {
 			return multiply(factors...)
 		}
 	}

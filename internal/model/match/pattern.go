@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -21,7 +22,7 @@ type Match struct {
 
 	bound []binding
 	// middles holds the nodes that the pattern spells out, which a replacement must make needless.
-	middles []*tfpb.NodeDef
+	middles []*graph.Node
 }
 
 type binding struct {
@@ -46,7 +47,7 @@ func (m *Match) Get(name string) Tensor {
 }
 
 // Middles returns the nodes that the pattern spells out, the root's among them.
-func (m *Match) Middles() []*tfpb.NodeDef { return slices.Clone(m.middles) }
+func (m *Match) Middles() []*graph.Node { return slices.Clone(m.middles) }
 
 // enter takes the node behind any identities as a middle, while visit runs.
 func (m *Match) enter(t Tensor, visit func(Tensor) bool) bool {
@@ -86,7 +87,7 @@ func (p Pattern) Shared() Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool {
 		before := len(m.middles)
 		return p(m, t, func() bool {
-			defer func(all []*tfpb.NodeDef) { m.middles = all }(m.middles)
+			defer func(all []*graph.Node) { m.middles = all }(m.middles)
 			m.middles = m.middles[:before:before]
 			return next()
 		})
@@ -117,7 +118,7 @@ func Op(ops string, inputs ...Pattern) Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool {
 		source := t.Source()
 		op := source.Op()
-		if !slices.Contains(names, op) || source.inputCount() != len(inputs) || strings.HasPrefix(op, "FusedBatchNorm") && source.index() != 0 {
+		if !slices.Contains(names, op) || source.inputCount() != len(inputs) || strings.HasPrefix(op, "FusedBatchNorm") && source.value.Index() != 0 {
 			return false
 		}
 		return m.enter(t, func(t Tensor) bool {

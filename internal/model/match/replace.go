@@ -2,7 +2,6 @@ package match
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,30 +19,28 @@ func (*New) isInput()   {}
 
 // New is a node to add, which has one output.
 type New struct {
-	// Output is the name that the op gives to it.
-	Op, Output string
-	Attrs      map[string]*tfpb.AttrValue
-	Inputs     []Input
+	Op     string
+	Attrs  map[string]*tfpb.AttrValue
+	Inputs []Input
 }
 
 // Const returns a constant to add.
 func Const(value tensor.Tensor) *New {
-	return &New{Op: "Const", Output: "output", Attrs: map[string]*tfpb.AttrValue{
-		"dtype": tfpb.TypeAttr(value.Type), "value": tfpb.TensorAttr(value.Proto()),
-	}}
+	spec := graph.Const("", value)
+	return &New{Op: spec.Op, Attrs: spec.Attrs}
 }
 
-// reads returns the existing tensors that it needs.
-func (n *New) reads() (names []string) {
+// reads returns the nodes that give the existing tensors which it needs, once for each use.
+func (n *New) reads() (nodes []*graph.Node) {
 	for _, input := range n.Inputs {
 		switch input := input.(type) {
 		case Tensor:
-			names = append(names, input.name())
+			nodes = append(nodes, input.value.Node())
 		case *New:
-			names = append(names, input.reads()...)
+			nodes = append(nodes, input.reads()...)
 		}
 	}
-	return names
+	return nodes
 }
 
 // The reasons why Replace may refuse.
@@ -62,130 +59,119 @@ var foldable = []string{
 // keeps its name and device, and waits for all that the old nodes waited for. The match is then spent.
 func (m *Match) Replace(with *New) error {
 	b, root := m.Root.body, m.Root.Node()
-	if slices.ContainsFunc(m.middles, func(node *tfpb.NodeDef) bool { return node.GetDevice() != root.GetDevice() }) {
+	if slices.ContainsFunc(m.middles, func(node *graph.Node) bool { return node.Device() != root.Device() }) {
 		return ErrDevices
 	}
-	old, _ := graph.Inputs(root)
 	needed := with.reads()
-	change := b.release(old, needed, m.middles)
-	if slices.ContainsFunc(m.middles, func(node *tfpb.NodeDef) bool { return node != root && !change.removed[node] }) {
+	change := b.release(root, needed, m.middles)
+	if slices.ContainsFunc(m.middles, func(node *graph.Node) bool { return node != root && !change.removed[node] }) {
 		return ErrUsedElsewhere
 	}
-	e := emitter{Body: b, root: root, controls: b.controlsBetween(root, needed, m.middles)}
-	if b.hasFrames {
-		e.anchor = "^" + graph.NodeName(needed[0])
+	e := emitter{root: root, controls: controlsBetween(root, needed, m.middles)}
+	if b.body.HasLoops() && len(needed) > 0 {
+		e.anchor = needed[:1]
 	}
-	b.apply(change)
-	b.read(e.controls...)
+	for name := range root.Attrs() {
+		if name != "_output_shapes" && name != "_class" {
+			root.SetAttr(name, nil)
+		}
+	}
+	root.Reset(with.Op, with.Attrs, e.inputs(with)...)
+	root.SetControls(e.controls...)
 
-	maps.DeleteFunc(root.GetAttr(), func(name string, _ *tfpb.AttrValue) bool { return name != "_output_shapes" && name != "_class" })
-	root.ExperimentalType = nil
-	e.fill(root, with)
+	change.add(b.unread)
+	b.unread = newChange()
+	for _, node := range slices.SortedFunc(maps.Keys(change.removed), byName) {
+		node.Remove()
+	}
 	return nil
 }
 
-// After makes a tensor's node wait for another's. The caller must rule out a cycle.
-func (t Tensor) After(other Tensor) {
-	if node := t.Node(); !slices.Contains(node.GetInput(), "^"+other.node) {
-		node.Input = append(node.Input, "^"+other.node)
-		t.body.read(other.node)
-	}
-}
+func byName(a, b *graph.Node) int { return strings.Compare(a.Name(), b.Name()) }
 
-// change is what follows when a node reads other tensors.
+// change is what would follow if a node read other tensors.
 type change struct {
-	reads   map[string]int
-	removed map[*tfpb.NodeDef]bool
+	// uses holds how many uses each node would gain, or if negative lose.
+	uses    map[*graph.Node]int
+	removed map[*graph.Node]bool
 }
 
-// release works out which nodes nothing would read, if a node read the needed tensors in place of the old.
-func (b *Body) release(old, needed []string, middles []*tfpb.NodeDef) change {
-	c := change{map[string]int{}, map[*tfpb.NodeDef]bool{}}
-	for _, input := range needed {
-		c.reads[graph.NodeName(input)]++
+func newChange() change { return change{map[*graph.Node]int{}, map[*graph.Node]bool{}} }
+
+func (c change) add(other change) {
+	for node, count := range other.uses {
+		c.uses[node] += count
 	}
-	for pending := slices.Clone(old); len(pending) > 0; pending = pending[1:] {
-		name := graph.NodeName(pending[0])
-		c.reads[name]--
-		if node := b.nodes[name]; b.reads[name]+c.reads[name] == 0 && mayGo(node, middles) {
+	maps.Copy(c.removed, other.removed)
+}
+
+// release works out which nodes nothing would use, if a node read from the needed nodes in place of its inputs.
+func (b *Body) release(reader *graph.Node, needed, middles []*graph.Node) change {
+	c := newChange()
+	for _, node := range needed {
+		c.uses[node]++
+	}
+	for pending := slices.Clone(reader.Inputs()); len(pending) > 0; pending = pending[1:] {
+		node := pending[0].Node()
+		c.uses[node]--
+		if node != reader && b.useCount(node)+c.uses[node] == 0 && mayGo(node, middles) {
 			c.removed[node] = true
-			data, _ := graph.Inputs(node)
-			pending = append(pending, data...)
+			pending = append(pending, node.Inputs()...)
 		}
 	}
 	return c
 }
 
-func mayGo(node *tfpb.NodeDef, middles []*tfpb.NodeDef) bool {
-	return slices.Contains(foldable, node.GetOp()) || slices.Contains(middles, node)
+func mayGo(node *graph.Node, middles []*graph.Node) bool {
+	return slices.Contains(foldable, node.Op()) || slices.Contains(middles, node)
 }
 
-func (b *Body) apply(c change) {
-	for name, count := range c.reads {
-		b.reads[name] += count
+// controlsBetween returns what a node waits for, and what those do that it will no longer read.
+func controlsBetween(root *graph.Node, needed, middles []*graph.Node) (all []*graph.Node) {
+	seen := map[*graph.Node]bool{root: true}
+	for _, node := range needed {
+		seen[node] = true
 	}
-	for node := range c.removed {
-		delete(b.nodes, node.GetName())
-	}
-}
-
-// controlsBetween returns the control edges of a node, and of those that it will no longer read.
-func (b *Body) controlsBetween(root *tfpb.NodeDef, needed []string, middles []*tfpb.NodeDef) (all []string) {
-	seen := map[string]bool{root.GetName(): true}
-	for _, input := range needed {
-		seen[graph.NodeName(input)] = true
-	}
-	for pending := []*tfpb.NodeDef{root}; len(pending) > 0; pending = pending[1:] {
-		data, controls := graph.Inputs(pending[0])
-		all = append(all, controls...)
-		for _, input := range data {
-			if name := graph.NodeName(input); !seen[name] && mayGo(b.nodes[name], middles) {
-				seen[name], pending = true, append(pending, b.nodes[name])
+	for pending := []*graph.Node{root}; len(pending) > 0; pending = pending[1:] {
+		all = append(all, pending[0].Controls()...)
+		for _, input := range pending[0].Inputs() {
+			if node := input.Node(); !seen[node] && mayGo(node, middles) {
+				seen[node], pending = true, append(pending, node)
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(all)))
+	slices.SortFunc(all, byName)
+	return all
 }
 
-// emitter writes the nodes of one replacement.
+// emitter adds the nodes of one replacement.
 type emitter struct {
-	*Body
-	root     *tfpb.NodeDef
-	controls []string
-	// anchor is the control edge that keeps a constant in its loop's frame, or "".
-	anchor string
+	root     *graph.Node
+	controls []*graph.Node
+	// anchor is what a constant waits for to stay in its loop's frame, if there are loops.
+	anchor []*graph.Node
 }
 
-func (e emitter) fill(node *tfpb.NodeDef, with *New) {
-	node.Op, node.Input = with.Op, nil
-	e.outputs[node.GetName()] = with.Output
-	if node.Attr == nil {
-		node.Attr = map[string]*tfpb.AttrValue{}
-	}
-	maps.Copy(node.Attr, with.Attrs)
+// inputs returns the values that a node is to read, after adding those that are new.
+func (e emitter) inputs(with *New) (values []*graph.Value) {
 	for _, input := range with.Inputs {
-		t, exists := input.(Tensor)
-		if !exists {
-			t = e.add(input.(*New))
+		switch input := input.(type) {
+		case Tensor:
+			values = append(values, input.value)
+		case *New:
+			values = append(values, e.add(input))
 		}
-		node.Input = append(node.Input, t.name())
 	}
-	switch {
-	case len(with.Inputs) > 0:
-		node.Input = append(node.Input, e.controls...)
-	case e.anchor != "":
-		node.Input = []string{e.anchor}
-	}
+	return values
 }
 
-func (e emitter) add(with *New) Tensor {
-	base := e.root.GetName() + "/" + strings.ReplaceAll(with.Op, ">", "")
-	name := base
-	for i := 1; e.nodes[name] != nil || e.outputs[name] != ""; i++ {
-		name = fmt.Sprint(base, "_", i)
+func (e emitter) add(with *New) *graph.Value {
+	spec := graph.Spec{
+		Name: e.root.Name() + "/" + strings.ReplaceAll(with.Op, ">", ""), Op: with.Op, Attrs: with.Attrs,
+		Inputs: e.inputs(with), After: e.controls, Device: e.root.Device(),
 	}
-	node := &tfpb.NodeDef{Name: name, Device: e.root.GetDevice()}
-	e.nodes[name], e.order, e.reads[name] = node, append(e.order, node), 1
-	e.fill(node, with)
-	return e.tensor(name)
+	if len(with.Inputs) == 0 {
+		spec.After = e.anchor
+	}
+	return e.root.Body().Add(spec).Output(0)
 }

@@ -1,18 +1,12 @@
 package pass
 
-import (
-	"maps"
-
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
-)
-
 // writeDefaults spells out attributes that saving stripped, since their defaults have changed.
 func writeDefaults(r *run) error {
-	for _, node := range r.graph.Defs() {
-		if defaults := r.Defaults[node.GetOp()]; defaults != nil {
-			attrs := map[string]*tfpb.AttrValue(maps.Clone(defaults))
-			maps.Copy(attrs, node.GetAttr())
-			node.Attr = attrs
+	for node := range r.graph.Nodes() {
+		for name, value := range r.Defaults[node.Op()] {
+			if node.Attr(name) == nil {
+				node.SetAttr(name, value)
+			}
 		}
 	}
 	return nil

@@ -105,15 +105,22 @@ func (j *Job) Passes() (names []Name) {
 	return names
 }
 
-// Run changes the graph in place. After an error the graph is of no use.
+// Run changes the graph in place, its Meta too. After an error the graph is of no use.
 func (j *Job) Run(ctx context.Context, g *graph.Graph) (Result, error) {
 	r := &run{Job: j, Result: Result{Replaced: map[string]int{}}, ctx: ctx, graph: g}
+	if j.Stock != nil {
+		g.Define(j.Stock)
+	}
+	monitor, err := newMonitor(Setting(), g)
+	if err != nil {
+		return r.Result, err
+	}
 	before := g.Ops()
 	for _, pass := range passes {
 		if !pass.wanted(j) {
 			continue
 		}
-		if err := pass.run(r); err != nil {
+		if err := monitor.run(pass.name, pass.run, r); err != nil {
 			return r.Result, err
 		}
 	}

@@ -7,8 +7,8 @@ func uncompile(r *run) error {
 	for _, body := range r.graph.Bodies {
 		delete(body.Function.GetAttr(), graph.MustCompile)
 	}
-	for _, node := range r.graph.Defs() {
-		delete(node.GetAttr(), graph.MustCompile)
+	for node := range r.graph.Nodes() {
+		node.SetAttr(graph.MustCompile, nil)
 	}
 	return nil
 }

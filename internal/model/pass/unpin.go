@@ -4,9 +4,9 @@ import "github.com/opbridge-go/opbridge/internal/model/graph"
 
 // unpin leaves it to TensorFlow to place the nodes whose GPU is absent.
 func unpin(r *run) error {
-	for _, node := range r.graph.Defs() {
-		if graph.ParseDevice(node.GetDevice()).IsAbsentGPU(r.GPUs) {
-			node.Device = ""
+	for node := range r.graph.Nodes() {
+		if graph.ParseDevice(node.Device()).IsAbsentGPU(r.GPUs) {
+			node.SetDevice("")
 		}
 	}
 	return nil
