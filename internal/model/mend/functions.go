@@ -1,6 +1,7 @@
 package mend
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -17,9 +18,12 @@ const defaultSignature = "serving_default"
 // plumbing holds the children that TensorFlow and Keras add to objects for their own use.
 var plumbing = map[string]bool{
 	"_create_resource": true, "_initialize": true, "_destroy_resource": true, "_self_saveable_object_factories": true,
-	"_default_save_signature": true, "keras_api": true, "regularization_losses": true, "layer_regularization_losses": true,
+	"keras_api": true, "regularization_losses": true, "layer_regularization_losses": true,
 	"call_and_return_all_conditional_losses": true, "call_and_return_conditional_losses": true, "activity_regularizer_fn": true,
 }
+
+// kerasSignature is the function that Keras would export if its model were the root. Keras 3 saves no other.
+const kerasSignature = "_default_save_signature"
 
 // maxPath keeps the names of a deep object graph from taking memory as the square of its size.
 const maxPath = 512
@@ -35,12 +39,14 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 		// inKeras says that it is part of a Keras model or layer, and isPart that it is not also a model with a name.
 		inKeras, isPart bool
 	}
+	var lastResort []savedFunction
 	seen := map[int32]bool{0: true}
 	for queue := []visit{{}}; len(queue) > 0; queue = queue[1:] {
 		parent := queue[0]
-		isKeras := strings.HasPrefix(o.at(parent.id).GetUserObject().GetIdentifier(), "_tf_keras")
-		for _, edge := range o.at(parent.id).GetChildren() {
-			id, name := edge.GetNodeId(), edge.GetLocalName()
+		isKeras := strings.HasPrefix(o.at(parent.id).GetUserObject().GetIdentifier(), "_tf_keras") ||
+			o.follow(edge{parent.id, kerasSignature, none}) != none
+		for _, reference := range o.at(parent.id).GetChildren() {
+			id, name := reference.GetNodeId(), reference.GetLocalName()
 			switch child := o.at(id); {
 			case plumbing[name] || len(parent.prefix)+len(name) > maxPath:
 			case child.GetFunction() == nil && child.GetBareConcreteFunction() == nil:
@@ -49,6 +55,10 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 					isPart := inKeras && !isNamedModel(name, child)
 					seen[id], queue = true, append(queue, visit{id, parent.prefix + name + ".", inKeras, isPart})
 				}
+			case name == kerasSignature:
+				if !parent.inKeras {
+					lastResort = append(lastResort, savedFunction{parent.prefix + name, child})
+				}
 			case name == "__call__" && parent.id == 0:
 				functions = append(functions, savedFunction{defaultSignature, child})
 			// Keras 2 saves a call for every layer of a model. Each would be loaded, and few are wanted.
@@ -56,6 +66,9 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 				functions = append(functions, savedFunction{parent.prefix + name, child})
 			}
 		}
+	}
+	if !slices.ContainsFunc(functions, func(f savedFunction) bool { return len(tracesOf(f.object)) > 0 }) {
+		return lastResort
 	}
 	return functions
 }
