@@ -163,7 +163,7 @@ func (p *planner) faultOfOthers(use *needs.Use) *fault {
 	switch removed := def.GetDeprecation(); {
 	case !complete && use.Inferred:
 		return p.invalid(use, invalid, everyEntry)
-	case complete && !hasInputsOf(def, attrs, node) || hasOtherTypes(model.Recorded[name], def):
+	case complete && !hasInputsOf(def, attrs, use) || hasOtherTypes(model.Recorded[name], def):
 		return p.otherDefinition(use, def, "is registered")
 	case removed != nil && model.Producer >= removed.GetVersion():
 		return p.invalid(use, fmt.Errorf("TensorFlow has removed the op. %s", removed.GetExplanation()), p.whenPlaced(use))
@@ -184,13 +184,8 @@ func (p *planner) faultOfOthers(use *needs.Use) *fault {
 	return nil
 }
 
-func hasInputsOf(def *tfpb.OpDef, attrs opdef.Attrs, node *tfpb.NodeDef) bool {
-	// In a function, "node:output" with no index may stand for a whole list.
-	wholeList := func(input string) bool {
-		_, port, _ := strings.Cut(input, ":")
-		return port != "" && !strings.ContainsAny(port[len(port)-1:], "0123456789")
-	}
-	return len(node.GetInput()) == opdef.Count(attrs, def.GetInputArg()...) || slices.ContainsFunc(node.GetInput(), wholeList)
+func hasInputsOf(def *tfpb.OpDef, attrs opdef.Attrs, use *needs.Use) bool {
+	return use.ReadsWholeList || len(use.Node.GetInput()) == opdef.Count(attrs, def.GetInputArg()...)
 }
 
 // hasOtherTypes reports whether the model knew an op with another fixed type for some input.

@@ -32,8 +32,8 @@ type links struct {
 	args           []*Value
 	results        []result
 	controlResults []controlResult
-	// mentions is nil until it is needed. See mentions.go.
-	mentions map[*Node][]mention
+	// mentions is nil until mentioned is called.
+	mentions *mentions
 
 	hasLoops, hasBranches bool
 }

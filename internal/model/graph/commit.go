@@ -17,6 +17,7 @@ func (g *Graph) Commit() {
 			body.links.mentions = nil
 		}
 	}
+	g.captured = nil
 	g.edited()
 }
 

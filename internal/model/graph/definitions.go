@@ -143,7 +143,7 @@ func (n *Node) portOf(i int) port {
 
 // indexOf returns which output a port is, or -1.
 func (n *Node) indexOf(at port) int {
-	if at.name == "" || at.number == unnumbered {
+	if at.name == "" {
 		return at.number
 	}
 	def := n.Definition()
@@ -151,9 +151,9 @@ func (n *Node) indexOf(at port) int {
 		return 0
 	}
 	for i, arg := range def.GetOutputArg() {
-		if arg.GetName() == at.name && at.number < n.lengthOf(def, arg) {
+		if length := n.lengthOf(def, arg); arg.GetName() == at.name && at.number < length && (at.number != unnumbered || length == 1) {
 			if before := n.countOf(def, def.GetOutputArg()[:i]); before < unknownLength {
-				return before + at.number
+				return before + max(at.number, 0)
 			}
 		}
 	}

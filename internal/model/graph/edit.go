@@ -258,6 +258,7 @@ func (n *Node) Remove() {
 	if n.state == present {
 		n.SetInputs()
 		n.SetControls()
+		n.body.links.mentions.forget(n)
 		n.state = removed
 	}
 }

@@ -31,6 +31,8 @@ type Graph struct {
 	definitions definitions
 	// variables holds the shapes that ProveVariable was given.
 	variables map[*Node][]int64
+	// captured holds, by function, the tensors that the object graph names. It is nil until it is needed.
+	captured map[string][]string
 	// These two are nil until they are needed, and after an edit.
 	callers map[*Body][]*Node
 	proved  map[subject][]int64

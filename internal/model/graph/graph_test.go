@@ -58,6 +58,11 @@ func TestEditsAreWrittenInTheBodysOwnTerms(t *testing.T) {
 			"func f(a) u:out:0; u = Unknown(a)", "func f(a) u:y:0; u = Neg(a)",
 			func(b *graph.Body) { b.Node("u").Reset("Neg", nil, b.Args()...) },
 		},
+		"outputs with no number": {
+			"func f(a) s:output_true; s = Switch(a, a); u = Unpack(a) num=2; r = R(s:output_true, u:output, v:list); v = V()",
+			"func f(a) s:output:1; s = Unpack(a) num=2; u = Unpack(a) num=2; r = R(s:output:1, u:output:0, u:output:1, v:list); v = V()",
+			func(b *graph.Body) { b.Node("s").Reset("Unpack", opdef.Attrs{"num": tfpb.IntAttr(2)}, b.Args()[0]) },
+		},
 		"a removed name is not used again": {
 			"a = A(); b = B(^a); c = C(^b, ^a)", "a = A(); c = C(^a, ^b_1); b_1 = D()",
 			func(b *graph.Body) {
@@ -125,6 +130,14 @@ func TestUses(t *testing.T) {
 		require.Equal(t, slices.Contains(want, graph.Fed), n.Output(0).IsFed(), text)
 		require.False(t, n.Output(1).IsFed(), text)
 	}
+}
+
+func TestARemovedNodeUsesNothing(t *testing.T) {
+	main := parse(t, `n = N(); y = Y(n, ^n) _class={list{s:"loc:@n"}}`).Main()
+	require.Equal(t, 3, main.Node("n").UseCount())
+	main.Node("y").Remove()
+	require.Empty(t, main.Node("n").Uses())
+	require.Nil(t, main.Node("y"))
 }
 
 func TestTypesAndIndexes(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -168,6 +167,9 @@ func checkInlining(function, into *Body) error {
 		return fmt.Errorf("%w: %w", ErrDamaged, faults[0])
 	}
 	for _, n := range function.Nodes() {
+		if slices.ContainsFunc(n.outputs, (*Value).IsWholeList) {
+			return ErrUnknownOp
+		}
 		if n.Attr("use_node_name_sharing").GetB() && len(n.Attr("shared_name").GetS()) == 0 {
 			return fmt.Errorf("%w, since a resource in its function goes by the name of its node", ErrMustStay)
 		}
@@ -259,10 +261,8 @@ func (in inlining) node(n *Node) *Node {
 // colocate has the copy of a node share a device with the copies of those that the node does.
 func (in inlining) colocate(n *Node) {
 	var names [][]byte
-	for _, name := range n.Attr(colocationAttr).GetList().GetS() {
-		with := n.body.Node(strings.TrimPrefix(string(name), colocationPrefix))
+	for _, with := range n.colocatedWith() {
 		switch {
-		case with == nil:
 		case with.state == argument:
 			names = append(names, []byte(colocationPrefix+in.value(with.Output(0)).node.Name()))
 		case in.copies[with.id] != nil:

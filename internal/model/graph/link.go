@@ -105,17 +105,42 @@ func (l *linker) linkInputs(n *Node) {
 	for _, input := range n.def.GetInput() {
 		if name, isControl := strings.CutPrefix(input, "^"); isControl {
 			n.linkControl(l.node(name))
-		} else {
-			n.linkInput(l.value(input))
+			continue
+		}
+		producer, first, count := l.resolve(input)
+		for i := range count {
+			n.linkInput(l.value(producer, port{first.name, first.number + i}))
 		}
 	}
+}
+
+// maxSpelledOut bounds the edges that one input of a NodeDef may become.
+const maxSpelledOut = 64
+
+// resolve returns the outputs that an input names. In a function, "node:output" with no number is all of that output.
+func (l *linker) resolve(input string) (producer *Node, first port, count int) {
+	name, at := parseInput(input)
+	producer = l.node(name)
+	if at.number == unnumbered && l.Function != nil {
+		def := producer.Definition()
+		for _, arg := range def.GetOutputArg() {
+			if length := producer.lengthOf(def, arg); arg.GetName() == at.name && length <= maxSpelledOut {
+				return producer, port{name: at.name}, length
+			}
+		}
+	}
+	return producer, at, 1
 }
 
 func (l *linker) linkResults() {
 	for i, arg := range l.Function.GetSignature().GetOutputArg() {
 		r := result{name: arg.GetName()}
 		if input, bound := l.Function.GetRet()[r.name]; bound {
-			r.value = l.value(input)
+			producer, at, count := l.resolve(input)
+			if count != 1 {
+				at.number = unnumbered
+			}
+			r.value = l.value(producer, at)
 			r.value.uses = append(r.value.uses, Use{Kind: Returned, Index: i})
 		}
 		l.links.results = append(l.links.results, r)
@@ -140,9 +165,7 @@ func (l *linker) node(name string) *Node {
 	return n
 }
 
-func (l *linker) value(input string) *Value {
-	name, at := parseInput(input)
-	n := l.node(name)
+func (l *linker) value(n *Node, at port) *Value {
 	v := n.findValue(at)
 	if v == nil {
 		v = l.values.one()

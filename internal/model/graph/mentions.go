@@ -16,18 +16,63 @@ type mention struct {
 	value *Value
 }
 
-// mentions returns those of a node. They are read for the whole body when first needed, and again after a Commit.
-func (n *Node) mentions() []mention {
-	l := n.body.links
-	if l.mentions == nil {
-		n.body.readMentions()
+// mentions is those of one body.
+type mentions struct {
+	of        map[*Node][]mention
+	fedNodes  map[*Node]bool
+	fedValues map[*Value]bool
+}
+
+func (n *Node) mentions() []mention { return n.body.mentioned().of[n] }
+
+// mentioned returns a body's mentions. They are read when they are first needed, and again after a Commit.
+func (b *Body) mentioned() *mentions {
+	l := b.linked()
+	if l.mentions != nil {
+		return l.mentions
 	}
-	all := l.mentions[n]
-	if gone := func(m mention) bool { return m.Node != nil && !m.Node.Exists() }; slices.ContainsFunc(all, gone) {
-		all = slices.DeleteFunc(all, gone)
-		l.mentions[n] = all
+	m := &mentions{map[*Node][]mention{}, map[*Node]bool{}, map[*Value]bool{}}
+	for _, n := range b.Nodes() {
+		for _, with := range n.colocatedWith() {
+			m.of[with] = append(m.of[with], mention{Use: Use{Kind: Colocated, Node: n}})
+		}
 	}
-	return all
+	if b.Function == nil {
+		m.add(l, Fed, fedNames(b.graph.Meta))
+		m.add(l, Named, otherNames(b.graph.Meta))
+	} else {
+		m.add(l, Named, b.graph.capturedNames(b.Name()))
+	}
+	l.mentions = m
+	return m
+}
+
+func (m *mentions) add(l *links, kind UseKind, names []string) {
+	for _, text := range names {
+		name, at := parseInput(text)
+		n := l.byName[name]
+		if n == nil || text == "" {
+			continue
+		}
+		var value *Value
+		if at.name == "" && at.number != unnumbered {
+			value = n.Output(at.number)
+		}
+		m.of[n] = append(m.of[n], mention{Use{Kind: kind}, value})
+		if kind == Fed {
+			m.fedNodes[n], m.fedValues[value] = true, true
+		}
+	}
+}
+
+// forget drops those that a node makes, if they have been read.
+func (m *mentions) forget(n *Node) {
+	if m == nil {
+		return
+	}
+	for _, with := range n.colocatedWith() {
+		m.of[with] = slices.DeleteFunc(m.of[with], func(other mention) bool { return other.Node == n })
+	}
 }
 
 const (
@@ -35,37 +80,27 @@ const (
 	colocationPrefix = "loc:@"
 )
 
-func (b *Body) readMentions() {
-	l := b.links
-	l.mentions = map[*Node][]mention{}
-	note := func(use Use, names ...string) {
-		for _, text := range names {
-			name, at := parseInput(text)
-			if n := l.byName[name]; n != nil && text != "" {
-				m := mention{Use: use}
-				if use.Kind != Colocated && at.name == "" && at.number != unnumbered {
-					m.value = n.Output(at.number)
-				}
-				l.mentions[n] = append(l.mentions[n], m)
+// colocatedWith returns the nodes whose device it asks to share.
+func (n *Node) colocatedWith() (nodes []*Node) {
+	for _, name := range n.Attr(colocationAttr).GetList().GetS() {
+		if with := n.body.links.byName[strings.TrimPrefix(string(name), colocationPrefix)]; with != nil {
+			nodes = append(nodes, with)
+		}
+	}
+	return nodes
+}
+
+// capturedNames returns the tensors of a function that the object graph names.
+func (g *Graph) capturedNames(function string) []string {
+	if g.captured == nil {
+		g.captured = map[string][]string{}
+		for _, object := range g.Meta.GetObjectGraphDef().GetNodes() {
+			if tensor := object.GetCapturedTensor(); tensor != nil {
+				g.captured[tensor.GetConcreteFunction()] = append(g.captured[tensor.GetConcreteFunction()], tensor.GetName())
 			}
 		}
 	}
-	for _, n := range b.Nodes() {
-		for _, with := range n.Attr(colocationAttr).GetList().GetS() {
-			note(Use{Kind: Colocated, Node: n}, strings.TrimPrefix(string(with), colocationPrefix))
-		}
-	}
-	meta := b.graph.Meta
-	if b.Function == nil {
-		note(Use{Kind: Fed}, fedNames(meta)...)
-		note(Use{Kind: Named}, otherNames(meta)...)
-		return
-	}
-	for _, object := range meta.GetObjectGraphDef().GetNodes() {
-		if captured := object.GetCapturedTensor(); captured != nil && captured.GetConcreteFunction() == b.Name() {
-			note(Use{Kind: Named}, captured.GetName())
-		}
-	}
+	return g.captured[function]
 }
 
 // fedNames returns the tensors of the main body that a caller or the loader may supply.

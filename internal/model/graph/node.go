@@ -140,7 +140,7 @@ func (n *Node) UseCount() int {
 
 // IsFed reports whether a caller may supply any of its outputs.
 func (n *Node) IsFed() bool {
-	return n != nil && slices.ContainsFunc(n.mentions(), func(m mention) bool { return m.Kind == Fed })
+	return n != nil && n.body.mentioned().fedNodes[n]
 }
 
 // Callees returns the functions that it names: as its op, or in its attributes.

@@ -21,7 +21,7 @@ type port struct {
 	number int
 }
 
-// unnumbered is the number of a port that is only a name. It is kept as it was written, and has no Index.
+// unnumbered is the number of a port that is only a name, and could not be spelled out. It is kept as it was written.
 const unnumbered = -1
 
 // Use is something that depends on a value, or on a node.
@@ -66,6 +66,10 @@ func (v *Value) Node() *Node {
 // Index returns which output of its node it is. In a function, that is -1 unless the graph knows the op.
 func (v *Value) Index() int { return v.node.indexOf(v.port) }
 
+// IsWholeList reports whether it stands for all of an output, which may be a list of any length. A function
+// may name one so. The graph has a value for each tensor instead, if it knows the op and the list is short.
+func (v *Value) IsWholeList() bool { return v.port.number == unnumbered }
+
 // ArgIndex returns which argument of its function it is, or -1.
 func (v *Value) ArgIndex() int {
 	if v.node.state != argument {
@@ -97,5 +101,5 @@ func (v *Value) Uses() []Use {
 
 // IsFed reports whether a caller may supply it, in which case its node says nothing of what it holds.
 func (v *Value) IsFed() bool {
-	return slices.ContainsFunc(v.node.mentions(), func(m mention) bool { return m.Kind == Fed && m.value == v })
+	return v.node.body.mentioned().fedValues[v]
 }

@@ -94,7 +94,7 @@ func (v *verifier) verifyOutputs(n *Node) {
 	def := n.Definition()
 	for _, output := range n.outputs {
 		switch index := output.Index(); {
-		case len(output.uses) == 0:
+		case len(output.uses) == 0, output.IsWholeList() && v.Function != nil && def == nil:
 		case def != nil && (index < 0 || index >= n.countOf(def, def.GetOutputArg())):
 			v.report(InputsExist, "%s is used, but %s has no such output", output.Name(), n.Op())
 		case n.state == present && (v.Function != nil) != (output.port.name != ""):
@@ -105,7 +105,7 @@ func (v *verifier) verifyOutputs(n *Node) {
 
 func (v *verifier) verifyInputs(n *Node) {
 	def := n.Definition()
-	if def == nil {
+	if def == nil || slices.ContainsFunc(n.inputs, (*Value).IsWholeList) {
 		return
 	}
 	if want := n.countOf(def, def.GetInputArg()); want != unknownLength && want != len(n.inputs) {

@@ -32,6 +32,8 @@ type Use struct {
 	Function string
 	// Compiled says that XLA runs them, and not their kernel.
 	Compiled bool
+	// ReadsWholeList says that an input stands for any number of tensors, so that their count is unknown.
+	ReadsWholeList bool
 	// Damage is what is wrong with a constant that they read, or nil.
 	Damage error
 

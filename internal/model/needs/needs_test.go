@@ -29,7 +29,7 @@ func reachOf(t *testing.T, text string) string {
 			set  bool
 			word string
 		}{
-			{use.Inferred, "inferred"}, {use.Placed, "placed"}, {use.Compiled, "compiled"},
+			{use.ReadsWholeList, "list"}, {use.Inferred, "inferred"}, {use.Placed, "placed"}, {use.Compiled, "compiled"},
 			{use.Runs != nil, fmt.Sprint("runs", use.Runs)}, {use.RunsIfStateful != nil, fmt.Sprint("stateful", use.RunsIfStateful)},
 			{use.Damage != nil, fmt.Sprint(use.Damage)},
 		} {
@@ -62,6 +62,7 @@ func TestWhatAGraphReaches(t *testing.T) {
 		"a lowered branch":        {serve + neg + "c = If(x, x) then_branch=&f _lower_using_switch_merge=true;" + f, "placed"},
 		"a list of branches":      {serve + `y = Case(x, x) branches={list{func{name:"f"}}};` + f, "runs[0]"},
 		"an unread result":        {serve + graphtest.Call("y", "f", "x") + "func f(a) n:y:0; n = Neg(a); p = Probe(a); end", "inferred stateful[0]"},
+		"a whole list":            {serve + "y = f(x); func f(a) p:y:0; u = Unknown(a); p = Probe(u:all); end", "list inferred runs[0]"},
 		"recursion":               {serve + "y = f(x); func f(a) p:y:0; c = f(a); p = Probe(c:y:0); end", "inferred runs[0]"},
 		"under jit_compile":       {serve + "y = g(x); func g(a) c:y:0 _XlaMustCompile=true; c = f(a); end;" + f, "inferred compiled runs[0]"},
 		"nodes that are alike":    {serve + "p = Probe(x) n=1 _class='a'; y = Probe(p) n=1", "inferred placed runs[0]"},

@@ -3,6 +3,7 @@ package needs
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
@@ -43,9 +44,9 @@ type call struct {
 type useKey struct {
 	op, device, damage string
 	// attrs is a hash, with a seed that a model's author cannot know.
-	attrs    uint64
-	inputs   int
-	compiled bool
+	attrs               uint64
+	inputs              int
+	compiled, wholeList bool
 }
 
 var seed = maphash.MakeSeed()
@@ -76,6 +77,7 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 	s.scanned[body.ID] = scanned
 	for _, node := range body.Nodes() {
 		key := useKey{op: node.Op(), device: node.Device(), inputs: len(node.Inputs()), compiled: compiled}
+		key.wholeList = slices.ContainsFunc(node.Inputs(), (*graph.Value).IsWholeList)
 		isCall := s.graph.Function(key.op) != nil
 		namesFunctions := key.addAttrs(node)
 		if isCall || namesFunctions {
@@ -90,7 +92,7 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 		}
 		use := s.uses[key]
 		if use == nil {
-			use = &Use{Node: sample(node), Function: body.Name(), Compiled: key.compiled, Damage: damage}
+			use = &Use{Node: sample(node), Function: body.Name(), Compiled: key.compiled, ReadsWholeList: key.wholeList, Damage: damage}
 			s.uses[key], s.Uses = use, append(s.Uses, use)
 		}
 		scanned.uses[node.ID()] = use
