@@ -39,7 +39,7 @@ func (p *planner) rewriteForFiles() {
 	if model == nil {
 		return
 	}
-	p.Rewrites = slices.Concat(model.Mends, p.Rewrites)
+	p.Passes.Mend, p.Rewrites = len(model.Mends) > 0, slices.Concat(model.Mends, p.Rewrites)
 	if model.PatternPath {
 		p.addRewrite(nil, "gave the model's files a folder with a plain name",
 			`TensorFlow reads the path of the variables as a pattern, in which [ and \ are special`)

@@ -1,10 +1,12 @@
 package prepare
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/state"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -26,7 +28,32 @@ func flawsOf(g *graph.Graph, signatures []string) []plan.Flaw {
 	if len(signatures) == 0 && g.Meta.GetObjectGraphDef() != nil {
 		return []plan.Flaw{{Warning: noSignature}}
 	}
-	return nil
+	return unsetState(g)
+}
+
+// unsetState has one flaw for the variables and tables that stop the same signatures.
+func unsetState(g *graph.Graph) (flaws []plan.Flaw) {
+	var first []state.Resource
+	var others []int
+	for _, fault := range state.Unset(g) {
+		i := slices.IndexFunc(flaws, func(flaw plan.Flaw) bool { return slices.Equal(flaw.Stops, fault.Signatures) })
+		if i >= 0 {
+			others[i]++
+			continue
+		}
+		flaws, first, others = append(flaws, plan.Flaw{Stops: fault.Signatures}), append(first, fault.Resource), append(others, 0)
+	}
+	for i := range flaws {
+		message := fmt.Sprintf("the model reads the %s %s, which neither its checkpoint nor its initialisers set", first[i].Kind, first[i].Name)
+		if others[i] > 0 {
+			message += fmt.Sprintf(", and %d more like it", others[i])
+		}
+		flaws[i].Warning = abi.Warning{
+			Code: abi.UnsetState, Message: message,
+			Remedy: "Export the model again, with each variable and table as an attribute of the saved object or, in TensorFlow 1, in the saver or the main op.",
+		}
+	}
+	return flaws
 }
 
 // needsHub reports whether a module's graph has state that only Hub's own loader would set up.
@@ -40,5 +67,3 @@ func hasVariables(meta *tfpb.MetaGraphDef) bool {
 		return node.GetOp() == "VarHandleOp" || node.GetOp() == "VariableV2" || node.GetOp() == "Variable"
 	})
 }
-
-func mended(*graph.Graph) []plan.Rewrite { return nil }

@@ -74,7 +74,11 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 	if err != nil {
 		return nil, result, err
 	}
-	if held := key.Find(); held != nil {
+	// Whoever asks to see the passes wants them to run.
+	if !strings.Contains(pass.Setting(), "dump=") {
+		held = key.Find()
+	}
+	if held != nil {
 		err = json.Unmarshal(held.Notes, &result)
 		if err != nil {
 			held.Close()

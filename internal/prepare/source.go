@@ -15,6 +15,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/mend"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/signature"
@@ -101,6 +102,14 @@ func survey(meta *tfpb.MetaGraphDef, frozen bool) *Source {
 	}
 	s.Signatures = signature.Read(g, s.Survey.Signatures)
 	return s
+}
+
+// mended mends a graph, and returns what that changed.
+func mended(g *graph.Graph) (rewrites []plan.Rewrite) {
+	for _, change := range mend.Apply(g) {
+		rewrites = append(rewrites, plan.Rewrite{Change: change.What, Reason: change.Reason})
+	}
+	return rewrites
 }
 
 func choose(files *snapshot.View, file *modelfile.File, tags []string) (*tfpb.MetaGraphDef, error) {

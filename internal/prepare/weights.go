@@ -14,8 +14,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/model/state"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -23,10 +25,29 @@ import (
 type weights struct {
 	// restored says that loading reads the checkpoint if there is one, and needed that the model is wrong without it.
 	restored, needed bool
+	entries          []checkpoint.Entry
 }
 
 func weightsOf(g *graph.Graph) weights {
-	return weights{restored: g.Meta.GetSaverDef() != nil, needed: g.Meta.GetSaverDef() != nil && hasVariables(g.Meta)}
+	w := weights{restored: g.Meta.GetSaverDef() != nil, needed: len(state.NeedsCheckpoint(g)) > 0}
+	for _, restore := range state.Restores(g) {
+		w.entries = append(w.entries, checkpoint.Entry{Name: restore.Key, Type: restore.Type, Shape: restore.Shape})
+	}
+	return w
+}
+
+// fit returns an error unless a checkpoint has each entry. TensorFlow would restore one of another shape.
+func (w weights) fit(saved *checkpoint.Reader) error {
+	fits := func(want, size int64) bool { return want < 0 || want == size }
+	for _, want := range w.entries {
+		switch got, found := saved.Lookup(want.Name); {
+		case !found:
+			return fmt.Errorf("it lacks %q", want.Name)
+		case got.Type != want.Type || want.Shape != nil && !slices.EqualFunc(want.Shape, got.Shape, fits):
+			return fmt.Errorf("its %q is %s%v, not %s%v", want.Name, tensor.TypeName(got.Type), got.Shape, tensor.TypeName(want.Type), want.Shape)
+		}
+	}
+	return nil
 }
 
 func hasCheckpoint(files *snapshot.Snapshot) bool { return files.Has(modelfile.Checkpoint + ".index") }
@@ -71,13 +92,23 @@ func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weights) 
 		return nil
 	}
 	saved, err := checkpoint.Open(files.Path(modelfile.Checkpoint))
-	if err == nil {
-		defer saved.Close()
-		err = saved.Verify(ctx)
+	if err != nil {
+		return damaged(err)
 	}
-	if err == nil {
-		return nil
+	defer saved.Close()
+	for _, w := range graphs {
+		if err := w.fit(saved); err != nil {
+			return damaged(fmt.Errorf("variables.index is not this graph's: %w", err))
+		}
 	}
+	if err := saved.Verify(ctx); err != nil {
+		return damaged(err)
+	}
+	return nil
+}
+
+// damaged takes an error that starts with the name of a checkpoint's file.
+func damaged(err error) *abi.Warning {
 	problem := &abi.Warning{
 		Code: abi.DamagedModel, Message: "the model's weights cannot be restored: variables/" + err.Error(),
 		Remedy: "Copy or export the whole model again.",

@@ -1,24 +1,12 @@
 package needs
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
+	"github.com/opbridge-go/opbridge/internal/model/state"
 )
-
-// These signatures name ops for the loader and the trainer to run, not ways to call the model.
-const (
-	initSignature  = "__saved_model_init_op"
-	trainSignature = "__saved_model_train_op"
-)
-
-func signaturesOf(meta *tfpb.MetaGraphDef) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(meta.GetSignatureDef())), func(key string) bool {
-		return key == initSignature || key == trainSignature
-	})
-}
 
 // step is one call of a session.
 type step struct {
@@ -27,13 +15,14 @@ type step struct {
 }
 
 // entriesOf returns the calls that loading a graph and serving it make, in order of entry.
-func entriesOf(meta *tfpb.MetaGraphDef, signatures []string) []step {
-	start := step{entry: Always, fetches: slices.Concat(
-		[]string{meta.GetSaverDef().GetRestoreOpName()},
-		graph.TensorNames(meta.GetSignatureDef()[initSignature].GetOutputs()),
-		meta.GetCollectionDef()["saved_model_main_op"].GetNodeList().GetValue(),
-		meta.GetCollectionDef()["legacy_init_op"].GetNodeList().GetValue(),
+func entriesOf(g *graph.Graph, signatures []string) []step {
+	meta := g.Meta
+	start := step{entry: Always, fetches: append(
+		graph.TensorNames(meta.GetSignatureDef()[state.InitSignature].GetOutputs()), meta.GetSaverDef().GetRestoreOpName(),
 	)}
+	for _, collection := range state.InitCollections {
+		start.fetches = append(start.fetches, meta.GetCollectionDef()[collection].GetNodeList().GetValue()...)
+	}
 	if len(signatures) == 0 {
 		for _, node := range meta.GetGraphDef().GetNode() {
 			start.fetches = append(start.fetches, node.GetName())
@@ -41,8 +30,9 @@ func entriesOf(meta *tfpb.MetaGraphDef, signatures []string) []step {
 	}
 	steps := []step{start}
 	for i, key := range signatures {
-		signature := meta.GetSignatureDef()[key]
-		steps = append(steps, step{Entry(i), graph.TensorNames(signature.GetInputs()), graph.TensorNames(signature.GetOutputs())})
+		def := meta.GetSignatureDef()[key]
+		fetches := slices.Concat(graph.TensorNames(def.GetOutputs()), signature.Targets(g, key))
+		steps = append(steps, step{Entry(i), graph.TensorNames(def.GetInputs()), fetches})
 	}
 	return steps
 }

@@ -72,7 +72,7 @@ func (e *Entries) add(entry Entry) {
 func Of(g *graph.Graph) *Needs {
 	s := newSurvey(g)
 	s.markLoaded()
-	for _, step := range entriesOf(g.Meta, s.Signatures) {
+	for _, step := range entriesOf(g, s.Signatures) {
 		s.markRun(step)
 	}
 	return s.Needs

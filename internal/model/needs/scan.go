@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/state"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -54,7 +55,7 @@ var seed = maphash.MakeSeed()
 func newSurvey(g *graph.Graph) *survey {
 	s := &survey{
 		Needs: &Needs{
-			Ops: g.Ops(), Signatures: signaturesOf(g.Meta), Recorded: g.Recorded(),
+			Ops: g.Ops(), Signatures: state.Signatures(g), Recorded: g.Recorded(),
 			SavedBy: g.Meta.GetMetaInfoDef().GetTensorflowVersion(), Producer: g.Meta.GetGraphDef().GetVersions().GetProducer(),
 		},
 		graph: g, compiled: g.Compiled(), checked: map[string]*catalog.Op{},

@@ -17,6 +17,7 @@ type Name string
 
 // The passes.
 const (
+	Mend      Name = "mend"
 	Uncompile Name = "uncompile"
 	Unpin     Name = "unpin"
 	Defaults  Name = "defaults"
@@ -28,6 +29,8 @@ type Job struct {
 	// Stock gives the definitions of the ops that new nodes may have.
 	Stock catalog.Stock `json:"-"`
 
+	// Mend applies package mend.
+	Mend bool
 	// Uncompile takes jit_compile off every function.
 	Uncompile bool
 	// Unpin frees the nodes that are pinned to a GPU past the first GPUs.
@@ -66,6 +69,7 @@ var passes = []struct {
 	wanted func(*Job) bool
 	run    func(*run) error
 }{
+	{Mend, func(j *Job) bool { return j.Mend }, mendExport},
 	{Uncompile, func(j *Job) bool { return j.Uncompile }, uncompile},
 	{Unpin, func(j *Job) bool { return j.Unpin }, unpin},
 	{Defaults, func(j *Job) bool { return len(j.Defaults) > 0 }, writeDefaults},
@@ -83,6 +87,7 @@ var constraints = []struct {
 	before, after Name
 	why           string
 }{
+	{Mend, Uncompile, "the plan was made for the mended graph, in which more functions can run"},
 	{Uncompile, Splice, "splicing asks which functions are still compiled"},
 	{Defaults, Splice, "old defaults are not for the nodes that splicing adds"},
 	{Uncompile, FuseActivations, "what is no longer compiled can be fused"},

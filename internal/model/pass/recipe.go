@@ -15,7 +15,7 @@ import (
 // Recipe returns a digest of all that decides what the job makes of a graph with some needs, without running it.
 func (j *Job) Recipe(of *needs.Needs) ([]byte, error) {
 	hash := sha256.New()
-	hash.Write(model.CodeDigest())
+	fmt.Fprintf(hash, "%x %q\n", model.CodeDigest(), Setting())
 	// A field that is a function fails here, until it is tagged and accounted for below.
 	if err := json.NewEncoder(hash).Encode(j); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ type Signature struct {
 func Read(g *graph.Graph, keys []string) map[string]*Signature {
 	signatures := make(map[string]*Signature, len(keys))
 	for _, key := range keys {
-		s := &Signature{SignatureDef: g.Meta.GetSignatureDef()[key], Optional: map[string]bool{}}
+		s := &Signature{SignatureDef: g.Meta.GetSignatureDef()[key], Optional: map[string]bool{}, Targets: Targets(g, key)}
 		for name, input := range s.GetInputs() {
 			s.Optional[name] = input.GetName() != "" &&
 				(s.GetDefaults()[name] != nil || g.Main().Node(input.GetName()).Op() == "PlaceholderWithDefault")
