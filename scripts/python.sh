@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|export|2.15|packages|2.8|onnx|lint|constants|plot"
+(($# == 1)) || die "usage: python.sh newest|export|2.15|packages|2.8|old-jax|jax|onnx|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -36,6 +36,11 @@ case $1 in
     packages=(tensorflow-cpu==2.8.0 protobuf==3.20.3 numpy==1.23.5 sentencepiece==0.2.0)
     without_dependencies=(tensorflow-text==2.8.1 tensorflow-hub==0.12.0)
     ;;
+  old-jax)
+    interpreter=3.11
+    packages=(tensorflow-cpu==2.15.0 jax==0.4.23 jaxlib==0.4.23 scipy==1.11.4)
+    ;;
+  jax) packages=("tensorflow-cpu==$(default_version)" jax==0.10.2) ;;
   onnx) packages=(onnxruntime==1.32.0) ;;
   lint) packages=(ruff==0.16.9 mypy==2.3.0 numpy) ;;
   constants) packages=(mpmath==1.4.1) ;;
