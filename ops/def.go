@@ -17,6 +17,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	_ "github.com/opbridge-go/opbridge/internal/op/fused"
+	_ "github.com/opbridge-go/opbridge/internal/op/removed"
 	_ "github.com/opbridge-go/opbridge/internal/op/text"
 )
 
