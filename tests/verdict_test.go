@@ -56,7 +56,8 @@ func TestTheVerdictIsTrueBothWays(t *testing.T) {
 		"an op for GPUs":               {serveX + call("y", "f", "x") + "func f(a) r:output:0;" + cudnn + "end", abi.NoKernel, "only for GPUs"},
 		"a layer's unused cuDNN variant": {model: serveX + call("y", "cpu", "x") + "func cpu(a) n:y:0" + layer + "'CPU'; n = Neg(a) T=float32; end;" +
 			"func gpu(a) r:output:0" + layer + "'GPU';" + cudnn + "end"},
-		"a removed kernel":               {serveX + "y = BoostedTreesBucketize(x, x) num_features=1", depends, "lost its kernel"},
+		"a removed kernel": {serveX + "y = BoostedTreesMakeQuantileSummaries(x, x, e) num_features=1; e = Const() dtype=float32 " +
+			"value={tensor{dtype:DT_FLOAT,tensor_shape{},float_val:0.5}}", depends, "lost its kernel"},
 		"a removed op":                   {serveX + "y = TopK(x) T=float32 k=1", abi.InvalidNode, "TopKV2"},
 		"a type with no kernel":          {serveX + "c = Cast(x) SrcT=float32 DstT=bool; y = Softplus(c) T=bool", abi.NoKernel, "T=bool"},
 		"a type that ours lack":          {serveX + "c = Cast(x) SrcT=float32 DstT=bfloat16; y = Addons>Resampler(c, c) T=bfloat16", abi.NoKernel, "T=bfloat16"},

@@ -21,23 +21,25 @@ type Conversion struct {
 // The needs must cover every node.
 func Convert(model *needs.Needs, facts *Facts, ops map[string]*catalog.Op) *Conversion {
 	p := newPlanner(Request{Model: &Model{Needs: model}}, facts, Offers{Ops: ops}, Policy{})
-	c := &Conversion{Passes: pass.Job{Stock: p.anyDef, Splice: map[string]pass.Replacement{}}}
+	p.Passes = pass.Job{Stock: p.anyDef, Splice: map[string]pass.Replacement{}}
+	var kept []string
 	for _, name := range sortedKeys(model.Ops) {
 		s, stock := p.served[name], p.world.isStock(name)
 		switch {
 		case s != nil && p.composesToStock(s):
 			replacement := pass.Replacement{Op: s.form, Inline: p.inlineAll}
 			// A private op with a stock op's name serves only the nodes that TensorFlow cannot.
-			if stock && p.suitsLibrary(s) {
+			if stock && !p.standsInForStock(name) && p.suitsLibrary(s) {
 				replacement.Except = slices.DeleteFunc(p.world.othersKernels(name), func(k *tfpb.KernelDef) bool { return !onCPU(k) })
 			}
-			c.Passes.Splice[name] = replacement
+			p.Passes.Splice[name] = replacement
 		case !stock && abi.OriginOf(name).Since == abi.Version{}: // else this runtime is only too old for it
-			c.Kept = append(c.Kept, name)
+			kept = append(kept, name)
 		}
 	}
-	c.Passes.Uncompile = slices.ContainsFunc(model.Uses, func(use *needs.Use) bool { return use.Compiled }) && p.world.lacksXLA()
-	return c
+	// What is kept is for the loader to judge, since it may come with kernels for XLA.
+	p.uncompileAround(slices.DeleteFunc(p.findObstacles(), func(o obstacle) bool { return slices.Contains(kept, o.op) }))
+	return &Conversion{Passes: p.Passes, Kept: kept}
 }
 
 // composesToStock reports whether nothing custom is left of an op once it is expanded.

@@ -34,6 +34,8 @@ type Registry interface {
 	LacksShapeFunction(node *tfpb.NodeDef) bool
 	// GPUs returns how many GPUs the process could use, if the runtime is built for them.
 	GPUs() int
+	// XLAFlags returns the flags that the environment gives to XLA.
+	XLAFlags() string
 }
 
 // Offers is what the sources can provide. Looking costs time, so a plan asks only for what it may use.

@@ -30,6 +30,7 @@ type setting struct {
 	kernels             map[string][]*tfpb.KernelDef
 	inLibrary, noShapes []string
 	gpus                int
+	xlaFlags            string
 	installed           []*Library
 	// surveyed names the installed packages that the plan asked to see.
 	surveyed []string
@@ -48,6 +49,7 @@ func (s *setting) Kernels(op string) []*tfpb.KernelDef     { return s.kernels[op
 func (s *setting) SomeKernels(op string) []*tfpb.KernelDef { return s.kernels[op] }
 func (s *setting) InOpLibrary(op string) bool              { return slices.Contains(s.inLibrary, op) }
 func (s *setting) GPUs() int                               { return s.gpus }
+func (s *setting) XLAFlags() string                        { return s.xlaFlags }
 func (s *setting) LacksShapeFunction(node *tfpb.NodeDef) bool {
 	return slices.Contains(s.noShapes, node.GetOp())
 }

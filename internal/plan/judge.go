@@ -39,11 +39,16 @@ func (p *planner) judge() {
 		if !isReached(use) {
 			continue
 		}
-		if !p.isProvided(use.Op()) {
+		f := p.faultOfModule(use)
+		switch {
+		case !p.isProvided(use.Op()):
 			missing[use.Op()] = true
-			continue
+			if f != nil { // it says more than that the op is missing
+				f.entries, p.unprovided = everyEntry, append(p.unprovided, use.Op())
+			}
+		case f == nil:
+			f = p.findFault(use)
 		}
-		f := p.findFault(use)
 		if f == nil || len(f.entries) == 0 {
 			continue
 		}
@@ -74,7 +79,7 @@ func (p *planner) reportFaults(faults []*fault) {
 	for _, f := range faults {
 		stopped = stopped.With(f.entries)
 	}
-	fatal := len(p.Problems) > 0 || slices.Contains(stopped, needs.Always) || len(stopped) == len(signatures)
+	fatal := len(p.Problems) > 0 || stopsAll(p.request.Model.Needs, stopped)
 	for _, f := range faults {
 		if fatal {
 			p.Problems = append(p.Problems, f.Warning)
@@ -86,6 +91,11 @@ func (p *planner) reportFaults(faults []*fault) {
 		f.Message = fmt.Sprintf("the model loads, but calls of %s will fail: %s", strings.Join(f.Signatures, ", "), f.Message)
 		p.warn(f.Warning)
 	}
+}
+
+// stopsAll reports whether a model is of no use without some entries.
+func stopsAll(model *needs.Needs, stopped needs.Entries) bool {
+	return slices.Contains(stopped, needs.Always) || len(stopped) == len(model.Signatures)
 }
 
 func (p *planner) findFault(use *needs.Use) *fault {

@@ -61,7 +61,7 @@ var absences = []struct {
 	{regexp.MustCompile(`TPU|^(Infeed|Outfeed|XlaSparse)|^(AllToAll|CrossReplicaSum|CollectivePermute)$`), "runs only on a TPU",
 		"Export the model outside a TPU strategy."},
 	{regexp.MustCompile(`^Xla|^Segment(Max|Min|Prod|Sum)V2$`), "runs only under XLA",
-		"Export the model with jit_compile around it and no custom op inside, and use TensorFlow 2.13 or later."},
+		"Export the model with jit_compile around it and nothing inside that XLA cannot compile, and use TensorFlow 2.13 or later."},
 }
 
 // noKernel explains why none of an op's kernels serves a use.

@@ -177,7 +177,7 @@ func TestTheVerdict(t *testing.T) {
 		"one in each signature":                {withOps, inFunction("CudnnRNN", "") + second + "PyFunc(a) T=float32; end", "refuse no_kernel; refuse no_kernel"},
 		"a GPU's op, with a GPU":               {func(s *setting) { withOps(s); s.has("MatMul", "GPU"); s.gpus = 1 }, chain("CudnnRNN"), ""},
 		"an op that TensorFlow rewrites":       {withOps, chain("AccumulateNV2"), ""},
-		"an op that only XLA runs":             {func(s *setting) { s.has("XlaOnly") }, inFunction("XlaOnly", jit), ""},
+		"an op that only XLA runs":             {func(s *setting) { s.has("XlaSort") }, inFunction("XlaSort", jit), ""},
 		"no shape function":                    {withOps, inFunction("TeamOp", ""), "refuse no_shape_function"},
 		"a private op made of itself": {func(s *setting) { s.offers(catalog.Private, "Team>Op", "Team>Op", nil) },
 			chain("Team>Op"), "go Team>Op; refuse invalid_node"},

@@ -8,6 +8,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/sys/pydist"
 	"github.com/opbridge-go/opbridge/internal/sys/shell"
+	"github.com/opbridge-go/opbridge/internal/tf/xlarelease"
 )
 
 // Setup is what a remedy must know of the machine.
@@ -86,7 +87,11 @@ func (p *planner) installRemedy() string {
 // runtimeRemedy says how to get a TensorFlow that all of the model's packages link to.
 func (p *planner) runtimeRemedy() string {
 	ops := p.packageOps()
-	runtime := RuntimeFor(ops, nil)
+	runtime := RuntimeFor(ops, p.moduleSpan().Allows)
+	if runtime == nil && RuntimeFor(ops, nil) != nil {
+		return "No TensorFlow that reads the model's XLA modules has releases of its packages: " +
+			"export the model with a JAX of their age, or build them from source and give them with --library or loader.WithLibraries."
+	}
 	if runtime == nil {
 		var names []string
 		for _, wanted := range BuildsFor(ops, abi.Version{}) {
@@ -100,7 +105,7 @@ func (p *planner) runtimeRemedy() string {
 
 // otherReleaseRemedy is for an op that the right release for this TensorFlow lacks.
 func (p *planner) otherReleaseRemedy() string {
-	runtime, tf := RuntimeFor(p.packageOps(), nil), p.world.version
+	runtime, tf := RuntimeFor(p.packageOps(), p.moduleSpan().Allows), p.world.version
 	if savedBy, newer := p.savedByNewer(); newer && runtime != nil && runtime.Version.Minor > tf.Minor && runtime.Version.Minor >= savedBy.Minor {
 		return p.changeRuntime(runtime.String())
 	}
@@ -109,16 +114,29 @@ func (p *planner) otherReleaseRemedy() string {
 
 // upgradeRemedy is for a stock op that a later TensorFlow has.
 func (p *planner) upgradeRemedy(since abi.Version) string {
-	const export = "xport the model with an older TensorFlow"
-	ops := p.packageOps()
-	if len(ops) == 0 {
-		return p.changeRuntime("the newest TensorFlow") + " Or e" + export + "."
-	}
-	runtime := RuntimeFor(ops, func(v abi.Version) bool { return v.Compare(since) >= 0 })
-	if runtime == nil {
+	return p.spanRemedy(p.moduleSpan().And(Span{First: xlarelease.Release(since.Minor)}), "an older TensorFlow")
+}
+
+// spanRemedy says how to get a TensorFlow of a span, as `opbridge install` would choose it, or what else to export the model with.
+func (p *planner) spanRemedy(span Span, exporter string) string {
+	export := "xport the model with " + exporter
+	switch ops := p.packageOps(); {
+	case span.IsEmpty():
+		return "E" + export + ": no one TensorFlow has all that it needs."
+	case span.First > xlarelease.Newest && len(ops) == 0:
+		return p.changeRuntime(fmt.Sprintf("a TensorFlow later than %s if there is one", xlarelease.Newest)) + " Or e" + export + "."
+	case len(ops) > 0:
+		if runtime := RuntimeFor(ops, span.Allows); runtime != nil {
+			return p.changeRuntime(runtime.String())
+		}
+		if span.Last != 0 {
+			return "E" + export + ": its packages have no release for one that old."
+		}
 		return "E" + export + ": its packages have no release for one that new."
+	case span.Last != 0:
+		return p.changeRuntime("TensorFlow "+span.Last.String()) + " Or e" + export + "."
 	}
-	return p.changeRuntime(runtime.String())
+	return p.changeRuntime("the newest TensorFlow") + " Or e" + export + "."
 }
 
 func (p *planner) changeRuntime(what string) string {

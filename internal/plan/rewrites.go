@@ -56,6 +56,8 @@ func (p *planner) rewriteOp(s *served) {
 	registered := p.anyDef(s.name)
 	var reason string
 	switch {
+	case p.lostItsKernel(s) && slices.ContainsFunc(s.uses, func(use *needs.Use) bool { return len(p.whenPlaced(use)) > 0 }):
+		reason = "this TensorFlow still defines the op, but no longer has its kernel"
 	case p.world.isStock(s.name):
 		return
 	case s.op.RewriteOnly && !p.hasLibraryForFamily(s):
@@ -83,6 +85,11 @@ func (p *planner) rewriteOp(s *served) {
 		p.addRewrite([]string{s.name}, fmt.Sprintf("set %s of %s to %s", name, s.name, opdef.Format(then)),
 			fmt.Sprintf("the model leaves it to an older default, %s, and would silently get %s", opdef.Format(then), opdef.Format(now)))
 	}
+}
+
+// lostItsKernel reports whether we stand in for a stock op that this runtime cannot run.
+func (p *planner) lostItsKernel(s *served) bool {
+	return p.standsInForStock(s.name) && !slices.ContainsFunc(p.world.kernels(s.name), onCPU)
 }
 
 // hasLibraryForFamily reports whether libraries serve an op that we cannot register, and all that it may share a handle with.
@@ -136,50 +143,6 @@ func (p *planner) inlineAll(name string) *catalog.Op {
 	return nil
 }
 
-// rewriteForXLA handles custom ops under jit_compile. Compilation stays if XLA can
-// compile the composition of each, and otherwise goes, from the whole model.
-func (p *planner) rewriteForXLA() {
-	composable, others, compiles := map[string]bool{}, map[string]bool{}, false
-	for _, use := range p.uses() {
-		if !use.Compiled || len(p.runs(use)) == 0 {
-			continue
-		}
-		compiles = true
-		name, s := use.Op(), p.served[use.Op()]
-		switch {
-		case s == nil && p.world.def(name) == nil, p.world.isStock(name), p.mayHaveXLAKernel(name):
-		case s != nil && s.form != nil && s.form.Compiles && !p.world.isOthers(name):
-			composable[name] = true
-		default:
-			others[name] = true
-		}
-	}
-	const reason = "the model has a custom op under jit_compile, and XLA cannot compile one"
-	switch {
-	case len(others) > 0:
-		p.Passes.Uncompile = true
-		p.addRewrite(sortedKeys(others), "took jit_compile off the model's functions", reason+": "+strings.Join(sortedKeys(others), ", "))
-	case compiles && p.world.lacksXLA():
-		p.Passes.Uncompile = true
-		p.addRewrite(sortedKeys(composable), "took jit_compile off the model's functions", "this TensorFlow has no XLA to run what is under jit_compile")
-	default:
-		for _, name := range sortedKeys(composable) {
-			if _, spliced := p.Passes.Splice[name]; !spliced {
-				p.splice(p.served[name], pass.Replacement{Inline: p.inlineAll, OnlyCompiled: true}, reason)
-			}
-		}
-	}
-}
-
-// mayHaveXLAKernel goes by an op's library. XLA's own registry cannot be read.
-func (p *planner) mayHaveXLAKernel(name string) bool {
-	if lib := p.world.libraryWith(name); lib != nil {
-		return lib.Compiles
-	}
-	// The program loaded it itself. No package that we know has any.
-	return p.offers.Ops[name] == nil && abi.OriginOf(name).Package == ""
-}
-
 // rewriteDevices handles nodes that are pinned to a device which is not here.
 func (p *planner) rewriteDevices() {
 	var absent, remote []*needs.Use
@@ -217,9 +180,6 @@ func (p *planner) rewriteDevices() {
 func pinned(uses []*needs.Use) string {
 	return fmt.Sprintf("nodes such as %s are pinned to %s", uses[0].Node.GetName(), uses[0].Node.GetDevice())
 }
-
-// isCompiled reports whether XLA will run some nodes.
-func (p *planner) isCompiled(use *needs.Use) bool { return use.Compiled && !p.Passes.Uncompile }
 
 // refuseToRewrite turns the rewrites so far into problems.
 func (p *planner) refuseToRewrite() {

@@ -36,15 +36,23 @@ type attempt struct {
 // want adds ops to those that are needed, with the ops that ours are composed of.
 func (p *planner) want(names ...string) {
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if p.wanted[name] {
+		if p.wanted[name] || p.served[name] != nil {
 			continue
 		}
-		p.wanted[name] = true
+		if !p.standsInForStock(name) { // which no source is to provide
+			p.wanted[name] = true
+		}
 		if op := p.offers.Ops[name]; op != nil {
 			p.served[name] = p.newServed(name, op)
 			p.want(sortedKeys(p.served[name].nested)...)
 		}
 	}
+}
+
+// standsInForStock reports whether an op is TensorFlow's own, and opbridge has a composition for the releases that lack its kernel.
+func (p *planner) standsInForStock(name string) bool {
+	op := p.offers.Ops[name]
+	return op != nil && op.RewriteOnly && op.Family != catalog.Private && p.world.isStock(name)
 }
 
 func (p *planner) newServed(name string, op *catalog.Op) *served {

@@ -7,6 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/xlarelease"
 )
 
 // world is the runtime as it will be after the steps that are planned so far.
@@ -19,6 +20,8 @@ type world struct {
 	addedDefs    map[string]*tfpb.OpDef
 	addedKernels map[string][]*tfpb.KernelDef
 	addedFiles   map[string]bool
+	// uncompiled holds the model's functions that XLA no longer compiles.
+	uncompiled map[string]bool
 }
 
 func newWorld(facts *Facts, ops map[string]*catalog.Op) *world {
@@ -152,6 +155,14 @@ func onCPU(kernel *tfpb.KernelDef) bool {
 }
 
 func onGPU(kernel *tfpb.KernelDef) bool { return kernel.GetDeviceType() == "GPU" }
+
+// xla returns the release that tells what XLA can compile here, and whether this runtime is sure to compile no more.
+func (w *world) xla() (release xlarelease.Release, sure bool) {
+	if w.version.Major != 2 || w.version.Minor > int(xlarelease.Newest) {
+		return xlarelease.Newest, false
+	}
+	return max(xlarelease.Release(w.version.Minor), xlarelease.Oldest), true
+}
 
 // lacksXLA recognises the builds of libtensorflow before 2.13 that have XLA's ops but not its compiler.
 func (w *world) lacksXLA() bool {

@@ -2,6 +2,7 @@ package provide
 
 import (
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/opbridge-go/opbridge/internal/plan"
@@ -9,6 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/xlamodule"
 )
 
 // memo holds answers by op name. It is safe for concurrent use.
@@ -126,3 +128,5 @@ func (r *registry) LacksShapeFunction(node *tfpb.NodeDef) bool {
 }
 
 func (r *registry) GPUs() int { return r.gpus() }
+
+func (*registry) XLAFlags() string { return os.Getenv(xlamodule.FlagsVariable) }

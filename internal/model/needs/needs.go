@@ -7,6 +7,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/xlamodule"
 )
 
 // Needs is what one graph asks of a runtime.
@@ -19,6 +20,8 @@ type Needs struct {
 	Signatures []string
 	// Recorded holds the ops' definitions at the time of saving, if the model has them.
 	Recorded map[string]*tfpb.OpDef
+	// Compiled holds, by name, the functions that it can reach and that XLA must compile.
+	Compiled map[string]*CompiledFunction
 	// SavedBy and Producer are the versions of TensorFlow and of its graphs at that time.
 	SavedBy  string
 	Producer int32
@@ -28,12 +31,16 @@ type Needs struct {
 type Use struct {
 	// Node is the first of them, less its large attributes.
 	Node *tfpb.NodeDef
-	// Function is where that one is, or "".
+	// Function is where that one is, or "". Compiled nodes share a use only within one function.
 	Function string
 	// Compiled says that XLA runs them, and not their kernel.
 	Compiled bool
 	// ReadsWholeList says that an input stands for any number of tensors, so that their count is unknown.
 	ReadsWholeList bool
+	// Constant says that they are compiled, and read only what TensorFlow can work out beforehand.
+	Constant bool
+	// Module describes the program of an XlaCallModule. It is nil if that cannot be read.
+	Module *xlamodule.Module
 	// Damage is what is wrong with a constant that they read, or nil.
 	Damage error
 
@@ -87,6 +94,7 @@ func OfAll(g *graph.Graph) *Needs {
 				use.Runs.add(Always)
 			}
 		}
+		s.markCompiledRun(body)
 	}
 	return s.Needs
 }

@@ -45,9 +45,11 @@ type call struct {
 type useKey struct {
 	op, device, damage string
 	// attrs is a hash, with a seed that a model's author cannot know.
-	attrs               uint64
-	inputs              int
-	compiled, wholeList bool
+	attrs                         uint64
+	inputs                        int
+	compiled, constant, wholeList bool
+	// function is set for a compiled function, which a rewrite may treat apart from the others.
+	function *graph.Body
 }
 
 var seed = maphash.MakeSeed()
@@ -55,7 +57,7 @@ var seed = maphash.MakeSeed()
 func newSurvey(g *graph.Graph) *survey {
 	s := &survey{
 		Needs: &Needs{
-			Ops: g.Ops(), Signatures: state.Signatures(g), Recorded: g.Recorded(),
+			Ops: g.Ops(), Signatures: state.Signatures(g), Recorded: g.Recorded(), Compiled: map[string]*CompiledFunction{},
 			SavedBy: g.Meta.GetMetaInfoDef().GetTensorflowVersion(), Producer: g.Meta.GetGraphDef().GetVersions().GetProducer(),
 		},
 		graph: g, compiled: g.Compiled(), checked: map[string]*catalog.Op{},
@@ -76,9 +78,16 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 	}
 	scanned, compiled := &scannedBody{uses: make([]*Use, body.IDs())}, s.compiled[body]
 	s.scanned[body.ID] = scanned
+	var constant map[*graph.Node]bool
+	if compiled {
+		constant = constantNodes(body)
+	}
 	for _, node := range body.Nodes() {
-		key := useKey{op: node.Op(), device: node.Device(), inputs: len(node.Inputs()), compiled: compiled}
+		key := useKey{op: node.Op(), device: node.Device(), inputs: len(node.Inputs())}
 		key.wholeList = slices.ContainsFunc(node.Inputs(), (*graph.Value).IsWholeList)
+		if compiled {
+			key.compiled, key.constant, key.function = true, constant[node], body
+		}
 		isCall := s.graph.Function(key.op) != nil
 		namesFunctions := key.addAttrs(node)
 		if isCall || namesFunctions {
@@ -93,11 +102,15 @@ func (s *survey) scan(body *graph.Body) *scannedBody {
 		}
 		use := s.uses[key]
 		if use == nil {
-			use = &Use{Node: sample(node), Function: body.Name(), Compiled: key.compiled, ReadsWholeList: key.wholeList, Damage: damage}
+			use = &Use{
+				Node: sample(node), Function: body.Name(), Compiled: key.compiled, ReadsWholeList: key.wholeList,
+				Constant: key.constant, Module: moduleOf(node), Damage: damage,
+			}
 			s.uses[key], s.Uses = use, append(s.Uses, use)
 		}
 		scanned.uses[node.ID()] = use
 	}
+	s.noteCompiled(body, scanned.calls)
 	return scanned
 }
 

@@ -31,8 +31,9 @@ type Job struct {
 
 	// Mend applies package mend.
 	Mend bool
-	// Uncompile takes jit_compile off every function.
-	Uncompile bool
+	// Uncompile takes jit_compile off every function but those that KeepCompiled names, in order.
+	Uncompile    bool
+	KeepCompiled []string
 	// Unpin frees the nodes that are pinned to a GPU past the first GPUs.
 	Unpin bool
 	GPUs  int

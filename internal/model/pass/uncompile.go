@@ -1,14 +1,26 @@
 package pass
 
-import "github.com/opbridge-go/opbridge/internal/model/graph"
+import (
+	"slices"
 
-// uncompile makes the functions under jit_compile ordinary ones.
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+)
+
+// uncompile makes functions under jit_compile ordinary ones. The mark is on a function, and on its calls.
 func uncompile(r *run) error {
-	for _, body := range r.graph.Bodies {
-		delete(body.Function.GetAttr(), graph.MustCompile)
+	isKept := func(body *graph.Body) bool {
+		_, found := slices.BinarySearch(r.KeepCompiled, body.Name())
+		return found
 	}
-	for node := range r.graph.Nodes() {
-		node.SetAttr(graph.MustCompile, nil)
+	for _, body := range r.graph.Bodies {
+		if !isKept(body) {
+			delete(body.Function.GetAttr(), graph.MustCompile)
+		}
+		for _, node := range body.Nodes() {
+			if node.Attr(graph.MustCompile) != nil && !slices.ContainsFunc(node.Callees(), isKept) {
+				node.SetAttr(graph.MustCompile, nil)
+			}
+		}
 	}
 	return nil
 }

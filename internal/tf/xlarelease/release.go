@@ -90,6 +90,10 @@ func allows(constraint string, attrs opdef.Attrs) bool {
 
 // TakesModuleVersion reports whether XlaCallModule accepts a value of its version attribute.
 func (r Release) TakesModuleVersion(version int64) bool {
+	// TensorFlow 2.12 objects to none, but from version 4 on a module is in versioned ops, which it cannot read.
+	if version >= 4 && !r.ReadsTerm("vhlo.func_v1") {
+		return false
+	}
 	return r.has(ModuleVersionFact, strconv.FormatInt(version, 10), nil)
 }
 

@@ -24,6 +24,7 @@ func TestKernels(t *testing.T) {
 func TestModules(t *testing.T) {
 	require.True(t, Release(20).TakesModuleVersion(10))
 	require.False(t, Release(19).TakesModuleVersion(10))
+	require.False(t, Oldest.TakesModuleVersion(10))
 	require.False(t, Newest.TakesModuleVersion(3))
 	require.True(t, Release(17).ReadsTerm("vhlo.gather_v2"))
 	require.False(t, Release(16).ReadsTerm("vhlo.gather_v2"))

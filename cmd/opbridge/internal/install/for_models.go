@@ -32,10 +32,11 @@ type ModelsResult struct {
 // they can run. It installs nothing unless each package has a release for that TensorFlow.
 // The result is nil if it did not get as far as looking at the packages.
 func (in *Installer) PackagesFor(ctx context.Context, models Models) (*ModelsResult, error) {
-	needed, err := models.packageOps()
+	surveyed, err := models.survey()
 	if err != nil {
 		return nil, err
 	}
+	needed := surveyed.packageOps()
 	tf, err := capi.Open()
 	if err != nil {
 		return nil, fmt.Errorf("%w\nTo install the TensorFlow that the models need too, run `%s`", err, models.command("tensorflow"))
@@ -51,7 +52,9 @@ func (in *Installer) PackagesFor(ctx context.Context, models Models) (*ModelsRes
 	if len(lacking) > 0 {
 		result.Packages, err = in.installOps(ctx, lacking, tf.Build())
 		if isMisfit(err) {
-			err = fmt.Errorf("%w\n%s", err, otherRuntimeRemedy(needed, models, tf))
+			// A module that no TensorFlow could run is for the models' checks to tell of.
+			span, _ := surveyed.span(models.host(in.currentGPUBuild() != ""))
+			err = fmt.Errorf("%w\n%s", err, otherRuntimeRemedy(needed, span, models, tf))
 		}
 		if err != nil {
 			return result, err
@@ -120,10 +123,10 @@ func (in *Installer) installAny(ctx context.Context, builds []abi.Build, tf loca
 }
 
 // otherRuntimeRemedy names the TensorFlow that would serve all the models, unless that is the one in use.
-func otherRuntimeRemedy(ops []string, models Models, tf *capi.Runtime) string {
-	runtime := plan.RuntimeFor(ops, nil)
+func otherRuntimeRemedy(ops []string, span plan.Span, models Models, tf *capi.Runtime) string {
+	runtime := plan.RuntimeFor(ops, span.Allows)
 	if runtime == nil {
-		return noCommonRuntime(ops, "").Error()
+		return noCommonRuntime(ops, "", span).Error()
 	}
 	args := []string{"tensorflow"}
 	if runtime.Version.String() == tf.Version && !tf.Build().IsCondas() {
@@ -141,7 +144,7 @@ func otherRuntimeRemedy(ops []string, models Models, tf *capi.Runtime) string {
 }
 
 // noCommonRuntime lists the series of TensorFlow that each package has releases for.
-func noCommonRuntime(ops []string, specifier string) error {
+func noCommonRuntime(ops []string, specifier string, span plan.Span) error {
 	text := "no TensorFlow" + specifier + " that can be installed has releases of every package that is needed:"
 	for _, wanted := range plan.BuildsFor(ops, abi.Version{}) {
 		slices.SortFunc(wanted.Builds, func(a, b abi.Build) int { return a.TensorFlow.Compare(b.TensorFlow) })
@@ -150,6 +153,9 @@ func noCommonRuntime(ops []string, specifier string) error {
 			series = append(series, fmt.Sprintf("%d.%d", build.TensorFlow.Major, build.TensorFlow.Minor))
 		}
 		text += fmt.Sprintf("\n  %s is for %s", wanted.Package, strings.Join(slices.Compact(series), ", "))
+	}
+	if span != (plan.Span{}) {
+		text += fmt.Sprintf("\n  the models' XLA modules need %s", span)
 	}
 	return errors.New(text + "\nChoose a TensorFlow that they share, serve the models from separate processes, or build a package from source.")
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
-	"github.com/opbridge-go/opbridge/internal/op/catalog"
-	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/child"
 	"github.com/opbridge-go/opbridge/internal/sys/shell"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -63,8 +61,8 @@ func (m Models) command(args ...string) string {
 	return text
 }
 
-// packageOps names the ops that the models need from packages. It needs no TensorFlow.
-func (m Models) packageOps() (ops []string, err error) {
+// survey returns what each of the models needs. It needs no TensorFlow.
+func (m Models) survey() (all surveys, err error) {
 	for _, path := range m.Paths {
 		model, err := savedmodel.Open(path, m.Tags...)
 		if err != nil {
@@ -76,11 +74,11 @@ func (m Models) packageOps() (ops []string, err error) {
 		}
 		for _, meta := range file.Model.GetMetaGraphs() {
 			if slices.Equal(meta.GetMetaInfoDef().GetTags(), model.Tags) {
-				ops = append(ops, plan.PackageOps(needs.Of(graph.New(meta)), catalog.Snapshot())...)
+				all = append(all, survey{path, needs.Of(graph.New(meta))})
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(ops))), nil
+	return all, nil
 }
 
 // check prepares each model in a process of its own, since a process keeps the libraries that it has loaded.

@@ -18,24 +18,28 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// RuntimeFor installs the newest TensorFlow that the request allows and that all the models' packages
-// link to, then those packages, and checks that the models can run. The default changes only once
-// the packages are there. The result is nil if no TensorFlow was installed.
+// RuntimeFor installs the newest TensorFlow that the request allows, that reads the models' XLA modules and that
+// all their packages link to, then those packages, and checks that the models can run.
+// The default changes only once the packages are there. The result is nil if no TensorFlow was installed.
 func (in *Installer) RuntimeFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
-	ops, err := models.packageOps()
+	needed, err := models.survey()
 	if err != nil {
 		return nil, err
 	}
 	if !r.GPU && !keepDefault {
 		r, err = keepGPU(r, in.currentGPUBuild(), in.hasGPU())
 	}
-	if err == nil {
-		r, err = fitPackages(r, ops)
+	if err != nil {
+		return nil, err
 	}
+	r, span, err := needed.fit(r, models.host(r.GPU))
 	if err != nil {
 		return nil, err
 	}
 	tf, err := in.addRuntime(ctx, r)
+	if errors.As(err, &noMatchError{}) && span != (plan.Span{}) {
+		err = fmt.Errorf("the models' XLA modules need %s: %w", span, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +94,8 @@ func selecting(dir string) []string {
 	return []string{"OPBRIDGE_TF=" + dir, "LD_LIBRARY_PATH=" + strings.Join(folders, string(filepath.ListSeparator))}
 }
 
-// fitPackages narrows a request to the TensorFlow that the packages with some ops link to.
-func fitPackages(r Request, ops []string) (Request, error) {
+// fitPackages narrows a request to the TensorFlow of a span that the packages with some ops link to.
+func fitPackages(r Request, ops []string, span plan.Span) (Request, error) {
 	if len(ops) == 0 || r.Wheel != "" {
 		return r, nil
 	}
@@ -99,9 +103,11 @@ func fitPackages(r Request, ops []string) (Request, error) {
 		return r, errors.New("the models need packages, and those are built only for releases: install tensorflow, not tf-nightly")
 	}
 	allowed := pydist.Specifier(r.Specifier)
-	chosen := plan.RuntimeFor(ops, func(v abi.Version) bool { return allowed.FitSeries(v.Major, v.Minor) == pydist.Allowed })
+	chosen := plan.RuntimeFor(ops, func(v abi.Version) bool {
+		return span.Allows(v) && allowed.FitSeries(v.Major, v.Minor) == pydist.Allowed
+	})
 	if chosen == nil {
-		return r, noCommonRuntime(ops, r.Specifier)
+		return r, noCommonRuntime(ops, r.Specifier, span)
 	}
 	switch version := chosen.Version; {
 	case r.exactVersion() != "":

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 )
 
@@ -15,18 +16,18 @@ func TestTheRuntimeFitsThePackagesAndTheRequest(t *testing.T) {
 	for text, want := range map[string]string{
 		"tensorflow": "==2.16.1", "tensorflow<2.16": "==2.15.0", "tensorflow==2.15.1": "==2.15.1", "tensorflow~=2.15.1": "~=2.15.1,==2.15.*",
 	} {
-		r, err := fitPackages(request(t, text), ops)
+		r, err := fitPackages(request(t, text), ops, plan.Span{})
 		require.NoError(t, err)
 		require.Equal(t, Request{Package: "tensorflow", Specifier: want}, r)
 	}
-	r, err := fitPackages(request(t, "tensorflow"), []string{"TFRA>DynamicPartition"})
+	r, err := fitPackages(request(t, "tensorflow"), []string{"TFRA>DynamicPartition"}, plan.Span{})
 	require.NoError(t, err)
 	needsCUDA := runtime.GOARCH == "amd64"
 	require.Equal(t, Request{Package: "tensorflow", Specifier: "==2.16.2", GPU: needsCUDA, SystemCUDA: needsCUDA}, r)
 
-	_, err = fitPackages(request(t, "tensorflow>=2.17"), ops)
+	_, err = fitPackages(request(t, "tensorflow>=2.17"), ops, plan.Span{})
 	require.ErrorContains(t, err, "tensorflow-io is for 2.8, 2.9, 2.10, 2.11, 2.12, 2.13, 2.14, 2.15, 2.16\n")
-	_, err = fitPackages(request(t, "tf-nightly"), ops)
+	_, err = fitPackages(request(t, "tf-nightly"), ops, plan.Span{})
 	require.ErrorContains(t, err, "only for releases")
 }
 
