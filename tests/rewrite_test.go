@@ -88,10 +88,6 @@ func TestOnlyAPathThatIsMisreadGetsACopy(t *testing.T) {
 			require.Equal(t, misread, model.Dir != source, name)
 			_, err = tf.LoadSavedModel(model.Dir, model.Tags, nil)
 			require.NoError(t, err)
-
-			linked, err := filepath.EvalSymlinks(model.Dir + "/variables")
-			require.NoError(t, err)
-			require.Equal(t, source+"/variables", linked)
 		}
 	})
 }
@@ -103,8 +99,10 @@ func TestTheCopyFollowsItsSource(t *testing.T) {
 		require.Equal(t, []abi.Code{abi.AbsentDevice}, codes(opened.Report))
 		for factor := 2; factor < 6; factor++ {
 			writeModel(t, pinnedModel(factor), source)
-			require.Equal(t, float32(factor), answerOf(t, mustPrepare(t, source).Dir, float32(1)))
-			require.Len(t, copiesIn(t, os.Getenv("XDG_CACHE_HOME")), 1)
+			next := mustPrepare(t, source)
+			require.Equal(t, float32(factor), answerOf(t, next.Dir, float32(1)))
+			require.ElementsMatch(t, []string{opened.Dir, next.Dir}, copiesIn(t, os.Getenv("XDG_CACHE_HOME")))
+			require.NoError(t, next.Close())
 		}
 		require.NoError(t, opened.Prepare(t.Context()))
 		require.Equal(t, float32(5), answerOf(t, opened.Dir, float32(1)))

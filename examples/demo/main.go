@@ -132,7 +132,7 @@ func tokenize() error {
 			return err
 		}
 		outputs, err := fixture.CheckOnce(model.Dir)
-		if err != nil {
+		if err := errors.Join(err, model.Close()); err != nil {
 			return err
 		}
 		fmt.Printf("   %s, as tensorflow-text has it:\n", name)

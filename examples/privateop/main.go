@@ -56,6 +56,7 @@ func run(ctx context.Context, path, out string) error {
 	if err != nil {
 		return err
 	}
+	defer model.Close()
 	loaded, err := tf.LoadSavedModel(model.Dir, model.Tags, nil)
 	if err != nil {
 		return err

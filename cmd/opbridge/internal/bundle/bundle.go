@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
 	"github.com/opbridge-go/opbridge/cops"
 	"github.com/opbridge-go/opbridge/internal/source/native"
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
@@ -118,6 +119,10 @@ func (g *gathering) addKernels(ctx context.Context, withCPU bool) (dir string, e
 func (g *gathering) addNeedsOf(ctx context.Context, path, kernelDir string) error {
 	model, err := savedmodel.Prepare(ctx, path,
 		loader.WithMode(loader.Auto), loader.WithLibraryPath(kernelDir), loader.WithLogger(slog.New(slog.DiscardHandler)))
+	defer model.Close()
+	if err == nil {
+		err = loadcheck.Model(ctx, model, []string{"--mode=auto"}, []string{"OPBRIDGE_LIBRARY_PATH=" + kernelDir})
+	}
 	if err != nil {
 		return err
 	}
