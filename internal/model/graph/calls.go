@@ -5,13 +5,15 @@ import "strings"
 // Reachable returns the main body, then the functions that it names, those that they name, and so on.
 // These are all that a session can run. The rest serve only Python, which may want to train them.
 func (g *Graph) Reachable() []*Body {
-	bodies, seen := []*Body{g.Main()}, map[*Body]bool{}
+	bodies := []*Body{g.Main()}
+	g.callers = map[*Body][]*Node{}
 	for i := 0; i < len(bodies); i++ {
 		for _, node := range bodies[i].Nodes() {
 			for _, callee := range node.Callees() {
-				if !seen[callee] {
-					seen[callee], bodies = true, append(bodies, callee)
+				if g.callers[callee] == nil {
+					bodies = append(bodies, callee)
 				}
+				g.callers[callee] = append(g.callers[callee], node)
 			}
 		}
 	}
@@ -20,18 +22,10 @@ func (g *Graph) Reachable() []*Body {
 
 // Callers returns the nodes that name a function, in the bodies that are reachable.
 func (b *Body) Callers() []*Node {
-	g := b.graph
-	if g.callers == nil {
-		g.callers = map[*Body][]*Node{}
-		for _, body := range g.Reachable() {
-			for _, node := range body.Nodes() {
-				for _, callee := range node.Callees() {
-					g.callers[callee] = append(g.callers[callee], node)
-				}
-			}
-		}
+	if b.graph.callers == nil {
+		b.graph.Reachable() // which notes them on its way
 	}
-	return g.callers[b]
+	return b.graph.callers[b]
 }
 
 // Argument returns the input that a call, a branch or a loop gives to its functions as argument i.
