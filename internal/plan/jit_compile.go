@@ -18,6 +18,8 @@ type obstacle struct {
 	// op is "" if the obstacle is an argument or a result, of the type dtype.
 	op    string
 	dtype tfpb.DataType
+	// entries are those that it stops.
+	entries needs.Entries
 }
 
 // rewriteForXLA takes jit_compile off the functions that XLA cannot compile. In the
@@ -33,6 +35,13 @@ func (p *planner) rewriteForXLA() {
 			change = "took jit_compile off some of the model's functions"
 		}
 		p.addRewrite(opsOf(obstacles), change, "the model has under jit_compile what XLA cannot compile: "+describeObstacles(obstacles))
+		var stopped []needs.Entries
+		for _, o := range obstacles {
+			stopped = append(stopped, o.entries)
+		}
+		if !slices.ContainsFunc(opsOf(obstacles), func(op string) bool { return !p.world.isStock(op) }) {
+			p.needOnlyIfAllStop(stopped)
+		}
 	}
 	for _, name := range sortedKeys(p.served) {
 		s := p.served[name]
@@ -58,7 +67,7 @@ func (p *planner) composesForXLA(name string) bool {
 func (p *planner) findObstacles() (obstacles []obstacle) {
 	for _, use := range p.uses() {
 		if use.Compiled && len(p.runs(use)) > 0 && !p.xlaCompiles(use) {
-			obstacles = append(obstacles, obstacle{function: use.Function, op: use.Op()})
+			obstacles = append(obstacles, obstacle{function: use.Function, op: use.Op(), entries: p.runs(use)})
 		}
 	}
 	release, _ := p.world.xla()
@@ -66,8 +75,8 @@ func (p *planner) findObstacles() (obstacles []obstacle) {
 		for _, dtype := range function.Types {
 			// Tensor lists can pass between compiled functions, but not in or out.
 			crosses := dtype != tfpb.DataType_DT_VARIANT && release.Compiles("_Arg", opdef.Attrs{"T": tfpb.TypeAttr(dtype)})
-			if function.Marked && function.Runs && !crosses {
-				obstacles = append(obstacles, obstacle{function: name, dtype: dtype})
+			if function.Marked && len(function.Runs) > 0 && !crosses {
+				obstacles = append(obstacles, obstacle{function: name, dtype: dtype, entries: function.Runs})
 			}
 		}
 	}
@@ -121,7 +130,7 @@ func (p *planner) uncompileAround(obstacles []obstacle) bool {
 	}
 	callers, runs := map[string][]string{}, false
 	for name, function := range functions {
-		runs = runs || function.Runs
+		runs = runs || len(function.Runs) > 0
 		for _, callee := range function.Callees {
 			callers[callee] = append(callers[callee], name)
 		}

@@ -59,6 +59,7 @@ func (p *planner) judge() {
 			f.Ops, byKind[kind], faults = []string{use.Op()}, f, append(faults, f)
 		}
 	}
+	p.adviseOnRelease(faults)
 	p.Missing = sortedKeys(missing)
 	p.Unused = slices.DeleteFunc(sortedKeys(model.Ops), func(name string) bool { return missing[name] || p.isProvided(name) })
 	p.Problems = append(p.Problems, p.explainMissing()...)

@@ -56,9 +56,8 @@ func (p *planner) rewriteOp(s *served) {
 	registered := p.anyDef(s.name)
 	var reason string
 	switch {
-	case p.lostItsKernel(s) && slices.ContainsFunc(s.uses, func(use *needs.Use) bool { return len(p.whenPlaced(use)) > 0 }):
-		reason = "this TensorFlow still defines the op, but no longer has its kernel"
 	case p.world.isStock(s.name):
+		p.replaceLostKernel(s)
 		return
 	case s.op.RewriteOnly && !p.hasLibraryForFamily(s):
 		reason = "opbridge provides it by rewriting, as it does every op that passes a handle or has a name from tf.contrib"
@@ -87,9 +86,26 @@ func (p *planner) rewriteOp(s *served) {
 	}
 }
 
-// lostItsKernel reports whether we stand in for a stock op that this runtime cannot run.
-func (p *planner) lostItsKernel(s *served) bool {
-	return p.standsInForStock(s.name) && !slices.ContainsFunc(p.world.kernels(s.name), onCPU)
+// replaceLostKernel splices a stock op that we stand in for, if this runtime cannot run it and that would stop anything.
+func (p *planner) replaceLostKernel(s *served) {
+	if !p.standsInForStock(s.name) || slices.ContainsFunc(p.world.kernels(s.name), onCPU) {
+		return
+	}
+	var stopped []needs.Entries
+	for _, use := range s.uses {
+		if entries := p.whenPlaced(use); len(entries) > 0 {
+			stopped = append(stopped, entries)
+		}
+	}
+	if len(stopped) > 0 {
+		p.splice(s, pass.Replacement{Inline: p.inlineUnregistered}, "this TensorFlow still defines "+s.name+", but no longer has its kernel")
+		p.needOnlyIfAllStop(stopped)
+	}
+}
+
+// needOnlyIfAllStop makes the latest rewrite optional, unless the model is of no use without the entries that it rescues.
+func (p *planner) needOnlyIfAllStop(rescued []needs.Entries) {
+	p.Rewrites[len(p.Rewrites)-1].Optional = !stopsAll(p.request.Model.Needs, needs.Entries{}.With(slices.Concat(rescued...)))
 }
 
 // hasLibraryForFamily reports whether libraries serve an op that we cannot register, and all that it may share a handle with.

@@ -75,13 +75,24 @@ func (p *planner) faultOfModule(use *needs.Use) *fault {
 	if p.world.def(xlamodule.Op) == nil {
 		cause = fmt.Sprintf("TensorFlow %s lacks the stock op %s, and the one at %s needs %s", tf, xlamodule.Op, where(use), span)
 	}
-	if !span.startsAfter(tf) {
-		return &fault{&abi.Warning{Code: abi.NoKernel, Message: "this model is too old: " + cause, Remedy: p.spanRemedy(p.moduleSpan(), "a newer JAX")}, use.Runs}
+	if span.startsAfter(tf) {
+		return &fault{&abi.Warning{Code: abi.NeedsNewerRuntime, Message: "this model needs a newer TF: " + cause}, use.Runs}
 	}
-	return &fault{&abi.Warning{
-		Code: abi.NeedsNewerRuntime, Expected: p.moduleSpan().First.String(),
-		Message: "this model needs a newer TF: " + cause, Remedy: p.spanRemedy(p.moduleSpan(), "an older JAX"),
-	}, use.Runs}
+	return &fault{&abi.Warning{Code: abi.NoKernel, Message: "this model is too old: " + cause}, use.Runs}
+}
+
+// adviseOnRelease gives the remedy to the faults of modules that need another release. It takes all of the model into account.
+func (p *planner) adviseOnRelease(faults []*fault) {
+	for _, f := range faults {
+		switch {
+		case f.Remedy != "" || !slices.Contains(f.Ops, xlamodule.Op):
+		case f.Code == abi.NeedsNewerRuntime:
+			span := p.moduleSpan()
+			f.Expected, f.Remedy = span.First.String(), p.spanRemedy(span, "an older JAX")
+		default:
+			f.Remedy = p.spanRemedy(p.moduleSpan(), "a newer JAX")
+		}
+	}
 }
 
 // unread names what a release cannot read of a node. The version of StableHLO that a module

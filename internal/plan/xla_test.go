@@ -61,6 +61,23 @@ func TestAStockOpThatLostItsKernel(t *testing.T) {
 	})
 }
 
+func TestARewriteThatOnlySomeSignaturesNeedIsOptional(t *testing.T) {
+	const other = "z = Neg(x) T=float32; signature other(x) z"
+	s := newSetting(t)
+	s.has("AsString", "CPU")
+	s.has("Gone")
+	s.offers(&catalog.Family{OnDemand: true}, "Gone", "Neg", func(def *builder.Def) { def.RewriteOnly = true })
+	for model, optional := range map[string]bool{
+		inFunction("AsString", jit):         false,
+		inFunction("AsString", jit) + other: true,
+		inFunction("Gone", ""):              false,
+		inFunction("Gone", "") + other:      true,
+		chain("Gone") + other:               false, // loading places every node of the main body
+	} {
+		require.Equal(t, optional, s.make(Request{Required: true, Model: s.model(model)}).Rewrites[0].Optional, model)
+	}
+}
+
 // moduleModel returns a model of some ops and then an XlaCallModule, which has some attributes and a module.
 func (s *setting) moduleModel(attrs string, module xlamodule.Module, ops ...string) *Model {
 	s.defs[xlamodule.Op] = s.unary(xlamodule.Op)

@@ -94,7 +94,7 @@ func OfAll(g *graph.Graph) *Needs {
 				use.Runs.add(Always)
 			}
 		}
-		s.markCompiledRun(body)
+		s.markCompiledRun(body, Always)
 	}
 	return s.Needs
 }

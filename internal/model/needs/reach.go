@@ -40,7 +40,7 @@ func (s *survey) markRun(step step) {
 	for queue := []*graph.Body{s.graph.Main()}; len(queue) > 0; queue = queue[1:] {
 		body := queue[0]
 		scanned := s.scan(body)
-		s.markCompiledRun(body)
+		s.markCompiledRun(body, step.entry)
 		if body.Function == nil {
 			scanned.live = neededByStep(body, step)
 		} else if scanned.live == nil {

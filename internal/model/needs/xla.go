@@ -13,8 +13,8 @@ import (
 type CompiledFunction struct {
 	// Marked says that jit_compile is on it, or on a call of it. Bound says that an op of XLA's own names it.
 	Marked, Bound bool
-	// Runs says that some entry runs it.
-	Runs bool
+	// Runs holds the entries that run it.
+	Runs Entries
 	// Types holds the types of its arguments and results.
 	Types []tfpb.DataType
 	// Callees names the functions that it names.
@@ -53,9 +53,9 @@ func (s *survey) noteCompiled(body *graph.Body, calls []call) {
 	}
 }
 
-func (s *survey) markCompiledRun(body *graph.Body) {
+func (s *survey) markCompiledRun(body *graph.Body, entry Entry) {
 	if s.compiled[body] {
-		s.compiledFunction(body).Runs = true
+		s.compiledFunction(body).Runs.add(entry)
 	}
 }
 
