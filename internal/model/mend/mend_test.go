@@ -194,3 +194,14 @@ func TestDefaults(t *testing.T) {
 		require.Equal(t, test.fits, defaultOf(value, input) != nil, test)
 	}
 }
+
+// BenchmarkEveryStart measures what is done with a model that needs no mend, from linking its edges on.
+func BenchmarkEveryStart(b *testing.B) {
+	meta := readFixture(b, "fusion")
+	for b.Loop() {
+		g := graph.New(meta)
+		Apply(g)
+		state.Unset(g)
+		state.Restores(g)
+	}
+}
