@@ -12,7 +12,7 @@ GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|packages|bench|cuda|soak|deploy|released|linked|emulated)
 # These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = cops|cmd/opbridge/internal|internal/(sys|plan|model|tf/(opdef|tensorfile|tfpb)|op/(addons|text)/[a-z]+)|inference|tests/manual
+NO_RUNTIME = cops|cmd/opbridge/internal|internal/(sys|plan|prepare|model|tf/(opdef|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|tests/manual
 # The tests that hold each op to a formula, natively and on the fallback.
 FORMULA_TESTS = Match|Shrinks|Tanh|Lisht|Gelu|Mish
 # The tests that take a whole model through each feature.
@@ -28,7 +28,7 @@ matrix-short: export RAPID_CHECKS ?= 10
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test race race-short matrix matrix-short wheels packages packages-short generate check-generated
-.PHONY: manual released other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
+.PHONY: manual released bench-start other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -71,6 +71,10 @@ wheels: build ## Test against real wheels of tensorflow-text and Addons, and aga
 released: build ## Hold the API, and what users have stored, to the last release
 	scripts/apidiff.sh
 	$(GO_TEST) ./tests/released
+
+bench-start: build ## Time a service's start against the last release's, and the check of a 2 GB checkpoint
+	$(GO_TEST) -run '^$$' -bench Start -benchtime 11x ./tests/released
+	$(GO_TEST) -run '^$$' -bench Verify -benchtime 3x ./internal/tf/checkpoint
 
 manual: ## Run the commands of the README and the guides, in a fresh clone with an empty cache
 	scripts/run-manual.sh

@@ -33,4 +33,4 @@ BENCH_ONNX_PYTHON=$("$scripts/python.sh" onnx)
 export BENCH_HUGGING_FACE BENCH_MODELS BENCH_ONNX_PYTHON
 
 cd "$root"
-TF_CPP_MIN_LOG_LEVEL=2 exec "$scripts/with-tf.sh" "$1" go run ./tests/bench "${@:2}"
+TF_CPP_MIN_LOG_LEVEL=2 OPBRIDGE_PASSES='' exec "$scripts/with-tf.sh" "$1" go run ./tests/bench "${@:2}"

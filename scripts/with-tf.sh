@@ -25,4 +25,6 @@ eval "$(<"$settings/cgo")"
 export LD_LIBRARY_PATH=$runtime/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export OPBRIDGE_TF=$runtime
 export OPBRIDGE_TEST_CLI=$root/opbridge OPBRIDGE_TEST_LIBRARY=$root/build/libopbridge_ops.so
+# The graph is checked after each pass. A benchmark of rewriting sets this to nothing.
+export OPBRIDGE_PASSES=${OPBRIDGE_PASSES-verify}
 exec "$@"

@@ -37,7 +37,7 @@ func BenchmarkStart(b *testing.B) {
 		b.Run(test.name, func(b *testing.B) {
 			caches := [2]string{b.TempDir(), b.TempDir()}
 			start := func(tree int) (milliseconds float64) {
-				env := []string{"XDG_CACHE_HOME=" + caches[tree], "OPBRIDGE_LIBRARY_PATH=" + trees[tree] + "/build"}
+				env := []string{"XDG_CACHE_HOME=" + caches[tree], "OPBRIDGE_LIBRARY_PATH=" + trees[tree] + "/build", "OPBRIDGE_PASSES="}
 				result := harness.Run(b, env, programs[tree], test.args...)
 				var nanoseconds float64
 				var rewritten bool

@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
-	"testing"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
@@ -16,7 +13,7 @@ import (
 
 // settingVariable is for finding the pass that is to blame for a wrong answer. It holds any of these, between commas:
 //
-//	verify     check the graph after each pass, as this project's tests do unless told noverify
+//	verify     check the graph after each pass, as this project's tests do
 //	dump=NAME  print the graph to stderr before and after a pass
 //	skip=NAME  leave a pass out
 //
@@ -25,12 +22,6 @@ const settingVariable = "OPBRIDGE_PASSES"
 
 // Setting returns the value of OPBRIDGE_PASSES. What a job makes of a graph depends on it.
 func Setting() string { return strings.TrimSpace(os.Getenv(settingVariable)) }
-
-// inOwnTests is false in the tests of a program that imports opbridge, which should see what it will see in service.
-var inOwnTests = sync.OnceValue(func() bool {
-	info, ok := debug.ReadBuildInfo()
-	return testing.Testing() && ok && strings.HasPrefix(info.Path, "github.com/opbridge-go/opbridge/")
-})
 
 // monitor runs passes as the setting asks.
 type monitor struct {
@@ -42,19 +33,19 @@ type monitor struct {
 }
 
 func newMonitor(setting string, g *graph.Graph) (*monitor, error) {
-	m := &monitor{verify: inOwnTests(), out: os.Stderr}
+	m := &monitor{out: os.Stderr}
 	for word := range strings.SplitSeq(setting, ",") {
 		var err error
 		switch verb, name, _ := strings.Cut(strings.TrimSpace(word), "="); {
 		case verb == "" && name == "":
-		case (verb == "verify" || verb == "noverify") && name == "":
-			m.verify = verb == "verify"
+		case verb == "verify" && name == "":
+			m.verify = true
 		case verb == "dump":
 			m.dump, err = appendNamed(m.dump, name)
 		case verb == "skip":
 			m.skip, err = appendNamed(m.skip, name)
 		default:
-			err = fmt.Errorf("%q is not verify, noverify, dump=NAME or skip=NAME", word)
+			err = fmt.Errorf("%q is not verify, dump=NAME or skip=NAME", word)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", settingVariable, err)

@@ -17,10 +17,10 @@ func TestAPassIsBlamedOnlyForItsOwnFaults(t *testing.T) {
 	}
 	const blamed = `the pass "unpin" broke the rule that inputs exist, which is a bug in opbridge: node x is used, but is not there`
 	for _, test := range []struct{ setting, graph, want string }{
-		{"", "x = X(); y = Y(x)", blamed},
+		{"verify", "x = X(); y = Y(x)", blamed},
 		{"verify", "x = X(); y = Y(x, y)", blamed},
 		{"verify", "x = X(); y = Y(gone)", ""},
-		{"noverify", "x = X(); y = Y(x)", ""},
+		{"", "x = X(); y = Y(x)", ""},
 	} {
 		g := graph.New(graphtest.Parse(t, test.graph))
 		m, err := newMonitor(test.setting, g)
@@ -53,7 +53,7 @@ func TestTheSettingSkipsPassesByName(t *testing.T) {
 		" verify, skip=fuse_layer_norm,":   "y = Y()",
 		"skip=all":                         "y = Y() _XlaMustCompile=true @/gpu:0",
 		"skip=fuse attention,skip=nothing": `OPBRIDGE_PASSES: there is no pass "nothing": give all, or one of `,
-		"check":                            `OPBRIDGE_PASSES: "check" is not verify, noverify, dump=NAME or skip=NAME`,
+		"check":                            `OPBRIDGE_PASSES: "check" is not verify, dump=NAME or skip=NAME`,
 	} {
 		t.Setenv("OPBRIDGE_PASSES", setting)
 		g := graph.New(graphtest.Parse(t, "y = Y() _XlaMustCompile=true @/gpu:0"))

@@ -32,7 +32,7 @@ type ModelsResult struct {
 // they can run. It installs nothing unless each package has a release for that TensorFlow.
 // The result is nil if it did not get as far as looking at the packages.
 func (in *Installer) PackagesFor(ctx context.Context, models Models) (*ModelsResult, error) {
-	surveyed, err := models.survey()
+	surveyed, err := models.survey(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -12,12 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opbridge-go/opbridge/internal/model/graph"
-	"github.com/opbridge-go/opbridge/internal/model/modelfile"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
+	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/child"
 	"github.com/opbridge-go/opbridge/internal/sys/shell"
-	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
 // Models names the models to install for, and how their service prepares them.
@@ -62,26 +59,18 @@ func (m Models) command(args ...string) string {
 }
 
 // survey returns what each of the models needs. It needs no TensorFlow.
-func (m Models) survey() (all surveys, err error) {
+func (m Models) survey(ctx context.Context) (all surveys, err error) {
 	for _, path := range m.Paths {
-		model, err := savedmodel.Open(path, m.Tags...)
+		source, err := prepare.Open(ctx, path, m.Tags)
 		if err != nil {
 			return nil, err
 		}
-		file, err := modelfile.Read(model.File, false)
-		if err != nil {
-			return nil, err
-		}
-		for _, meta := range file.Model.GetMetaGraphs() {
-			if slices.Equal(meta.GetMetaInfoDef().GetTags(), model.Tags) {
-				all = append(all, survey{path, needs.Of(graph.New(meta))})
-			}
-		}
+		all = append(all, survey{path, source.Survey.Needs})
 	}
 	return all, nil
 }
 
-// check prepares each model in a process of its own, since a process keeps the libraries that it has loaded.
+// check prepares and loads each model in a process of its own, since a process keeps the libraries that it has loaded.
 func (m Models) check(ctx context.Context) (checks []ModelCheck, err error) {
 	for _, path := range m.Paths {
 		var printed struct {

@@ -22,7 +22,7 @@ import (
 // all their packages link to, then those packages, and checks that the models can run.
 // The default changes only once the packages are there. The result is nil if no TensorFlow was installed.
 func (in *Installer) RuntimeFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
-	needed, err := models.survey()
+	needed, err := models.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
