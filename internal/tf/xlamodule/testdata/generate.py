@@ -3,6 +3,9 @@
 Each is a NodeDef named y, from a 2x2 matrix x to another.
 """
 
+# The linter's environment has no JAX.
+# mypy: disable-error-code="import-not-found"
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
