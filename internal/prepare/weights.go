@@ -31,6 +31,10 @@ type weights struct {
 func weightsOf(g *graph.Graph) weights {
 	w := weights{restored: g.Meta.GetSaverDef() != nil, needed: len(state.NeedsCheckpoint(g)) > 0}
 	for _, restore := range state.Restores(g) {
+		// TensorFlow 1 lets an assignment change a variable's shape. In 2, another shape means another model's weights.
+		if g.Meta.GetObjectGraphDef() == nil && restore.Slice == "" {
+			restore.Shape = nil
+		}
 		w.entries = append(w.entries, checkpoint.Entry{Name: restore.Key, Type: restore.Type, Shape: restore.Shape})
 	}
 	return w

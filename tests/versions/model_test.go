@@ -55,7 +55,7 @@ func (k kind) graph(version int) string {
 	model := fmt.Sprintf("graph = Const() dtype=float32 value={tensor{dtype:DT_FLOAT,tensor_shape{},float_val:%d}};", version) +
 		variable("w") + text("prefix", "", "") + text("key", "dim{size:1}", k.key(version)) + text("slice", "dim{size:1}", "") +
 		"saved = RestoreV2(prefix, key, slice) dtypes=[float32]; restore = AssignVariableOp(w, saved) dtype=float32;" +
-		`saver_def { filename_tensor_name: "prefix:0" restore_op_name: "restore" };` +
+		`object_graph_def {}; saver_def { filename_tensor_name: "prefix:0" restore_op_name: "restore" };` +
 		text("path", "", "") + "file = ReadFile(path); number = StringToNumber(file) out_type=float32;" +
 		`asset_file_def { tensor_info { name: "path:0" } filename: "number.txt" };` +
 		`collection_def { key: "saved_model_main_op" value { node_list { value: "init" } } };` +
