@@ -15,8 +15,8 @@ type Conversion struct {
 	Replaced map[string]int `json:"replaced"`
 	// Kept counts those of each custom op that remains, with KeepOtherOps.
 	Kept map[string]int `json:"kept,omitempty"`
-	// DroppedJIT says that jit_compile was taken off the model's functions,
-	// because the TensorFlow at hand has no XLA and could not run them.
+	// DroppedJIT says that jit_compile was taken off some of the model's functions,
+	// because the TensorFlow at hand could not compile them.
 	DroppedJIT bool `json:"dropped_jit,omitempty"`
 	// Rewrites lists what else was changed, since only Python could run the model as it was.
 	Rewrites []loader.Rewrite `json:"rewrites,omitempty"`

@@ -36,17 +36,21 @@ func (m *Model) SetCore(core *prepare.Model) {
 		m.describeSource(core.Source)
 	}
 	m.core = core
-	var problems []loader.Warning
-	for _, problem := range core.Problems {
-		problems = append(problems, *problem)
-	}
 	report := loader.ReportOf(core.Provided)
 	if report != nil {
 		report.Rewrites, report.Fusion = describeRewrites(core.Rewrites), describeFusion(core.Fusion)
+		report.Warnings = appendWarnings(report.Warnings, core.Warnings)
 	}
 	update(&m.Dir, core.Dir)
 	update(&m.Report, report)
-	update(&m.Problems, problems)
+	update(&m.Problems, appendWarnings(nil, core.Problems))
+}
+
+func appendWarnings(described []loader.Warning, more []*loader.Warning) []loader.Warning {
+	for _, warning := range more {
+		described = append(described, *warning)
+	}
+	return described
 }
 
 func (m *Model) describeSource(source *prepare.Source) {

@@ -37,8 +37,8 @@ and on a GPU. MODEL is not touched, and OUT appears whole or not at all.`,
 				return err
 			}
 			if done.DroppedJIT {
-				fmt.Fprintln(cmd.ErrOrStderr(), "opbridge: warning: this TensorFlow has no XLA, so jit_compile was taken off the model's functions\n"+
-					"  To keep it, convert with TensorFlow 2.13 or later.")
+				fmt.Fprintln(cmd.ErrOrStderr(), "opbridge: warning: jit_compile was taken off the functions that this TensorFlow cannot compile\n"+
+					"  A later TensorFlow may compile more, and one before 2.13 may have no XLA at all.")
 			}
 			var text strings.Builder
 			for _, op := range slices.Sorted(maps.Keys(done.Replaced)) {

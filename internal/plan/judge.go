@@ -75,7 +75,6 @@ func (p *planner) isProvided(name string) bool {
 
 // reportFaults makes them problems, unless some signature can still run.
 func (p *planner) reportFaults(faults []*fault) {
-	signatures := p.request.Model.Signatures
 	var stopped needs.Entries
 	for _, f := range faults {
 		stopped = stopped.With(f.entries)
@@ -86,10 +85,8 @@ func (p *planner) reportFaults(faults []*fault) {
 			p.Problems = append(p.Problems, f.Warning)
 			continue
 		}
-		for _, entry := range f.entries {
-			f.Signatures = append(f.Signatures, signatures[entry])
-		}
-		f.Message = fmt.Sprintf("the model loads, but calls of %s will fail: %s", strings.Join(f.Signatures, ", "), f.Message)
+		f.Signatures = p.signaturesOf(f.entries)
+		f.Message = partly(f.Signatures, f.Message)
 		p.warn(f.Warning)
 	}
 }
@@ -97,6 +94,19 @@ func (p *planner) reportFaults(faults []*fault) {
 // stopsAll reports whether a model is of no use without some entries.
 func stopsAll(model *needs.Needs, stopped needs.Entries) bool {
 	return slices.Contains(stopped, needs.Always) || len(stopped) == len(model.Signatures)
+}
+
+// signaturesOf names some entries, of which none is needs.Always.
+func (p *planner) signaturesOf(entries needs.Entries) (keys []string) {
+	for _, entry := range entries {
+		keys = append(keys, p.request.Model.Signatures[entry])
+	}
+	return keys
+}
+
+// partly words the cause of a fault that stops only some signatures.
+func partly(stopped []string, cause string) string {
+	return fmt.Sprintf("the model loads, but calls of %s will fail: %s", strings.Join(stopped, ", "), cause)
 }
 
 func (p *planner) findFault(use *needs.Use) *fault {

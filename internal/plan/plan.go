@@ -80,8 +80,9 @@ type GoOp struct {
 type Rewrite struct {
 	Ops            []string
 	Change, Reason string
-	// Optional says that the model still runs without it.
+	// Optional says that the model still loads without it. Rescues names the signatures that then fail.
 	Optional bool
+	Rescues  []string
 }
 
 // planner is a plan in the making.

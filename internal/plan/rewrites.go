@@ -105,7 +105,10 @@ func (p *planner) replaceLostKernel(s *served) {
 
 // needOnlyIfAllStop makes the latest rewrite optional, unless the model is of no use without the entries that it rescues.
 func (p *planner) needOnlyIfAllStop(rescued []needs.Entries) {
-	p.Rewrites[len(p.Rewrites)-1].Optional = !stopsAll(p.request.Model.Needs, needs.Entries{}.With(slices.Concat(rescued...)))
+	if entries := (needs.Entries{}).With(slices.Concat(rescued...)); !stopsAll(p.request.Model.Needs, entries) {
+		latest := &p.Rewrites[len(p.Rewrites)-1]
+		latest.Optional, latest.Rescues = true, p.signaturesOf(entries)
+	}
 }
 
 // hasLibraryForFamily reports whether libraries serve an op that we cannot register, and all that it may share a handle with.

@@ -23,19 +23,19 @@ var noSignature = abi.Warning{
 }
 
 // flawsOf returns what stops a mended graph on any runtime.
-func flawsOf(g *graph.Graph, signatures []string) []plan.Flaw {
+func flawsOf(g *graph.Graph, signatures []string, unset []state.Fault) []plan.Flaw {
 	// A binding can call a graph of TensorFlow 1 by the names of its tensors.
 	if len(signatures) == 0 && g.Meta.GetObjectGraphDef() != nil {
 		return []plan.Flaw{{Warning: noSignature}}
 	}
-	return unsetState(g)
+	return unsetState(unset)
 }
 
 // unsetState has one flaw for the variables and tables that stop the same signatures.
-func unsetState(g *graph.Graph) (flaws []plan.Flaw) {
+func unsetState(faults []state.Fault) (flaws []plan.Flaw) {
 	var first []state.Resource
 	var others []int
-	for _, fault := range state.Unset(g) {
+	for _, fault := range faults {
 		i := slices.IndexFunc(flaws, func(flaw plan.Flaw) bool { return slices.Equal(flaw.Stops, fault.Signatures) })
 		if i >= 0 {
 			others[i]++

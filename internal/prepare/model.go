@@ -31,9 +31,10 @@ type Model struct {
 	// Rewrites says how the copy differs, and Fusion what optimising did, if that was asked for.
 	Rewrites []plan.Rewrite
 	Fusion   *Fusion
-	// Problems lists why it cannot run. Ready says that it was prepared, and can.
-	Problems []*abi.Warning
-	Ready    bool
+	// Warnings adds to those of Provided, and Problems lists why it cannot run.
+	Warnings, Problems []*abi.Warning
+	// Ready says that it was prepared, and can run.
+	Ready bool
 
 	copy *store.Copy
 }
@@ -84,9 +85,13 @@ func (s *Source) prepare(ctx context.Context, opts Options) (*Model, error) {
 	if m.Provided == nil {
 		return m, err
 	}
+	for _, warning := range slices.Concat(m.Warnings, m.Problems) {
+		warning.Runtime = cmp.Or(warning.Runtime, m.Provided.Runtime.Version.String())
+	}
+	provide.LogOnce(ctx, opts.Logger, m.Warnings)
 	causes := []error{err}
 	for _, problem := range m.Problems {
-		problem.Runtime, causes = m.Provided.Runtime.Version.String(), append(causes, problem)
+		causes = append(causes, problem)
 	}
 	if err := errors.Join(causes...); err != nil {
 		return m, fmt.Errorf("%s cannot run here:\n%w", s.Files.File(), err)

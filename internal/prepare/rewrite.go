@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/fuse"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
@@ -32,22 +31,28 @@ func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 		return
 	}
 	held, result, err := m.findOrMakeCopy(ctx, files)
-	switch {
-	case err != nil && slices.ContainsFunc(planned.Rewrites, func(r plan.Rewrite) bool { return !r.Optional }):
-		m.Problems = append(m.Problems, cannotRewrite(planned.Rewrites, files.Outcome(err)))
-	case err != nil && planned.Passes.Fuse:
-		m.Fusion.Skipped = "no copy of the model could be made: " + files.Outcome(err).Error()
-	case err == nil:
-		m.copy, m.Rewrites = held, rewritesOf(planned, result)
-		if planned.Passes.Fuse {
-			m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
-		}
-		if len(m.Rewrites) > 0 {
-			m.Dir = held.Dir
-		} else {
-			m.Close()
-			m.copy = nil
-		}
+	if err != nil {
+		m.doWithoutCopy(files.Outcome(err))
+		return
+	}
+	if planned.Passes.Fuse {
+		m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
+	}
+	if m.Rewrites = rewritesOf(planned, result); len(m.Rewrites) > 0 {
+		m.copy, m.Dir = held, held.Dir
+	} else if held != nil {
+		held.Close()
+	}
+}
+
+func (m *Model) doWithoutCopy(cause error) {
+	if warning, fatal := plan.WithoutCopy(m.Survey, m.Provided.Rewrites, cause); fatal {
+		m.Problems = append(m.Problems, warning)
+	} else if warning != nil {
+		m.Warnings = append(m.Warnings, warning)
+	}
+	if m.Provided.Passes.Fuse {
+		m.Fusion.Skipped = "no copy of the model could be made: " + cause.Error()
 	}
 }
 
@@ -117,20 +122,4 @@ func (m *Model) runPasses(ctx context.Context, files *snapshot.View) (encoded []
 		encoded, err = file.Encode()
 	}
 	return encoded, result, err
-}
-
-func cannotRewrite(rewrites []plan.Rewrite, cause error) *abi.Warning {
-	problem := &abi.Warning{
-		Code:   abi.NeedsConversion,
-		Remedy: "Mend that cause: for want of a folder, set XDG_CACHE_HOME or TMPDIR to one that this process can write.",
-	}
-	var reasons []string
-	for _, rewrite := range rewrites {
-		if !rewrite.Optional {
-			problem.Ops, reasons = append(problem.Ops, rewrite.Ops...), append(reasons, rewrite.Reason)
-		}
-	}
-	problem.Message = fmt.Sprintf("the model needs a rewritten copy (%s), but none could be made: %s",
-		strings.Join(reasons, "; "), strings.ReplaceAll(cause.Error(), "\n", "; "))
-	return problem
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/model/state"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -93,15 +94,33 @@ func read(files *snapshot.View, tags []string) (*Source, error) {
 func survey(meta *tfpb.MetaGraphDef, frozen bool) *Source {
 	g := graph.New(meta)
 	s := &Source{Tags: meta.GetMetaInfoDef().GetTags(), Survey: &plan.Model{Frozen: frozen, HasAssets: len(modelfile.Assets(meta)) > 0}}
+	var unset []state.Fault
 	if !frozen {
-		s.Survey.Mends = mended(g)
+		s.Survey.Mends, unset = mendState(g)
+		s.weights = weightsOf(g)
 	}
 	s.Survey.Needs = needs.Of(g)
-	if !frozen {
-		s.Survey.Flaws, s.weights = flawsOf(g, s.Survey.Signatures), weightsOf(g)
-	}
+	s.Survey.Flaws = flawsOf(g, s.Survey.Signatures, unset)
 	s.Signatures = signature.Read(g, s.Survey.Signatures)
 	return s
+}
+
+// mendState is mended, and also returns the state that nothing sets even then.
+func mendState(g *graph.Graph) (rewrites []plan.Rewrite, unset []state.Fault) {
+	unset = state.Unset(g)
+	rewrites = mended(g)
+	if rewrites == nil {
+		return nil, unset
+	}
+	// If it is known which signatures need the mends, the others run without a copy.
+	var stopped []string
+	for _, fault := range unset {
+		stopped = append(stopped, fault.Signatures...)
+	}
+	for i := range rewrites {
+		rewrites[i].Optional, rewrites[i].Rescues = len(stopped) > 0, stopped
+	}
+	return rewrites, state.Unset(g)
 }
 
 // mended mends a graph, and returns what that changed.

@@ -14,8 +14,8 @@ import (
 // logged holds the warnings that this process has logged.
 var logged sync.Map
 
-// logOnce logs the warnings that are new. No lock is held: a handler may call the loader.
-func logOnce(ctx context.Context, logger *slog.Logger, warnings []*abi.Warning) {
+// LogOnce logs the warnings that are new. No lock is held: a handler may call the loader.
+func LogOnce(ctx context.Context, logger *slog.Logger, warnings []*abi.Warning) {
 	for _, w := range warnings {
 		_, before := logged.LoadOrStore(fmt.Sprint(w.Code, w.Library, w.Message), true)
 		if before {

@@ -56,7 +56,7 @@ func Run(ctx context.Context, request plan.Request, settings Settings) (*Result,
 	if result == nil {
 		return nil, err
 	}
-	logOnce(ctx, settings.Logger, result.Warnings)
+	LogOnce(ctx, settings.Logger, result.Warnings)
 	var failures []error
 	for _, failure := range result.Failures {
 		failures = append(failures, failure)
