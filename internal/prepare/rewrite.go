@@ -74,8 +74,9 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 	if err != nil {
 		return nil, result, err
 	}
-	// The runtime has the definitions of the ops that passes add.
-	key, err := store.NewKey(ctx, files, fmt.Appendf(recipe, "%s %q %d", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites)))
+	// The runtime defines the ops that passes add. A plan with no rewrites may leave only notes.
+	recipe = fmt.Appendf(recipe, "%s %q %t", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites) == 0)
+	key, err := store.NewKey(ctx, files, recipe)
 	if err != nil {
 		return nil, result, err
 	}

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/model/state"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -127,12 +128,8 @@ func needsOf(g *graph.Graph) *needs {
 
 func assetNodes(g *graph.Graph) map[*graph.Node]bool {
 	nodes := map[*graph.Node]bool{}
-	for _, asset := range g.Meta.GetAssetFileDef() {
+	for _, asset := range modelfile.Assets(g.Meta) {
 		nodes[g.Main().Node(asset.GetTensorInfo().GetName())] = true
-	}
-	for _, asset := range g.Meta.GetCollectionDef()["saved_model_assets"].GetAnyList().GetValue() {
-		const tensorInfo, name = 1, 1 // in an AssetFileDef, and in its TensorInfo
-		nodes[g.Main().Node(string(field(field(asset.GetValue(), tensorInfo), name)))] = true
 	}
 	return nodes
 }

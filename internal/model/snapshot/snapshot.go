@@ -84,8 +84,7 @@ func (v *View) note(ctx context.Context) (err error) {
 		}
 	}
 	v.listing = v.list()
-	// A file server's clock may be ahead of ours.
-	wait := min(Settle-time.Since(v.lastChange()), Settle)
+	wait := timeToSettle(v.lastChange(), time.Now())
 	if wait <= 0 {
 		return nil
 	}
@@ -95,6 +94,16 @@ func (v *View) note(ctx context.Context) (err error) {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// timeToSettle returns how long to wait before reading files that last changed at some time.
+func timeToSettle(changed, now time.Time) time.Duration {
+	quiet := Settle
+	if changed.Nanosecond() == 0 {
+		quiet += time.Second // this file system counts whole seconds
+	}
+	// A file server's clock may be ahead of ours.
+	return min(quiet-now.Sub(changed), quiet)
 }
 
 // Open returns a view of the version, if that is still in Dir.

@@ -83,6 +83,15 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	}
 }
 
+func TestHowLongFilesAreLeftToSettle(t *testing.T) {
+	fine, coarse := time.Unix(1e9, 1), time.Unix(1e9, 0)
+	require.Equal(t, Settle/2, timeToSettle(fine, fine.Add(Settle/2)))
+	require.Equal(t, Settle, timeToSettle(fine, fine.Add(-time.Hour)))
+	require.Equal(t, Settle, timeToSettle(coarse, coarse.Add(time.Second)))
+	require.Negative(t, timeToSettle(coarse, coarse.Add(time.Hour)))
+	require.Negative(t, timeToSettle(time.Time{}, coarse))
+}
+
 func TestAViewFollowsItsFolder(t *testing.T) {
 	root := t.TempDir()
 	write(t, "1", root, "model/saved_model.pb")
