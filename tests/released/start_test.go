@@ -23,7 +23,8 @@ func BenchmarkStart(b *testing.B) {
 		programs[i] = filepath.Join(b.TempDir(), "start")
 		harness.Output(b, tree, "env", "CGO_ENABLED=0", "go", "build", "-o", programs[i], harness.Root(b, "tests/released/testdata/start/main.go"))
 	}
-	miniLM, tokenizer := harness.Script(b, "hugging-face.sh")+"/minilm/model", harness.Load(b, "bert_tokenizer").Model
+	exports := harness.Script(b, "hugging-face.sh")
+	miniLM, tokenizer := exports+"/minilm/model", harness.Load(b, "bert_tokenizer").Model
 	for _, test := range []struct {
 		name string
 		args []string
@@ -31,6 +32,7 @@ func BenchmarkStart(b *testing.B) {
 		{"load/minilm", []string{"-load", miniLM}},
 		{"second_prepare/minilm_optimized", []string{"-optimize", miniLM}},
 		{"second_load/minilm_optimized", []string{"-load", "-optimize", miniLM}},
+		{"second_prepare/minilm_with_tokenizer", []string{exports + "/minilm_fast_bert/model"}},
 		{"second_prepare/bert_tokenizer", []string{tokenizer}},
 		{"second_load/bert_tokenizer", []string{"-load", tokenizer}},
 	} {

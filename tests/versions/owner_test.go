@@ -15,6 +15,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
@@ -122,5 +123,25 @@ func TestAModelThatRunsAsItIsNeedsNoWritableFolder(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, whole(1), got)
 		}
+	})
+}
+
+func TestWithoutAWritableFolderOnlyTheRescuedSignatureFails(t *testing.T) {
+	harness.Fresh(t, func() {
+		dir := harness.Load(t, "tf1_no_main_op").Edit(t, func(model *tfpb.SavedModel) {
+			signatures := model.GetMetaGraphs()[0].GetSignatureDef()
+			inputs := signatures["serving_default"].GetInputs()
+			signatures["echo"] = &tfpb.SignatureDef{Inputs: inputs, Outputs: inputs}
+		})
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{}))
+		model, err := savedmodel.Prepare(t.Context(), dir, quiet)
+		require.NoError(t, err)
+		require.Equal(t, dir, model.Dir)
+		require.Len(t, model.Report.Warnings, 1)
+		require.Equal(t, abi.NeedsConversion, model.Report.Warnings[0].Code)
+		require.Equal(t, []string{"serving_default"}, model.Report.Warnings[0].Signatures)
+
+		_, err = savedmodel.Prepare(t.Context(), harness.Load(t, "no_signature").Model, quiet)
+		require.ErrorIs(t, err, abi.NeedsConversion)
 	})
 }

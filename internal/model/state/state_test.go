@@ -104,6 +104,7 @@ func TestNeedsCheckpoint(t *testing.T) {
 		"variable":           {readV + restoreV, []Resource{{Variable, "v"}}},
 		"read in a branch":   {variable + restoreV + reader + "y = If(x, v) then_branch=&reader else_branch=&reader", []Resource{{Variable, "v"}}},
 		"read by an init op": {variable + restoreV + mainOp + "y = Neg(x); init = ReadVariableOp(v)", []Resource{{Variable, "v"}}},
+		"no signature":       {"v = VarHandleOp();" + restoreV, []Resource{{Variable, "v"}}},
 		"mutable table":      {mutable + "y = LookupTableFindV2(v, x, x)", []Resource{{MutableTable, "v"}}},
 		"custom resource":    {graphtest.Serve + restore + "v = Tree() shared_name='t'; restore = Load(v, read); y = Predict(v)", []Resource{{Other, "t"}}},
 

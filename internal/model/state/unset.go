@@ -74,7 +74,8 @@ func NeedsCheckpoint(g *graph.Graph) (needed []Resource) {
 	if len(restored) == 0 {
 		return nil
 	}
-	for _, key := range Signatures(g) {
+	keys := Signatures(g)
+	for _, key := range keys {
 		accesses = append(accesses, f.Signature(key)...)
 	}
 	used := map[*Resource]bool{}
@@ -82,8 +83,8 @@ func NeedsCheckpoint(g *graph.Graph) (needed []Resource) {
 		used[a.Resource] = used[a.Resource] || a.Action != Set
 	}
 	for resource := range restored {
-		// A model that is too tangled to follow is taken to use what it saved.
-		if used[resource] || !f.Complete() {
+		// A model that is too tangled to follow, or whose every node may be run, is taken to use what it saved.
+		if used[resource] || !f.Complete() || len(keys) == 0 {
 			needed = append(needed, *resource)
 		}
 	}
