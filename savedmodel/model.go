@@ -2,6 +2,9 @@
 // converts models to stock TensorFlow.
 //
 //	model, err := savedmodel.Prepare(ctx, path)
+//	if err != nil {
+//		return err
+//	}
 //	defer model.Close()
 //	loaded, err := tf.LoadSavedModel(model.Dir, model.Tags, nil)
 //

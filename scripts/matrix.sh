@@ -16,6 +16,8 @@ shift
 runtimes=("$@")
 ((${#runtimes[@]} > 0)) || mapfile -t runtimes < <(tr ' ' : <"$scripts/runtimes.txt")
 conformance=../shared/conformance
+# This case wants BoostedTreesBucketize refused, and loading/transform_bucketize wants it to run, as it does.
+superseded=(--skip kernel_removed)
 # An installed tensorflow-text would answer in our place.
 empty_cache=$(mktemp -d)
 trap 'rm -rf "$empty_cache"' EXIT
@@ -79,7 +81,7 @@ for runtime in "${runtimes[@]}"; do
     if [[ ${EVERYWHERE:-} && $runtime != "$default" ]] && ((i % shares != turn)); then continue; fi
     suite=${suites[i]}
     check "$runtime conformance, $suite" "${on_runtime[@]}" env "OPBRIDGE_LIBRARY_PATH=$root/build" "XDG_CACHE_HOME=$empty_cache" \
-      "$conformance/check" --cli ./opbridge --cases "$conformance/${suite%:*}" --mode "${suite#*:}" "${version[@]}"
+      "$conformance/check" --cli ./opbridge --cases "$conformance/${suite%:*}" --mode "${suite#*:}" "${version[@]}" "${superseded[@]}"
   done
 done
 

@@ -96,10 +96,10 @@ var operations = map[string]operation{
 	"Load": func(t *testing.T, path string) (answer, error) { return viaInference(t.Context(), path) },
 	"Prepare": func(t *testing.T, path string) (answer, error) {
 		model, err := savedmodel.Prepare(t.Context(), path, quiet)
-		defer model.Close()
 		if err != nil {
 			return answer{}, err
 		}
+		defer model.Close()
 		got, err := viaBinding(model.Dir)
 		if model.Dir == model.SourceDir && err == nil {
 			err = model.Verify() // a copy needs no such check

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -62,7 +63,7 @@ func readInto(ctx context.Context, w io.Writer, path string) error {
 	}
 	defer file.Close()
 	for ctx.Err() == nil {
-		if _, err := io.CopyN(w, file, 64<<20); err == io.EOF {
+		if _, err := io.CopyN(w, file, 64<<20); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -119,11 +119,11 @@ func (g *gathering) addKernels(ctx context.Context, withCPU bool) (dir string, e
 func (g *gathering) addNeedsOf(ctx context.Context, path, kernelDir string) error {
 	model, err := savedmodel.Prepare(ctx, path,
 		loader.WithMode(loader.Auto), loader.WithLibraryPath(kernelDir), loader.WithLogger(slog.New(slog.DiscardHandler)))
-	defer model.Close()
-	if err == nil {
-		err = loadcheck.Model(ctx, model, []string{"--mode=auto"}, []string{"OPBRIDGE_LIBRARY_PATH=" + kernelDir})
-	}
 	if err != nil {
+		return err
+	}
+	defer model.Close()
+	if err := loadcheck.Model(ctx, model, []string{"--mode=auto"}, []string{"OPBRIDGE_LIBRARY_PATH=" + kernelDir}); err != nil {
 		return err
 	}
 	for _, pkg := range g.tf.Build().Packages(true) {
