@@ -18,6 +18,8 @@ status=0
 for package in abi cops inference loader ops ops/tfop savedmodel; do
   "$scripts/with-tf.sh" default env -C "$released" "$tool/apidiff" -w "$api/released" "$module/$package"
   broken=$("$scripts/with-tf.sh" default "$tool/apidiff" -incompatible "$api/released" "$module/$package")
+  # No program can name an option's parameter, so its type is no part of the API.
+  broken=$(grep -vxF -e '- Option: changed from func(*settings) to func(*settings)' <<<"$broken") || true
   [[ -z $broken ]] || { printf '%s:\n%s\n' "$package" "$broken" && status=1; }
 done
 exit "$status"
