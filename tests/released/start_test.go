@@ -32,7 +32,7 @@ func BenchmarkStart(b *testing.B) {
 		{"load/minilm", []string{"-load", miniLM}},
 		{"second_prepare/minilm_optimized", []string{"-optimize", miniLM}},
 		{"second_load/minilm_optimized", []string{"-load", "-optimize", miniLM}},
-		{"second_prepare/minilm_with_tokenizer", []string{exports + "/minilm_fast_bert/model"}},
+		{"second_prepare/minilm_with_tokenizer", []string{exports + "/minilm_bert/model"}},
 		{"second_prepare/bert_tokenizer", []string{tokenizer}},
 		{"second_load/bert_tokenizer", []string{"-load", tokenizer}},
 	} {
