@@ -109,11 +109,10 @@ func (e Export) rewrite(ctx context.Context, files *snapshot.View, planFor plann
 	for _, meta := range file.Model.GetMetaGraphs() {
 		g := graph.New(meta)
 		done.Mends = append(done.Mends, mended(g)...)
-		w := weightsOf(g)
-		if err := checkPresence(files, meta, w); err != nil {
+		if err := checkPresence(files, g); err != nil {
 			return nil, nil, err
 		}
-		asked = append(asked, w)
+		asked = append(asked, weightsOf(g))
 		if err := done.runPasses(ctx, g, planFor); err != nil {
 			return nil, nil, err
 		}

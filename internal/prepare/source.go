@@ -74,7 +74,8 @@ func read(files *snapshot.View, tags []string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := survey(meta, file.Frozen)
+	g := graph.New(meta)
+	s := survey(g, file.Frozen)
 	s.Files, s.Survey.Path = files.Snapshot, files.File()
 	if file.Frozen {
 		return s, nil
@@ -86,14 +87,13 @@ func read(files *snapshot.View, tags []string) (*Source, error) {
 	if modelfile.IsHubModule(files.Path()) && needsHub(meta) {
 		s.Survey.Flaws = []plan.Flaw{{Warning: hubModule}}
 	}
-	return s, checkPresence(files, meta, s.weights)
+	return s, checkPresence(files, g)
 }
 
 // survey finds out all that the graph alone can tell. It mends the graph first, so that
 // the verdict is on what will run. Only preparing writes the mends to a copy.
-func survey(meta *tfpb.MetaGraphDef, frozen bool) *Source {
-	g := graph.New(meta)
-	s := &Source{Tags: meta.GetMetaInfoDef().GetTags(), Survey: &plan.Model{Frozen: frozen, HasAssets: len(modelfile.Assets(meta)) > 0}}
+func survey(g *graph.Graph, frozen bool) *Source {
+	s := &Source{Tags: g.Meta.GetMetaInfoDef().GetTags(), Survey: &plan.Model{Frozen: frozen, HasAssets: len(modelfile.Assets(g.Meta)) > 0}}
 	var unset []state.Fault
 	if !frozen {
 		s.Survey.Mends, unset = mendState(g)

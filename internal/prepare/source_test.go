@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	_ "github.com/opbridge-go/opbridge/internal/op/addons"
 )
@@ -26,7 +27,7 @@ func FuzzSurvey(f *testing.F) {
 			return
 		}
 		for _, meta := range file.Model.GetMetaGraphs() {
-			surveyed := survey(meta, file.Frozen).Survey
+			surveyed := survey(graph.New(meta), file.Frozen).Survey
 			for _, use := range surveyed.Uses {
 				require.Positive(t, surveyed.Ops[use.Op()])
 			}

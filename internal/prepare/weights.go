@@ -18,18 +18,17 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // weights is what a graph asks of the checkpoint.
 type weights struct {
-	// restored says that loading reads the checkpoint if there is one, and needed that the model is wrong without it.
-	restored, needed bool
-	entries          []checkpoint.Entry
+	// restored says that loading reads the checkpoint, if there is one.
+	restored bool
+	entries  []checkpoint.Entry
 }
 
 func weightsOf(g *graph.Graph) weights {
-	w := weights{restored: g.Meta.GetSaverDef() != nil, needed: len(state.NeedsCheckpoint(g)) > 0}
+	w := weights{restored: g.Meta.GetSaverDef() != nil}
 	for _, restore := range state.Restores(g) {
 		// TensorFlow 1 lets an assignment change a variable's shape. In 2, another shape means another model's weights.
 		if g.Meta.GetObjectGraphDef() == nil && restore.Slice == "" {
@@ -60,21 +59,26 @@ var shardName = regexp.MustCompile(`^` + modelfile.Checkpoint + `\.data-\d+-of-(
 
 // checkPresence makes sure that a graph's assets and weights are there. Without variables.index, TensorFlow
 // skips the restore with no error: a variable then fails the first call, and a table answers its default for every key.
-func checkPresence(files *snapshot.View, meta *tfpb.MetaGraphDef, w weights) error {
+func checkPresence(files *snapshot.View, g *graph.Graph) error {
 	const remedy = "Copy its whole folder, with variables/ and assets/."
 	lacks := func(what string) error {
 		return &abi.Warning{Code: abi.DamagedModel, Message: escape.Sprintf("the model in %s lacks %s", files.Dir, what), Remedy: remedy}
 	}
-	for _, asset := range modelfile.Assets(meta) {
+	for _, asset := range modelfile.Assets(g.Meta) {
 		if _, err := os.Stat(files.Path("assets", asset.GetFilename())); err != nil {
 			return lacks("its asset " + asset.GetFilename())
 		}
 	}
-	if !w.needed {
-		return nil
+	if absent := absentWeights(files.Snapshot); absent != "" && len(state.NeedsCheckpoint(g)) > 0 {
+		return lacks(absent)
 	}
-	if !hasCheckpoint(files.Snapshot) {
-		return lacks("the values of its variables or tables (variables/variables.index)")
+	return nil
+}
+
+// absentWeights names the files of the checkpoint that are not there, or returns "".
+func absentWeights(files *snapshot.Snapshot) string {
+	if !hasCheckpoint(files) {
+		return "the values of its variables or tables (variables/variables.index)"
 	}
 	found, want := 0, 1
 	for _, file := range files.Files {
@@ -84,9 +88,9 @@ func checkPresence(files *snapshot.View, meta *tfpb.MetaGraphDef, w weights) err
 		}
 	}
 	if found < want {
-		return lacks(fmt.Sprintf("%d of the %d data files of its variables (variables/variables.data-*)", want-found, want))
+		return fmt.Sprintf("%d of the %d data files of its variables (variables/variables.data-*)", want-found, want)
 	}
-	return nil
+	return ""
 }
 
 // checkWeights reads the whole checkpoint, and returns why the graphs cannot be restored from it, or nil.
