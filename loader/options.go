@@ -46,10 +46,10 @@ func WithLibraries(paths ...string) Option {
 	return func(s *settings) { s.Libraries = append(s.Libraries, paths...) }
 }
 
-// WithThreads sets how many threads a native kernel may use for one large
-// tensor, in the whole process. Give it the session's intra-op count, which the
-// kernels cannot see. 0 follows the CPU affinity, the cgroup's quota and
-// $TF_NUM_INTRAOP_THREADS.
+// WithThreads sets how many threads one call of a native kernel or a text kernel
+// may use. It holds for the whole process, and for kernels that load later, until
+// it is given again. Give it the session's intra-op count, which the kernels cannot
+// see. 0 follows the CPU affinity, the cgroup's quota and $TF_NUM_INTRAOP_THREADS.
 func WithThreads(count int) Option { return func(s *settings) { s.Threads = &count } }
 
 // WithTrialCommand tries libraries in the given opbridge command. By default

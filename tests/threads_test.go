@@ -84,3 +84,12 @@ func TestWithThreadsSetsTheKernelsThreads(t *testing.T) {
 		}
 	})
 }
+
+func TestWithThreadsHoldsForKernelsThatLoadLater(t *testing.T) {
+	harness.Fresh(t, func() {
+		mustRegister(t, loader.WithMode(loader.Fallback), loader.WithThreads(7))
+		source := writeModel(t, unaryModel("Addons>Mish", "activations", ""))
+		answerOf(t, mustPrepare(t, source).Dir, make([]float32, 1<<21))
+		require.Equal(t, 6, kernelThreads(t), "the caller is the seventh")
+	})
+}

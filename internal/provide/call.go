@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/opbridge-go/opbridge/abi"
@@ -122,15 +121,4 @@ func (c *call) open(lib *plan.Library) *abi.Warning {
 		}
 	}
 	return nil
-}
-
-func (c *call) setThreads() error {
-	if c.Threads == nil {
-		return nil
-	}
-	var own *plan.Library
-	if i := slices.IndexFunc(process.loaded, func(lib *plan.Library) bool { return lib.Kind == plan.Native }); i >= 0 {
-		own = process.loaded[i]
-	}
-	return native.SetThreads(own, *c.Threads)
 }

@@ -5,6 +5,7 @@
 package provide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,7 +66,9 @@ func Run(ctx context.Context, request plan.Request, settings Settings) (*Result,
 }
 
 func planAndApply(ctx context.Context, request plan.Request, settings Settings) (result *Result, err error) {
-	err = inTurn(ctx, func(tf *capi.Runtime) error {
+	err = inTurn(ctx, func(tf *capi.Runtime) (err error) {
+		// A call that fails may have loaded the native kernels too.
+		defer func() { err = cmp.Or(err, setThreads(settings.Threads)) }()
 		c := newCall(ctx, tf, settings)
 		offers := c.surveyOffers(request)
 		for {
@@ -86,7 +89,7 @@ func planAndApply(ctx context.Context, request plan.Request, settings Settings) 
 			}
 			foreseen, err := c.apply(result.Plan)
 			if foreseen || err != nil {
-				return errors.Join(err, c.setThreads())
+				return err
 			}
 			c.foreign.Refresh()
 		}
