@@ -92,6 +92,7 @@ func TestAFaultyCompositionIsAnError(t *testing.T) {
 		provideOp(t, privateOp(name, test.compose))
 		_, err := call{op: name, inputs: []tensor.Tensor{zeros(i32)}}.run("Team>")
 		require.ErrorContains(t, err, test.cause)
+		require.Equal(t, name != "Refusal", capi.CodeOf(err) == capi.Internal, name)
 	}
 }
 

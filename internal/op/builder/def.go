@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/compose"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -69,7 +70,19 @@ func (def Def) Parse() (*catalog.Op, error) {
 		Def: parsed, Family: def.Family, LegacyName: def.LegacyName, Doc: def.Doc, LaterAttrs: def.LaterAttrs,
 		Types: def.kernelTypes(parsed), Native: def.Native, Compiles: def.Compiles, VendorLacksShapes: def.VendorLacksShapes,
 		RewriteOnly: def.RewriteOnly || slices.ContainsFunc(slices.Concat(parsed.GetInputArg(), parsed.GetOutputArg()), isHandle),
-		NewKernel:   def.Kernel, CheckConstants: def.CheckConstants,
+	}
+	// Preparing a model calls these two outside TensorFlow, where nothing else would stop a panic.
+	if newKernel := def.Kernel; newKernel != nil {
+		op.NewKernel = func(attrs catalog.Attrs) (kernel catalog.KernelFunc, err error) {
+			defer bug.Recover(&err)
+			return newKernel(attrs)
+		}
+	}
+	if check := def.CheckConstants; check != nil {
+		op.CheckConstants = func(inputs []*tensor.Tensor) (err error) {
+			defer bug.Recover(&err)
+			return check(inputs)
+		}
 	}
 	op.ShapeRule, err = opdef.ParseShapes(parsed, def.Ranks, def.Shapes)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/compose"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -46,7 +47,7 @@ func build(def *tfpb.OpDef, fn func(*Graph, []Value) []Value, attrs catalog.Attr
 		case refusal:
 			err = errors.New(string(cause))
 		default:
-			err = fmt.Errorf("the composition of %s is faulty: %v", def.GetName(), cause)
+			err = bug.Errorf("the composition of %s is faulty: %v", def.GetName(), cause)
 		}
 	}()
 	g := &Graph{attrs: attrs, stock: stock}

@@ -1,8 +1,7 @@
 package catalog
 
 import (
-	"fmt"
-
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/compose"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 )
@@ -18,7 +17,7 @@ func (op *Op) Expand(attrs Attrs, stock Stock, inline func(name string) *Op) (*c
 
 func (op *Op) expand(attrs Attrs, stock Stock, inline func(string) *Op, depth int) (*compose.Graph, error) {
 	if depth > maxNesting {
-		return nil, fmt.Errorf("the composition of %s holds itself, or others more than %d deep", op.Name(), maxNesting)
+		return nil, bug.Errorf("the composition of %s holds itself, or others more than %d deep", op.Name(), maxNesting)
 	}
 	if err := op.CheckAttrs(attrs); err != nil {
 		return nil, err

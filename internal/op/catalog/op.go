@@ -53,7 +53,8 @@ type Op struct {
 	// TensorFlow's C API needs. Ours is then registered first, even for the vendor's kernel.
 	VendorLacksShapes bool
 
-	// Exactly one of these is set. Their errors are the caller's fault: bad attributes or inputs.
+	// Exactly one of these is set. Their errors are the caller's fault, bad attributes or inputs, unless they
+	// come from package bug or memory.
 	Compose   func(Attrs, Stock) (*compose.Graph, error)
 	NewKernel func(Attrs) (KernelFunc, error)
 	// CheckConstants, if set, checks the inputs that a model holds as constants. The others are nil.

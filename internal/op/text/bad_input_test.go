@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -140,6 +141,7 @@ func TestAnyInputGivesResultsOrAnError(t *testing.T) {
 			attrs := drawAttrs(t, op)
 			kernel, err := op.NewKernel(attrs)
 			if err != nil {
+				require.False(t, bug.Is(err), err)
 				return
 			}
 			for range 20 {
@@ -147,7 +149,9 @@ func TestAnyInputGivesResultsOrAnError(t *testing.T) {
 				for _, dtype := range argTypes(op.Def.GetInputArg(), attrs) {
 					inputs = append(inputs, drawInput(t, dtype))
 				}
-				if outputs, err := kernel(inputs); err == nil {
+				if outputs, err := kernel(inputs); err != nil {
+					require.NotContains(t, err.Error(), "panic")
+				} else {
 					var types []tfpb.DataType
 					for _, output := range outputs {
 						require.NoError(t, output.Check())

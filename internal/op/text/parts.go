@@ -2,10 +2,11 @@ package text
 
 import (
 	"cmp"
-	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/opbridge-go/opbridge/internal/op/bug"
+	"github.com/opbridge-go/opbridge/internal/sys/threads"
 )
 
 // minPartBytes is the least text that is worth waking another thread for.
@@ -17,19 +18,14 @@ const minPartBytes = 4 << 10
 // Each goroutine takes the next part that is left, so on a busy machine the caller does them all, and waits for no one.
 func inParts[Part any](texts []string, compute func(from, to int) (Part, error)) ([]Part, error) {
 	const partsForEachHelper = 3
-	cores := runtime.GOMAXPROCS(0)
+	cores := threads.ForGo()
 	bounds := partBounds(texts, 1+partsForEachHelper*(cores-1))
 	parts, errs := make([]Part, len(bounds)-1), make([]error, len(bounds)-1)
 	var unfinished sync.WaitGroup
 	unfinished.Add(len(parts))
 	run := func(i int) {
 		defer unfinished.Done()
-		defer func() {
-			// The caller can recover only from a panic in its own goroutine.
-			if cause := recover(); cause != nil {
-				errs[i] = fmt.Errorf("panic in a Go kernel: %v", cause)
-			}
-		}()
+		defer bug.Recover(&errs[i]) // the caller can recover only from a panic in its own goroutine
 		parts[i], errs[i] = compute(bounds[i], bounds[i+1])
 	}
 	var taken atomic.Int64

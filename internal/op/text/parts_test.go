@@ -5,10 +5,15 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/internal/op/bug"
+	"github.com/opbridge-go/opbridge/internal/sys/threads"
 )
 
 func TestPartBounds(t *testing.T) {
@@ -44,6 +49,29 @@ func TestInPartsKeepsTheOrderAndReportsFailures(t *testing.T) {
 	assert.Equal(t, []int{0, 1, 2, 3, 4}, starts)
 	_, err = failingAt(3, func() error { return errors.New("refused") })
 	assert.EqualError(t, err, "refused")
+	assert.False(t, bug.Is(err))
 	_, err = failingAt(3, func() error { panic("faulty") })
 	assert.ErrorContains(t, err, "faulty")
+	assert.True(t, bug.Is(err))
+}
+
+func TestInPartsKeepsToTheThreadLimit(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	defer threads.SetLimit(0)
+	texts := slices.Repeat([]string{strings.Repeat("a", minPartBytes)}, 50)
+	for _, limit := range []int{1, 3} {
+		threads.SetLimit(limit)
+		synctest.Test(t, func(t *testing.T) {
+			var working atomic.Int64
+			finish := make(chan struct{})
+			go inParts(texts, func(_, _ int) (any, error) { //nolint:errcheck // no part fails
+				working.Add(1)
+				<-finish
+				return nil, nil
+			})
+			synctest.Wait()
+			assert.EqualValues(t, limit, working.Load())
+			close(finish)
+		})
+	}
 }

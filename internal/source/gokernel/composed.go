@@ -1,7 +1,6 @@
 package gokernel
 
 import (
-	"fmt"
 	"sync"
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
@@ -130,13 +129,22 @@ func (k *composed) start() (*capi.Step, error) {
 	graph, feeds, fetches := k.graph.Standalone()
 	session, err := k.rt.NewSession(graph, innerConfig, onCallingThread)
 	if err != nil {
-		return nil, fmt.Errorf("start the fallback for %.200s: %w", k.key, err)
+		return nil, k.cannotStart(err)
 	}
 	step, err := session.Step(feeds, fetches)
 	if err != nil {
 		session.Close()
-		return nil, err
+		return nil, k.cannotStart(err)
 	}
 	k.session, k.step = session, step
 	return step, nil
+}
+
+// cannotStart replaces TensorFlow's code, which blames whoever gave it the graph. That is not the caller.
+func (k *composed) cannotStart(err error) error {
+	code := capi.CodeOf(err)
+	if code != capi.ResourceExhausted {
+		code = capi.Internal
+	}
+	return capi.Errorf(code, "start the fallback for %.200s: %v", k.key, err)
 }

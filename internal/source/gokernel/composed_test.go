@@ -1,6 +1,7 @@
 package gokernel
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	pb "github.com/wamuir/graft/tensorflow/core/protobuf/for_core_protos_go_proto"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
@@ -75,9 +77,12 @@ func TestAFaultyGoKernelGivesAStatus(t *testing.T) {
 	}{
 		"PanicAtCreation": {func(catalog.Attrs) (catalog.KernelFunc, error) { panic("boom") }, "panic in a Go kernel: boom"},
 		"PanicAtCall":     {computing(func(in []tensor.Tensor) ([]tensor.Tensor, error) { return in[:9], nil }), "out of range"},
-		"NoOutput":        {returning(), "gave 0 outputs"},
-		"WrongType":       {returning(tensor.Tensor{Type: tfpb.DataType_DT_INT32, Data: make([]byte, 4)}), "gave int32"},
-		"ShortOutput":     {returning(tensor.Tensor{Type: tfpb.DataType_DT_FLOAT, Shape: []int64{9}}), "needs 9 elements"},
+		"WrappedBug": {computing(func([]tensor.Tensor) ([]tensor.Tensor, error) {
+			return nil, fmt.Errorf("row 3: %w", bug.Errorf("boom"))
+		}), "row 3: boom"},
+		"NoOutput":    {returning(), "gave 0 outputs"},
+		"WrongType":   {returning(tensor.Tensor{Type: tfpb.DataType_DT_INT32, Data: make([]byte, 4)}), "gave int32"},
+		"ShortOutput": {returning(tensor.Tensor{Type: tfpb.DataType_DT_FLOAT, Shape: []int64{9}}), "needs 9 elements"},
 	} {
 		op, err := builder.Def{
 			Name: name, Inputs: []string{"x: T"}, Outputs: []string{"y: T"}, Attrs: []string{"T: {float}"}, Kernel: test.newKernel,
@@ -91,4 +96,41 @@ func TestAFaultyGoKernelGivesAStatus(t *testing.T) {
 			require.Contains(t, status.Message, test.message)
 		}
 	}
+}
+
+func TestOnlyARefusedCompositionIsTheCallersFault(t *testing.T) {
+	type values = []builder.Value
+	for name, test := range map[string]struct {
+		compose func(*builder.Graph, values) values
+		code    capi.Code
+		message string
+	}{
+		"Refuses": {func(g *builder.Graph, in values) values { g.Refuse("not that"); return in }, capi.InvalidArgument, "not that"},
+		"Panics":  {func(_ *builder.Graph, in values) values { return values{in[9]} }, capi.Internal, "out of range"},
+		"Misfits": {func(g *builder.Graph, in values) values {
+			return values{g.Op("MatMul", in[0], g.Const(builder.Float32, 1))}
+		}, capi.Internal, "must be rank 2"},
+	} {
+		op, err := builder.Def{
+			Name: name, Inputs: []string{"x: T"}, Outputs: []string{"y: T"}, Attrs: []string{"T: {float}"}, Compose: test.compose,
+		}.Parse()
+		require.NoError(t, err)
+		_, run := start(t, name, op)
+		err = run()
+		require.ErrorContains(t, err, test.message)
+		require.Equal(t, test.code, capi.CodeOf(err), name)
+	}
+}
+
+// A plan calls these with no kernel around them.
+func TestAPanicWhileAModelIsCheckedIsAnError(t *testing.T) {
+	op, err := builder.Def{
+		Name: "Checked", Outputs: []string{"y: float"},
+		Kernel:         func(catalog.Attrs) (catalog.KernelFunc, error) { panic("boom") },
+		CheckConstants: func([]*tensor.Tensor) error { panic("boom") },
+	}.Parse()
+	require.NoError(t, err)
+	_, err = op.NewKernel(nil)
+	require.True(t, bug.Is(err), err)
+	require.True(t, bug.Is(op.CheckConstants(nil)))
 }

@@ -5,6 +5,7 @@ package gokernel
 import (
 	"errors"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
@@ -26,9 +27,9 @@ func Register(rt *capi.Runtime, name string, op *catalog.Op) error {
 	})
 }
 
-// invalid blames an error on the caller's attributes or inputs, unless the same call may succeed later.
+// invalid blames an error on the caller's attributes or inputs, unless it is a bug or is about memory.
 func invalid(err error) error {
-	if err == nil || errors.Is(err, memory.ErrExhausted) {
+	if err == nil || bug.Is(err) || errors.Is(err, memory.ErrExhausted) || errors.Is(err, memory.ErrTooLarge) {
 		return err
 	}
 	return capi.Errorf(capi.InvalidArgument, "%v", err)

@@ -1,10 +1,10 @@
 package wordpiece
 
 import (
-	"errors"
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/text/chars"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
@@ -58,7 +58,8 @@ const (
 // notSearched is the index of a word that is empty, too long, or a piece itself.
 const notSearched = -1
 
-var errMismatch = errors.New("the state of the Wordpiece search does not belong to its words")
+// errMismatch is no caller's fault: only our own loop passes the state on.
+var errMismatch = bug.Errorf("the state of the Wordpiece search does not belong to its words")
 
 // NewSearch starts a search, given the vocabulary's id for each whole word. It also returns each word's index in the
 // search, for Rows.
