@@ -3,11 +3,12 @@ package inference
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -66,7 +67,7 @@ func (m *Model) find(key string) (*entry, error) {
 }
 
 // run takes one step of the session, and waits for it no longer than the context lasts.
-func (m *Model) run(ctx context.Context, step *capi.Step, feeds []tensor.Tensor) ([]tensor.Tensor, error) {
+func (m *Model) run(ctx context.Context, step *prepare.Step, feeds []tensor.Tensor) ([]tensor.Tensor, error) {
 	select {
 	case m.steps <- struct{}{}:
 	case <-ctx.Done():
@@ -77,13 +78,9 @@ func (m *Model) run(ctx context.Context, step *capi.Step, feeds []tensor.Tensor)
 		<-m.steps
 		return nil, failure("cannot feed the model", err)
 	}
-	stepCtx := ctx
-	if !m.stopsEarly {
-		stepCtx = context.WithoutCancel(ctx)
-	}
 	var fetched []tensor.Tensor
 	work := func() {
-		fetched, err = fed.Run(stepCtx)
+		fetched, err = fed.Run(ctx)
 		<-m.steps
 	}
 	if ctx.Done() == nil {
@@ -100,11 +97,8 @@ func (m *Model) run(ctx context.Context, step *capi.Step, feeds []tensor.Tensor)
 			return nil, ctx.Err()
 		}
 	}
-	switch deadline, limited := ctx.Deadline(); {
-	case err == nil:
-		return fetched, nil
-	case limited && capi.CodeOf(err) == capi.DeadlineExceeded && !time.Now().Before(deadline):
-		return nil, context.DeadlineExceeded // the context's own timer is late
+	if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return fetched, err
 	}
 	return nil, failure("the model failed", err)
 }

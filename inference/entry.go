@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/signature"
+	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -23,7 +24,7 @@ type entry struct {
 	// unusable is why no call can succeed, or nil.
 	unusable error
 
-	session         *capi.Session
+	session         *prepare.Session
 	inputs, outputs []port
 	defaults        map[string]*tfpb.TensorProto
 	// targets are the nodes to run, where there is no output to fetch.
@@ -40,11 +41,11 @@ type port struct {
 
 // step holds the names of what it feeds and fetches.
 type step struct {
-	*capi.Step
+	*prepare.Step
 	feeds, fetches []string
 }
 
-func newEntry(session *capi.Session, key string, described savedmodel.Signature, def *tfpb.SignatureDef, targets []string) *entry {
+func newEntry(session *prepare.Session, key string, described savedmodel.Signature, def *tfpb.SignatureDef, targets []string) *entry {
 	e := &entry{key: key, described: described, session: session, defaults: def.GetDefaults(), targets: targets}
 	var inputErr, outputErr error
 	e.inputs, inputErr = portsOf("input", def.GetInputs())
@@ -93,7 +94,7 @@ func (e *entry) newStep(omitted []string) (s *step, err error) {
 			}
 		}
 	}
-	s.Step, err = e.session.Step(s.feeds, s.fetches, e.targets...)
+	s.Step, err = e.session.Step(e.key, s.feeds, s.fetches)
 	return s, err
 }
 

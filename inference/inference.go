@@ -53,8 +53,6 @@ type Model struct {
 	info       *savedmodel.Model
 	session    *prepare.Session
 	signatures map[string]*entry
-	// stopsEarly says that TensorFlow is told of deadlines.
-	stopsEarly bool
 
 	// admitting guards closed, and the start of each of the calls.
 	admitting sync.Mutex
@@ -124,9 +122,8 @@ func newModel(core *prepare.Model, session *prepare.Session, err error) (*Model,
 	}
 	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, steps: make(chan struct{}, maxSteps)}
 	m.info.SetCore(core)
-	m.stopsEarly = canStopEarly(session.Ops(), m.info.Report)
 	for key, described := range m.info.Signatures {
-		m.signatures[key] = newEntry(session.Session, key, described, session.Signatures[key], core.Signatures[key].Targets)
+		m.signatures[key] = newEntry(session, key, described, session.Signatures[key], core.Signatures[key].Targets)
 	}
 	return m, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/model/store"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
@@ -18,6 +19,9 @@ type Session struct {
 	*capi.Session
 	// Signatures are those of the graph that was loaded.
 	Signatures map[string]*tfpb.SignatureDef
+
+	source  *Source
+	effects map[string]signature.Effects
 
 	// One of these is what it was loaded from. That stays open, since the graph knows its assets by their paths there.
 	files *snapshot.View
@@ -77,7 +81,7 @@ func (m *Model) Load(ctx context.Context, config *tfpb.ConfigProto) (*Session, e
 	if missing := tf.Lacks(capi.Sessions); missing != nil {
 		return nil, fmt.Errorf("TensorFlow %s lacks %s: use 2.8 or later", tf.Version, missing[0])
 	}
-	session := &Session{}
+	session := &Session{source: m.Source, effects: m.Survey.Effects(tf.OpDef)}
 	if m.copy != nil {
 		err = session.loadCopy(tf, m, config)
 	} else {
