@@ -63,6 +63,8 @@ const (
 	LoadFailed Code = "load_failed"
 	// AbsentDevice: a model's nodes are pinned to a device that this process lacks.
 	AbsentDevice Code = "absent_device"
+	// NotBatched: batching was asked for, but a signature's calls cannot be joined.
+	NotBatched Code = "not_batched"
 	// LibrarySkipped: the mode opens no library, so the one given to Load was not loaded.
 	LibrarySkipped Code = "library_skipped"
 )

@@ -7,30 +7,37 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/opbridge-go/opbridge/internal/calls/queue"
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// maxSteps bounds the threads and the memory that cancelled calls can hold: each step blocks a thread.
-const maxSteps = 256
-
 // Call runs a signature on inputs, and returns all its outputs. The signature "" is the model's only
 // one, or else "serving_default". An input that has a default may be left out. If a name, type or shape
 // is wrong, the error shows the signature.
 //
-// When the context ends, Call returns its error at once, and has no more use for the inputs. TensorFlow's
-// work goes on to its end, but for this: a loop or a wait stops at the deadline, or when the model is closed.
-// A model works on up to 256 calls at a time; more wait their turn.
+// A model works on a few calls at a time, and more wait their turn; see Options. A call that could
+// not finish by its deadline is refused at once, with an error that wraps ErrOverloaded.
+//
+// When the context ends, Call returns its error at once, and has no more use for the inputs.
 //
 // Any other error is ErrClosed or an *Error.
 func (m *Model) Call(ctx context.Context, signature string, inputs map[string]Tensor) (map[string]Tensor, error) {
-	if !m.admit() {
+	return m.CallFor(ctx, signature, inputs)
+}
+
+// CallFor is Call for only some outputs, or for all if none is named. It skips the work that only the others
+// need, for a signature's first 16 choices of them. The first call with each choice is slow, as TensorFlow plans it.
+func (m *Model) CallFor(ctx context.Context, signature string, inputs map[string]Tensor, outputs ...string) (_ map[string]Tensor, err error) {
+	if !m.enter() {
 		return nil, ErrClosed
 	}
 	defer m.calls.Done()
+	defer func() { m.counters.countCall(err) }()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -38,18 +45,20 @@ func (m *Model) Call(ctx context.Context, signature string, inputs map[string]Te
 	if err != nil {
 		return nil, err
 	}
-	step, feeds, err := e.bind(inputs)
+	step, values, err := e.bind(inputs, outputs...)
 	if err != nil {
 		return nil, err
 	}
-	var fetched []tensor.Tensor
-	if len(step.fetches)+len(e.targets) > 0 {
-		fetched, err = m.run(ctx, step.Step, feeds)
-		if err != nil {
-			return nil, err
+	if values, err = m.takeTurn(ctx, e, step, values); err != nil {
+		return nil, err
+	}
+	named := make(map[string]Tensor, len(values))
+	for i, output := range step.outputs {
+		if len(outputs) == 0 || slices.Contains(outputs, output.name) {
+			named[output.name] = Tensor{values[i]}
 		}
 	}
-	return e.gather(step, feeds, fetched)
+	return named, nil
 }
 
 func (m *Model) find(key string) (*entry, error) {
@@ -66,39 +75,80 @@ func (m *Model) find(key string) (*entry, error) {
 		escape.Line(strings.Join(slices.Sorted(maps.Keys(m.signatures)), ", ")))
 }
 
-// run takes one step of the session, and waits for it no longer than the context lasts.
-func (m *Model) run(ctx context.Context, step *prepare.Step, feeds []tensor.Tensor) ([]tensor.Tensor, error) {
-	select {
-	case m.steps <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// takeTurn waits in the signature's queue, and then runs the step alone or in a batch.
+func (m *Model) takeTurn(ctx context.Context, e *entry, s *step, inputs []tensor.Value) ([]tensor.Value, error) {
+	if s.work == nil {
+		return s.run(ctx, inputs)
 	}
-	fed, err := step.Feed(feeds)
+	call := &queue.Call{Timing: s.timing, Size: sizeOf(inputs)}
+	if e.batcher != nil {
+		e.batcher.offer(ctx, call, s, inputs)
+	}
+	turn, err := e.queue.Enter(ctx, call)
+	if errors.As(err, new(queue.Refusal)) {
+		return nil, overloaded(err)
+	} else if err != nil {
+		return nil, err
+	}
+	if len(turn.Calls) > 1 {
+		return m.runTogether(ctx, e.batcher, s, turn, call)
+	}
+	if call.Rows > 0 {
+		m.counters.countBatch(call.Rows)
+	}
+	return m.runAlone(ctx, s, turn, inputs)
+}
+
+func sizeOf(inputs []tensor.Value) (size queue.Size) {
+	for _, input := range inputs {
+		t := input.Elements
+		size.Bytes += len(t.Data) + len(t.Strings)
+		for _, text := range t.Strings {
+			size.Bytes += len(text)
+		}
+		if len(t.Shape) == 0 && tensor.KindOf(t.Type) == tensor.Int {
+			size.Count += uint64(max(t.Int(0), 0))
+		}
+	}
+	return size
+}
+
+// runAlone waits for the step no longer than the context lasts. The turn lasts until TensorFlow is done.
+func (m *Model) runAlone(ctx context.Context, s *step, turn *queue.Turn, inputs []tensor.Value) ([]tensor.Value, error) {
+	start := time.Now()
+	feeds, err := s.flatten(inputs)
+	var fed prepare.FedStep
+	if err = cmp.Or(err, ctx.Err()); err == nil {
+		fed, err = s.feed(feeds)
+	}
 	if err != nil {
-		<-m.steps
-		return nil, failure("cannot feed the model", err)
+		turn.End(false)
+		return nil, err
 	}
 	var fetched []tensor.Tensor
 	work := func() {
 		fetched, err = fed.Run(ctx)
-		<-m.steps
+		if ctx.Err() != nil || isContextError(err) {
+			m.counters.countAbandonedRun(start)
+		}
+		turn.End(err == nil)
 	}
 	if ctx.Done() == nil {
 		work()
 	} else {
 		done := make(chan struct{})
-		go func() {
+		m.steps.Go(func() {
 			work()
 			close(done)
-		}()
+		})
 		select {
 		case <-done:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return fetched, err
+	if err != nil {
+		return nil, runFailure(err)
 	}
-	return nil, failure("the model failed", err)
+	return s.gather(feeds, fetched)
 }

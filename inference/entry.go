@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/opbridge-go/opbridge/internal/calls/queue"
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
@@ -17,20 +18,25 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// entry is a signature of a loaded model. It turns named values into the tensors of a step, and back.
+// entry is a signature of a loaded model. It checks named values, and chooses the step that takes them.
 type entry struct {
 	key       string
 	described savedmodel.Signature
+	effects   signature.Effects
 	// unusable is why no call can succeed, or nil.
 	unusable error
 
 	session         *prepare.Session
 	inputs, outputs []port
 	defaults        map[string]*tfpb.TensorProto
-	// targets are the nodes to run, where there is no output to fetch.
-	targets []string
-	// usual is the step that feeds every input.
-	usual *step
+	// usual is the step with every input and output, and others holds those made since, by their ports' names.
+	usual   *step
+	keeping sync.Mutex
+	others  map[string]*step
+
+	queue *queue.Queue
+	// batcher is nil if its calls are never joined.
+	batcher *batcher
 }
 
 // port is an input or an output.
@@ -39,14 +45,9 @@ type port struct {
 	signature.Value
 }
 
-// step holds the names of what it feeds and fetches.
-type step struct {
-	*prepare.Step
-	feeds, fetches []string
-}
-
-func newEntry(session *prepare.Session, key string, described savedmodel.Signature, def *tfpb.SignatureDef, targets []string) *entry {
-	e := &entry{key: key, described: described, session: session, defaults: def.GetDefaults(), targets: targets}
+func newEntry(session *prepare.Session, key string, described savedmodel.Signature, targets []string) *entry {
+	def := session.Signatures[key]
+	e := &entry{key: key, described: described, effects: session.Effects(key), session: session, defaults: def.GetDefaults(), others: map[string]*step{}}
 	var inputErr, outputErr error
 	e.inputs, inputErr = portsOf("input", def.GetInputs())
 	e.outputs, outputErr = portsOf("output", def.GetOutputs())
@@ -57,7 +58,7 @@ func newEntry(session *prepare.Session, key string, described savedmodel.Signatu
 	case len(def.GetOutputs())+len(targets) == 0:
 		err = errors.New("it has no output, and the model does not say what it runs: export it with an output")
 	case err == nil:
-		e.usual, err = e.newStep(nil)
+		e.usual, err = e.newStep(e.inputs, e.outputs)
 	}
 	if err != nil {
 		e.unusable = e.explain(capi.Unimplemented, err)
@@ -76,44 +77,23 @@ func portsOf(role string, infos map[string]*tfpb.TensorInfo) (ports []port, err 
 	return ports, nil
 }
 
-// newStep returns the step that feeds all but some inputs.
-func (e *entry) newStep(omitted []string) (s *step, err error) {
-	s = &step{}
-	for _, input := range e.inputs {
-		for _, part := range input.Parts {
-			if !slices.Contains(omitted, input.name) {
-				s.feeds = append(s.feeds, part.Name)
-			}
-		}
-	}
-	for _, output := range e.outputs {
-		for _, part := range output.Parts {
-			// TensorFlow refuses to fetch what is fed.
-			if !slices.Contains(s.feeds, part.Name) {
-				s.fetches = append(s.fetches, part.Name)
-			}
-		}
-	}
-	s.Step, err = e.session.Step(e.key, s.feeds, s.fetches)
-	return s, err
-}
-
 func (e *entry) explain(code capi.Code, err error) error {
 	return errorf(code, "%v\nThe signature %s is:\n%s", err, escape.Line(e.key), e.described)
 }
 
-// bind checks the inputs, and returns the step to take and the tensors to feed it.
-func (e *entry) bind(inputs map[string]Tensor) (*step, []tensor.Tensor, error) {
+// bind checks a call, and returns the step to take and the values of its inputs.
+// The step gives at least the outputs that are wanted: all of them, if none is named.
+func (e *entry) bind(inputs map[string]Tensor, wanted ...string) (*step, []tensor.Value, error) {
 	var problems []error
 	var omitted []string
-	feeds := make([]tensor.Tensor, 0, len(e.usual.feeds))
+	values := make([]tensor.Value, 0, len(e.inputs))
 	known := 0
 	for _, input := range e.inputs {
 		var err error
 		switch t, given := inputs[input.name]; {
 		case given:
 			known++
-			feeds, err = input.appendParts(feeds, t.value)
+			values, err = append(values, t.value), fit(t.value, input.Value)
 		case !e.described.Inputs[input.name].Optional:
 			err = errors.New("it is missing")
 		case e.defaults[input.name] == nil: // the graph has the default
@@ -121,102 +101,65 @@ func (e *entry) bind(inputs map[string]Tensor) (*step, []tensor.Tensor, error) {
 		default:
 			var value tensor.Tensor
 			value, err = tensor.FromProto(e.defaults[input.name])
-			feeds = append(feeds, value)
+			values = append(values, tensor.Value{Elements: value})
 		}
 		if err != nil {
 			problems = append(problems, fmt.Errorf("input %q: %w", input.name, err))
 		}
 	}
 	if known < len(inputs) {
-		problems = append(problems, e.unknownInputs(inputs))
+		problems = appendUnknown(problems, "input", slices.Sorted(maps.Keys(inputs)), e.inputs)
 	}
-	if problems != nil {
+	if problems = appendUnknown(problems, "output", wanted, e.outputs); problems != nil {
 		return nil, nil, e.explain(capi.InvalidArgument, errors.Join(problems...))
 	}
-	if omitted == nil {
-		return e.usual, feeds, nil
-	}
-	s, err := e.newStep(omitted)
+	s, err := e.stepFor(omitted, wanted)
 	if err != nil {
 		return nil, nil, e.explain(capi.Internal, err)
 	}
-	return s, feeds, nil
+	return s, values, nil
 }
 
-func (e *entry) unknownInputs(inputs map[string]Tensor) error {
+func appendUnknown(problems []error, role string, names []string, ports []port) []error {
 	var unknown []string
-	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		if !slices.ContainsFunc(e.inputs, func(input port) bool { return input.name == name }) {
+	for _, name := range names {
+		if !slices.ContainsFunc(ports, func(p port) bool { return p.name == name }) {
 			unknown = append(unknown, fmt.Sprintf("%q", name))
 		}
 	}
-	return fmt.Errorf("the model has no input %s", strings.Join(unknown, " or "))
+	if unknown == nil {
+		return problems
+	}
+	return append(problems, fmt.Errorf("the model has no %s %s", role, strings.Join(unknown, " or ")))
 }
 
-// appendParts checks an input, and adds its tensors in the order of the port's parts.
-func (p port) appendParts(feeds []tensor.Tensor, v tensor.Value) ([]tensor.Tensor, error) {
-	if err := fit(v, p.Value); err != nil {
-		return feeds, err
-	}
-	feeds = append(feeds, v.Elements)
-	if v.Sparse != nil {
-		rank := int64(len(v.Sparse.Shape))
-		return append(feeds, tensor.FromInts(tfpb.DataType_DT_INT64, v.Sparse.Indices, v.Elements.Shape[0], rank),
-			tensor.FromInts(tfpb.DataType_DT_INT64, v.Sparse.Shape, rank)), nil
-	}
-	for i, splits := range v.RowSplits {
-		dtype := tfpb.DataType_DT_INT64
-		if p.Parts[1+i].Type == tfpb.DataType_DT_INT32 {
-			dtype = tfpb.DataType_DT_INT32
-		}
-		if end := splits[len(splits)-1]; dtype == tfpb.DataType_DT_INT32 && end > math.MaxInt32 {
-			return feeds, fmt.Errorf("its row splits reach %d, and the model takes them as int32", end)
-		}
-		feeds = append(feeds, tensor.FromInts(dtype, splits, int64(len(splits))))
-	}
-	return feeds, nil
-}
+// mostSteps bounds what clients' choices of outputs can cost: TensorFlow optimises and keeps a graph for each.
+const mostSteps = 16
 
-// gather makes the outputs from what a step was fed and has fetched.
-func (e *entry) gather(s *step, feeds, fetched []tensor.Tensor) (map[string]Tensor, error) {
-	outputs := make(map[string]Tensor, len(e.outputs))
-	for _, output := range e.outputs {
-		parts := make([]tensor.Tensor, len(output.Parts))
-		for i, part := range output.Parts {
-			if fed := slices.Index(s.feeds, part.Name); fed >= 0 {
-				parts[i] = feeds[fed]
-				parts[i].Data, parts[i].Strings = slices.Clone(parts[i].Data), slices.Clone(parts[i].Strings)
-			} else {
-				parts[i], fetched = fetched[0], fetched[1:]
-			}
-		}
-		value, err := output.assemble(parts)
-		if err != nil {
-			return nil, errorf(capi.Internal, "the model's output %q is malformed: %v", output.name, err)
-		}
-		outputs[output.name] = Tensor{value}
+// stepFor returns the step that feeds all but some inputs, and fetches at least some outputs.
+func (e *entry) stepFor(omitted, wanted []string) (*step, error) {
+	outputs := e.outputs
+	if len(wanted) > 0 {
+		outputs = slices.DeleteFunc(slices.Clone(outputs), func(p port) bool { return !slices.Contains(wanted, p.name) })
 	}
-	return outputs, nil
-}
-
-// assemble is the inverse of appendParts.
-func (p port) assemble(parts []tensor.Tensor) (tensor.Value, error) {
-	v := tensor.Value{Elements: parts[0]}
-	if len(parts) == 1 {
-		return v, nil
+	if len(omitted) == 0 && len(outputs) == len(e.outputs) {
+		return e.usual, nil
 	}
-	lists := make([][]int64, len(parts)-1)
-	for i, part := range parts[1:] {
-		var err error
-		lists[i], err = part.Ints()
-		if err != nil {
-			return v, err
-		}
+	key := fmt.Sprintf("%q %q", omitted, slices.Compact(slices.Sorted(slices.Values(wanted))))
+	e.keeping.Lock()
+	defer e.keeping.Unlock()
+	if s := e.others[key]; s != nil {
+		return s, nil
 	}
-	if p.Sparse {
-		v.Sparse = &tensor.Sparse{Indices: lists[0], Shape: lists[1]}
-	} else {
-		v.RowSplits = lists
+	full := len(e.others) >= mostSteps
+	if full && len(omitted) == 0 {
+		return e.usual, nil
+	} else if full {
+		outputs = e.outputs
 	}
-	return v, v.Check()
+	s, err := e.newStep(slices.DeleteFunc(slices.Clone(e.inputs), func(p port) bool { return slices.Contains(omitted, p.name) }), outputs)
+	if err == nil && !full {
+		e.others[key] = s
+	}
+	return s, err
 }

@@ -15,12 +15,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/opbridge-go/opbridge/internal/calls/queue"
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -28,39 +26,23 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// Options are for loading a model. Nil and the zero value mean the defaults.
-type Options struct {
-	// Threads is how many threads one op may use, in TensorFlow and in opbridge's kernels; 0 is one
-	// for each core. It holds for the whole process, and TensorFlow takes only its first session's.
-	Threads int
-	// InterOpThreads gives the model so many threads of its own to run ops side by side. With 0,
-	// it shares TensorFlow's with the other models.
-	InterOpThreads int
-	// Config is a serialized tensorflow.ConfigProto, for any other setting of the session.
-	Config []byte
-
-	// Loader holds the options for savedmodel.Prepare.
-	Loader []loader.Option
-	// SkipPrepare loads the model as it is, with only the ops that the process has already.
-	SkipPrepare bool
-}
-
-// maxThreads keeps a slip from ending the process, as TensorFlow does when it cannot start a thread.
-const maxThreads = 4096
-
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	info       *savedmodel.Model
 	session    *prepare.Session
 	signatures map[string]*entry
+	// queues holds one for each limit on running steps that a signature has.
+	queues   map[int]*queue.Queue
+	counters counters
+	// threads is its part of ownThreads.
+	threads int64
 
-	// admitting guards closed, and the start of each of the calls.
-	admitting sync.Mutex
-	closed    bool
-	calls     sync.WaitGroup
-	freeing   sync.Once
-	// steps has an element for each step that TensorFlow is running. A step can outlast its call.
-	steps chan struct{}
+	// entering guards closed, and the start of each of the calls.
+	entering sync.Mutex
+	closed   bool
+	// A step can outlast its call.
+	calls, steps sync.WaitGroup
+	freeing      sync.Once
 }
 
 // Load opens a model as savedmodel.Open does with no tags, and loads it as LoadModel does.
@@ -69,7 +51,8 @@ func Load(ctx context.Context, path string, opts *Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newModel(cmp.Or(opts, &Options{}).load(ctx, source.AsItIs()))
+	model, _, err := load(ctx, source.AsItIs(), cmp.Or(opts, &Options{}))
+	return model, err
 }
 
 // LoadModel provides the ops that an opened model needs, and loads it into TensorFlow. It prepares
@@ -80,22 +63,45 @@ func Load(ctx context.Context, path string, opts *Options) (*Model, error) {
 // It loads one whole version, even while a deployment replaces the files, or else its error wraps
 // savedmodel.ErrChanged. The context can end the preparation, but not TensorFlow's own loading.
 func LoadModel(ctx context.Context, saved *savedmodel.Model, opts *Options) (*Model, error) {
-	opts = cmp.Or(opts, &Options{})
 	core, err := saved.Core()
 	if err != nil {
 		return nil, err
 	}
-	core, session, err := opts.load(ctx, core)
+	model, core, err := load(ctx, core, cmp.Or(opts, &Options{}))
 	saved.SetCore(core)
-	return newModel(core, session, err)
+	return model, err
 }
 
-// load returns the model as it was prepared, if it got that far.
-func (o *Options) load(ctx context.Context, core *prepare.Model) (*prepare.Model, *prepare.Session, error) {
-	config, err := o.config()
+// load also returns the model as it was prepared, if it got that far.
+func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *prepare.Model, error) {
+	if err := opts.check(); err != nil {
+		return nil, nil, err
+	}
+	config, threads, err := opts.config()
 	if err != nil {
 		return nil, nil, err
 	}
+	core, session, err := opts.startSession(ctx, core, config)
+	if err != nil {
+		ownThreads.Add(-threads)
+		if errors.As(err, &prepare.LoadError{}) {
+			err = failure("TensorFlow cannot load the model", err)
+		}
+		return nil, core, err
+	}
+	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, queues: map[int]*queue.Queue{}, threads: threads}
+	m.info.SetCore(core)
+	for key, described := range m.info.Signatures {
+		m.signatures[key] = newEntry(session, key, described, core.Signatures[key].Targets)
+	}
+	if err := m.start(ctx, opts); err != nil {
+		_ = m.Close() // its error is nil
+		return nil, core, err
+	}
+	return m, core, nil
+}
+
+func (o *Options) startSession(ctx context.Context, core *prepare.Model, config *tfpb.ConfigProto) (*prepare.Model, *prepare.Session, error) {
 	if o.SkipPrepare {
 		if err := core.CheckCallable(); err != nil {
 			return nil, nil, err
@@ -114,32 +120,25 @@ func (o *Options) load(ctx context.Context, core *prepare.Model) (*prepare.Model
 	return core.Source.Load(ctx, prepare.Options{Settings: settings, SpliceLoops: true}, config)
 }
 
-func newModel(core *prepare.Model, session *prepare.Session, err error) (*Model, error) {
-	if errors.As(err, &prepare.LoadError{}) {
-		return nil, failure("TensorFlow cannot load the model", err)
-	} else if err != nil {
-		return nil, err
+// start readies a loaded model for calls.
+func (m *Model) start(ctx context.Context, opts *Options) error {
+	if opts.Batching != nil {
+		if err := m.startBatching(ctx, opts); err != nil {
+			return err
+		}
 	}
-	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, steps: make(chan struct{}, maxSteps)}
-	m.info.SetCore(core)
-	for key, described := range m.info.Signatures {
-		m.signatures[key] = newEntry(session, key, described, session.Signatures[key], core.Signatures[key].Targets)
+	accelerated := m.session.HasAccelerator()
+	for _, e := range m.signatures {
+		// Calls are joined only while they wait, so a batched signature must not start them all.
+		running := opts.running(e.batcher == nil && (accelerated || e.effects.Waits || e.effects.Gathers))
+		if m.queues[running] == nil {
+			m.queues[running] = queue.New(queue.Limits{
+				Running: running, Rows: opts.Batching.maxRows(), Waiting: cmp.Or(opts.MaxWaiting, defaultWaiting), Strict: opts.MaxWaiting > 0,
+			})
+		}
+		e.queue = m.queues[running]
 	}
-	return m, nil
-}
-
-func (o *Options) config() (*tfpb.ConfigProto, error) {
-	if min(o.Threads, o.InterOpThreads) < 0 || max(o.Threads, o.InterOpThreads) > maxThreads {
-		return nil, fmt.Errorf("the thread counts are %d and %d: give 0 for automatic, or up to %d", o.Threads, o.InterOpThreads, maxThreads)
-	}
-	config := &tfpb.ConfigProto{}
-	if err := proto.Unmarshal(o.Config, config); err != nil {
-		return nil, fmt.Errorf("the option Config is not a tensorflow.ConfigProto in the binary format: %w", err)
-	}
-	proto.Merge(config, &tfpb.ConfigProto{
-		IntraOpParallelismThreads: int32(o.Threads), InterOpParallelismThreads: int32(o.InterOpThreads), UsePerSessionThreads: o.InterOpThreads > 0,
-	})
-	return config, nil
+	return nil
 }
 
 // Info returns the model's signatures and the loader's report. The caller must not change it.
@@ -149,24 +148,23 @@ func (m *Model) Info() *savedmodel.Model { return m.info }
 // it stops. Then it frees the model, and releases any rewritten copy.
 // Later calls return ErrClosed. It can be repeated, and its error is nil.
 func (m *Model) Close() error {
-	m.admitting.Lock()
+	m.entering.Lock()
 	m.closed = true
-	m.admitting.Unlock()
+	m.entering.Unlock()
 	m.freeing.Do(func() {
 		m.calls.Wait()
 		m.session.Cancel()
-		for range maxSteps {
-			m.steps <- struct{}{}
-		}
+		m.steps.Wait()
 		m.session.Close()
+		ownThreads.Add(-m.threads)
 	})
 	return nil
 }
 
-// admit counts a call as in flight, unless the model is closed.
-func (m *Model) admit() bool {
-	m.admitting.Lock()
-	defer m.admitting.Unlock()
+// enter counts a call as in flight, unless the model is closed.
+func (m *Model) enter() bool {
+	m.entering.Lock()
+	defer m.entering.Unlock()
 	if !m.closed {
 		m.calls.Add(1)
 	}

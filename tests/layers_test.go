@@ -34,7 +34,7 @@ func TestTheLibraryNeedsNoCgoAndNoBinding(t *testing.T) {
 var layers = [][]string{
 	{"internal/sys"},
 	{"abi", "internal/tf"},
-	{"internal/op"},
+	{"internal/op", "internal/calls"},
 	{"internal/model"},
 	{"internal/plan"},
 	{"internal/source"},

@@ -121,30 +121,6 @@ func TestCloseWaitsForCallsAndStopsCancelledOnes(t *testing.T) {
 	require.Zero(t, stepsRunning())
 }
 
-func TestCancelledCallsHoldNoMoreThan256Threads(t *testing.T) {
-	const limit, calls = 256, 300
-	model := load(t, modelDir, onFallback)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	called := make(chan error, calls)
-	for range calls {
-		go func() {
-			_, err := model.Call(ctx, "count", endless)
-			called <- err
-		}()
-	}
-	awaitSteps(t, limit)
-	cancel()
-	for range calls {
-		require.ErrorIs(t, <-called, context.Canceled)
-	}
-	require.ErrorIs(t, callFor(t, 100*time.Millisecond, model, "count", tensors{"limit": scalar[int64](3)}), context.DeadlineExceeded)
-	require.Equal(t, limit, stepsRunning())
-
-	require.NoError(t, model.Close())
-	require.Zero(t, stepsRunning())
-}
-
 func TestSessionOptions(t *testing.T) {
 	threads := func() int { return len(must(os.ReadDir("/proc/self/task"))) }
 	harness.Fresh(t, func() {

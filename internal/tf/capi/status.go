@@ -22,6 +22,7 @@ const (
 	ResourceExhausted Code = 8
 	Unimplemented     Code = 12
 	Internal          Code = 13
+	Unavailable       Code = 14
 )
 
 var codeNames = strings.Fields(`OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED

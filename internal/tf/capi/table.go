@@ -14,6 +14,7 @@ type (
 	cSession       uintptr
 	cOptions       uintptr
 	cOperation     uintptr
+	cDevices       uintptr
 	cLibrary       uintptr
 	cOpBuilder     uintptr
 	cKernelBuilder uintptr
@@ -87,6 +88,10 @@ type models struct {
 	NewSession                  func(cGraph, cOptions, cStatus) cSession // owned
 	CloseSession                func(cSession, cStatus)
 	DeleteSession               func(cSession, cStatus)
+	SessionListDevices          func(cSession, cStatus) cDevices // owned
+	DeleteDeviceList            func(cDevices)
+	DeviceListCount             func(cDevices) int32
+	DeviceListType              func(d cDevices, i int32, s cStatus) string
 	// The session is owned.
 	LoadSessionFromSavedModel func(o cOptions, run *cBuffer, dir string, tags []*byte, count int32,
 		g cGraph, meta *cBuffer, s cStatus) cSession

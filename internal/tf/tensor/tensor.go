@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/x448/float16"
 
@@ -57,6 +58,11 @@ func (t Tensor) Len() int {
 		return len(t.Data) / size
 	}
 	return len(t.Strings)
+}
+
+// Clone returns a tensor that shares no memory that can change.
+func (t Tensor) Clone() Tensor {
+	return Tensor{Type: t.Type, Shape: slices.Clone(t.Shape), Data: slices.Clone(t.Data), Strings: slices.Clone(t.Strings)}
 }
 
 // Check reports whether t holds exactly the elements that its shape calls for.

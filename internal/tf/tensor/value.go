@@ -32,6 +32,12 @@ func (v Value) Shape() []int64 {
 	return append([]int64{}, v.Elements.Shape...)
 }
 
+// Clone returns a value with elements of its own. Its other parts never change.
+func (v Value) Clone() Value {
+	v.Elements = v.Elements.Clone()
+	return v
+}
+
 // Check reports whether the parts agree. Kernels trust that they do.
 func (v Value) Check() error {
 	if err := v.Elements.Check(); err != nil {

@@ -1,0 +1,203 @@
+package inference
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/opbridge-go/opbridge/internal/calls/queue"
+	"github.com/opbridge-go/opbridge/internal/calls/rows"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
+)
+
+// member is a call that may be part of a batch.
+type member struct {
+	ctx    context.Context
+	inputs []tensor.Value
+	rows   int
+	// copied is closed once inputs is no longer the caller's, and done once there is an outcome.
+	copied, done chan struct{}
+	outputs      []tensor.Value
+	err          error
+}
+
+func (m *member) finish(outputs []tensor.Value, err error) {
+	m.outputs, m.err = outputs, err
+	close(m.done)
+}
+
+// runTogether waits for a call's part of a batch, no longer than the context lasts. The first call starts the batch.
+func (m *Model) runTogether(ctx context.Context, b *batcher, s *step, turn *queue.Turn, call *queue.Call) ([]tensor.Value, error) {
+	if call == turn.Calls[0] {
+		members := make([]*member, len(turn.Calls))
+		for i, call := range turn.Calls {
+			members[i] = call.Value.(*member)
+			for at, input := range members[i].inputs {
+				members[i].inputs[at] = input.Clone()
+			}
+			close(members[i].copied)
+		}
+		m.steps.Go(func() { turn.End(b.run(s, members)) })
+	}
+	own := call.Value.(*member)
+	select {
+	case <-own.done:
+		if own.err != nil && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return own.outputs, own.err
+	case <-ctx.Done():
+		<-own.copied
+		return nil, ctx.Err()
+	}
+}
+
+// run gives each member its outcome, and reports whether that took just one step.
+func (b *batcher) run(s *step, members []*member) (once bool) {
+	members = slices.DeleteFunc(members, func(m *member) bool { return m.ctx.Err() != nil })
+	if len(members) == 0 {
+		return false
+	}
+	outputs, padded, err := b.runJoined(s, members)
+	if err == nil && len(members) > 1 {
+		err = b.checkNowAndThen(s, members, outputs, padded)
+	}
+	switch {
+	case err == nil:
+		for i, m := range members {
+			m.finish(outputs[i], nil)
+		}
+		return true
+	case len(members) == 1:
+		members[0].finish(nil, err)
+	case b.stopIf(err):
+		for i := range members {
+			b.run(s, members[i:i+1])
+		}
+	default: // Halving finds the calls that are to blame in a few steps.
+		half := len(members) / 2
+		b.run(s, members[:half])
+		b.run(s, members[half:])
+	}
+	return false
+}
+
+// runJoined takes one step for some members, and returns the outputs of each.
+func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Value, padded bool, err error) {
+	ctx, release := whileAnyLasts(members)
+	defer release()
+	start, total := time.Now(), 0
+	for _, m := range members {
+		total += m.rows
+	}
+	inputs, err := join(s, members)
+	if err != nil {
+		return nil, false, failure("cannot join the calls", err)
+	}
+	b.counters.countBatch(total)
+	joined, err := s.run(ctx, inputs)
+	if ctx.Err() != nil {
+		b.counters.countAbandonedRun(start)
+	}
+	if err != nil || len(members) == 1 {
+		return [][]tensor.Value{joined}, false, err
+	}
+	for i, output := range joined {
+		if rows.Count(output) != total {
+			return nil, false, mixedRows(fmt.Sprintf("for %d rows, the output %q has the shape %v", total, s.outputs[i].name, output.Shape()))
+		}
+	}
+	var begin int64
+	for _, m := range members {
+		lengths, own := ownLengths(m.inputs, inputs), make([]tensor.Value, len(joined))
+		padded = padded || len(lengths) > 0
+		for i, output := range joined {
+			if own[i], err = rows.Take(output, begin, begin+int64(m.rows), s.outputs[i].unpadded(output, lengths)); err != nil {
+				return nil, false, failure("cannot divide the batch", err)
+			}
+		}
+		outputs, begin = append(outputs, own), begin+int64(m.rows)
+	}
+	return outputs, padded, nil
+}
+
+func join(s *step, members []*member) (inputs []tensor.Value, err error) {
+	inputs = slices.Clone(members[0].inputs)
+	for i, first := range inputs {
+		if len(members) == 1 || !s.inputs[i].joins(first) {
+			continue
+		}
+		values := make([]tensor.Value, len(members))
+		for at, m := range members {
+			values[at] = m.inputs[i]
+		}
+		if inputs[i], err = rows.Join(values); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
+// ownLengths maps the sizes to which a member's inputs were padded to those that they had.
+func ownLengths(own, joined []tensor.Value) map[int64]int64 {
+	lengths := map[int64]int64{}
+	for i, v := range own {
+		for d, size := range v.Elements.Shape {
+			if padded := joined[i].Elements.Shape[d]; d > 0 && padded != size {
+				lengths[padded] = size
+			}
+		}
+	}
+	return lengths
+}
+
+// unpadded returns the later dimensions that an output would have had without padding, or nil for those that it has.
+func (p port) unpadded(v tensor.Value, lengths map[int64]int64) []int64 {
+	if len(lengths) == 0 || !isDense(v) {
+		return nil
+	}
+	shape := v.Shape()
+	for d, size := range shape {
+		if own, padded := lengths[size]; padded && (d >= len(p.Shape) || p.Shape[d] < 0) {
+			shape[d] = own
+		}
+	}
+	return shape[1:]
+}
+
+// whileAnyLasts returns a context that ends with the last of the members'.
+func whileAnyLasts(members []*member) (ctx context.Context, release func()) {
+	if len(members) == 1 {
+		return members[0].ctx, func() {}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var left atomic.Int64
+	left.Store(int64(len(members)))
+	stops, limited := make([]func() bool, len(members)), true
+	var latest time.Time
+	for i, m := range members {
+		stops[i] = context.AfterFunc(m.ctx, func() {
+			if left.Add(-1) == 0 {
+				cancel()
+			}
+		})
+		deadline, has := m.ctx.Deadline()
+		if limited = limited && has; deadline.After(latest) {
+			latest = deadline
+		}
+	}
+	// Some steps can be stopped only by a deadline that they know of from the start.
+	stopTimer := func() {}
+	if limited {
+		ctx, stopTimer = context.WithDeadline(ctx, latest)
+	}
+	return ctx, func() {
+		for _, stop := range stops {
+			stop()
+		}
+		stopTimer()
+		cancel()
+	}
+}

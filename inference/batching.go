@@ -1,0 +1,126 @@
+package inference
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/provide"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
+)
+
+// Batching joins the calls that are waiting for a model, along their first dimension. A call never waits
+// for others while the model is idle. Each keeps its deadline, and gets the answer or the error that it would
+// get alone, but for rounding. Only calls of about the same length are joined.
+//
+// A signature is not batched if it changes the model's state, or if its outputs do not follow its rows. To find
+// that out, Load tries made-up inputs, and now and then a call is run both in its batch and alone.
+type Batching struct {
+	// Signatures names those to batch, and Load fails if one of them cannot be. With none,
+	// it batches all that can be, and warns of the others. Model.Stats gives the reasons.
+	Signatures []string
+	// MaxRows is the most rows in a batch; 0 is 32. A call with as many runs alone.
+	MaxRows int
+	// Pad also joins dense inputs that differ in a later dimension, by padding them with zeros or
+	// empty strings, which the model must ignore. Outputs of the padded length are cut back.
+	Pad bool
+}
+
+func (b *Batching) maxRows() int {
+	if b == nil {
+		return 0
+	}
+	return cmp.Or(b.MaxRows, 32)
+}
+
+// batcher joins the calls of one signature.
+type batcher struct {
+	maxRows int
+	pad     bool
+	// random says that a call's answers cannot be compared.
+	random bool
+	// plain and padded count the batches, to choose those to check.
+	plain, padded atomic.Int64
+	// stopped is set once its outputs are seen not to follow its rows, and report is then told why.
+	stopped atomic.Bool
+	report  func(why error)
+
+	counters *counters
+}
+
+func (m *Model) startBatching(ctx context.Context, opts *Options) error {
+	settings, err := provide.NewSettings(opts.Loader...)
+	if err != nil {
+		return err
+	}
+	named := opts.Batching.Signatures
+	keys := named
+	if len(keys) == 0 {
+		keys = slices.Sorted(maps.Keys(m.signatures))
+	}
+	for _, key := range keys {
+		e, err := m.find(key)
+		if e == nil {
+			return err
+		}
+		b := &batcher{maxRows: opts.Batching.maxRows(), pad: opts.Batching.Pad, random: e.effects.Random, counters: &m.counters}
+		b.report = func(why error) { m.warnUnbatched(context.WithoutCancel(ctx), settings.Logger, e.key, why) }
+		why := e.whyUnbatchable()
+		if why == nil {
+			why = b.try(ctx, e)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case why == nil:
+			e.batcher = b
+		case len(named) > 0:
+			return e.explain(capi.InvalidArgument, fmt.Errorf("the signature cannot be batched: %w; leave it out of Batching.Signatures", why))
+		default:
+			b.report(why)
+		}
+	}
+	return nil
+}
+
+func (m *Model) warnUnbatched(ctx context.Context, logger *slog.Logger, key string, why error) {
+	m.counters.noteUnbatched(key, why)
+	provide.LogOnce(ctx, logger, []*abi.Warning{{
+		Code: abi.NotBatched, Library: m.info.SourceDir, Signatures: []string{key},
+		Message: fmt.Sprintf("each call of the signature %q runs alone: %v", key, why),
+		Remedy:  "name only the other signatures for batching, or export one whose rows do not affect each other",
+	}})
+}
+
+// whyUnbatchable goes by the graph and the signature alone.
+func (e *entry) whyUnbatchable() error {
+	switch {
+	case e.unusable != nil:
+		return errors.New("it cannot be called")
+	case e.effects.Gathers:
+		return errors.New("it batches its calls itself")
+	case e.effects.Changes != "":
+		return escape.Errorf("its op %s may change the model's state", e.effects.Changes)
+	case e.effects.Waits:
+		return errors.New("it waits for other calls")
+	case !slices.ContainsFunc(e.inputs, port.hasRows):
+		return errors.New("no input has a first dimension of any size")
+	case len(e.outputs) == 0:
+		return errors.New("it has no output")
+	}
+	for _, output := range e.outputs {
+		if !output.hasRows() {
+			return fmt.Errorf("the output %q has no first dimension of any size", output.name)
+		}
+	}
+	return nil
+}
+
+func (p port) hasRows() bool { return p.Shape == nil || len(p.Shape) > 0 && p.Shape[0] < 0 }

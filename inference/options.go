@@ -1,0 +1,103 @@
+package inference
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/loader"
+)
+
+// Options are for loading a model. Nil and the zero value mean the defaults.
+type Options struct {
+	// MaxRunning is how many calls, or batches, the model works on at once. With 0 it is GOMAXPROCS, and at least 2;
+	// or 256 on a GPU, and for a signature that waits on a queue or has a BatchFunction.
+	MaxRunning int
+	// MaxWaiting is how many more calls may wait their turn; the rest get ErrOverloaded. With 0, that is
+	// 4,096 calls that have a deadline, and any number that have none.
+	MaxWaiting int
+	// Batching, if set, joins concurrent calls.
+	Batching *Batching
+
+	// Threads is how many threads one op may use, in TensorFlow and in opbridge's kernels; 0 is one
+	// for each core. It holds for the whole process, and TensorFlow takes only its first session's.
+	Threads int
+	// InterOpThreads is how many threads of its own the model has, to run ops side by side. With 0 it is
+	// GOMAXPROCS, and at least 2, unless Config or TF_NUM_INTEROP_THREADS says otherwise.
+	InterOpThreads int
+	// Config is a serialized tensorflow.ConfigProto, for any other setting of the session.
+	Config []byte
+
+	// Loader holds the options for savedmodel.Prepare.
+	Loader []loader.Option
+	// SkipPrepare loads the model as it is, with only the ops that the process has already.
+	SkipPrepare bool
+}
+
+const (
+	// maxThreads keeps a slip from ending the process, as TensorFlow does when it cannot start a thread.
+	maxThreads = 4096
+	// manyRunning bounds the threads that calls hold where the cores are not the limit: each step blocks one.
+	manyRunning    = 256
+	defaultWaiting = 4096
+)
+
+// cores follows a container's CPU limit. It is at least 2, so that one long call does not hold up all others.
+func cores() int { return max(runtime.GOMAXPROCS(0), 2) }
+
+func (o *Options) check() error {
+	switch {
+	case min(o.Threads, o.InterOpThreads) < 0 || max(o.Threads, o.InterOpThreads) > maxThreads:
+		return fmt.Errorf("the thread counts are %d and %d: give 0 for automatic, or up to %d", o.Threads, o.InterOpThreads, maxThreads)
+	case o.MaxRunning < 0 || o.MaxRunning > maxThreads:
+		return fmt.Errorf("the option MaxRunning is %d: give 0 for automatic, or up to %d, since each call holds a thread", o.MaxRunning, maxThreads)
+	case o.MaxWaiting < 0:
+		return fmt.Errorf("the option MaxWaiting is %d: give 0 for the default, or more", o.MaxWaiting)
+	case o.Batching != nil && o.Batching.MaxRows < 0:
+		return fmt.Errorf("the option Batching.MaxRows is %d: give 0 for the default, or more", o.Batching.MaxRows)
+	}
+	return nil
+}
+
+// config also returns how many threads it has taken from ownThreads.
+func (o *Options) config() (config *tfpb.ConfigProto, taken int64, err error) {
+	config = &tfpb.ConfigProto{}
+	if err := proto.Unmarshal(o.Config, config); err != nil {
+		return nil, 0, fmt.Errorf("the option Config is not a tensorflow.ConfigProto in the binary format: %w", err)
+	}
+	proto.Merge(config, &tfpb.ConfigProto{
+		IntraOpParallelismThreads: int32(o.Threads), InterOpParallelismThreads: int32(o.InterOpThreads), UsePerSessionThreads: o.InterOpThreads > 0,
+	})
+	if config.GetInterOpParallelismThreads() != 0 || config.GetUsePerSessionThreads() || len(config.GetSessionInterOpThreadPool()) > 0 {
+		return config, 0, nil
+	}
+	threads := cores()
+	if ownThreads.Add(int64(threads)) > mostOwnThreads {
+		ownThreads.Add(-int64(threads))
+		return config, 0, nil
+	}
+	config.UsePerSessionThreads = true
+	if os.Getenv("TF_NUM_INTEROP_THREADS") == "" {
+		config.InterOpParallelismThreads = int32(threads)
+	}
+	return config, int64(threads), nil
+}
+
+// ownThreads counts the threads that models have unasked. A step keeps a thread for as long as it has an op to run, so
+// a quick model that shared them would wait for whole calls of a slow one. Past the bound, models share TensorFlow's.
+var ownThreads atomic.Int64
+
+const mostOwnThreads = 1024
+
+// running returns how many steps may run at once of a signature that, unless it needs many, is limited by the cores.
+func (o *Options) running(needsMany bool) int {
+	if needsMany {
+		return cmp.Or(o.MaxRunning, manyRunning)
+	}
+	return cmp.Or(o.MaxRunning, cores())
+}
