@@ -102,16 +102,20 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 }
 
 func (o *Options) startSession(ctx context.Context, core *prepare.Model, config *tfpb.ConfigProto) (*prepare.Model, *prepare.Session, error) {
+	var threads *int
+	if count := int(config.GetIntraOpParallelismThreads()); count > 0 {
+		threads = &count
+	}
 	if o.SkipPrepare {
-		if err := core.CheckCallable(); err != nil {
+		if err := cmp.Or(core.CheckCallable(), provide.SetThreads(ctx, threads)); err != nil {
 			return nil, nil, err
 		}
 		session, err := core.Load(ctx, config)
 		return core, session, err
 	}
 	loaderOptions := o.Loader
-	if o.Threads > 0 {
-		loaderOptions = slices.Concat([]loader.Option{loader.WithThreads(o.Threads)}, loaderOptions)
+	if threads != nil {
+		loaderOptions = slices.Concat([]loader.Option{loader.WithThreads(*threads)}, loaderOptions)
 	}
 	settings, err := provide.NewSettings(loaderOptions...)
 	if err != nil {

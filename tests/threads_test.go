@@ -11,6 +11,8 @@ import (
 	tf "github.com/wamuir/graft/tensorflow"
 	pb "github.com/wamuir/graft/tensorflow/core/protobuf/for_core_protos_go_proto"
 
+	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/internal/sys/threads"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
@@ -78,9 +80,9 @@ func kernelThreads(t *testing.T) (count int) {
 func TestWithThreadsSetsTheKernelsThreads(t *testing.T) {
 	harness.Fresh(t, func() {
 		source, large := writeModel(t, unaryModel("Addons>Mish", "activations", "")), make([]float32, 1<<21)
-		for _, threads := range []int{1, 5} {
-			answerOf(t, mustPrepare(t, source, loader.WithThreads(threads)).Dir, large)
-			require.Equal(t, threads-1, kernelThreads(t), "the caller is one of them")
+		for _, count := range []int{1, 5} {
+			answerOf(t, mustPrepare(t, source, loader.WithThreads(count)).Dir, large)
+			require.Equal(t, count-1, kernelThreads(t), "the caller is one of them")
 		}
 	})
 }
@@ -91,5 +93,28 @@ func TestWithThreadsHoldsForKernelsThatLoadLater(t *testing.T) {
 		source := writeModel(t, unaryModel("Addons>Mish", "activations", ""))
 		answerOf(t, mustPrepare(t, source).Dir, make([]float32, 1<<21))
 		require.Equal(t, 6, kernelThreads(t), "the caller is the seventh")
+	})
+}
+
+func TestEachWayToGiveLoadAThreadCountReachesTheKernels(t *testing.T) {
+	harness.Fresh(t, func() {
+		mustRegister(t, withOurs(t))
+		source := writeModel(t, unaryModel("Addons>Mish", "activations", ""))
+		large, err := inference.NewTensor(make([]float32, 1<<21), 1<<21)
+		require.NoError(t, err)
+		// The kernels' threads never end, so the counts rise.
+		for i, options := range []*inference.Options{
+			{Threads: 3},
+			{Threads: 4, SkipPrepare: true},
+			{Config: harness.Marshal(t, &pb.ConfigProto{IntraOpParallelismThreads: 5})},
+		} {
+			model, err := inference.Load(t.Context(), source, options)
+			require.NoError(t, err)
+			_, err = model.Call(t.Context(), "", map[string]inference.Tensor{"x": large})
+			require.NoError(t, err)
+			require.NoError(t, model.Close())
+			require.Equal(t, 3+i, 1+kernelThreads(t), "%+v", options)
+			require.Equal(t, 3+i, threads.Limit(), "which the text kernels follow")
+		}
 	})
 }
