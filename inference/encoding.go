@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,15 +9,24 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tensorfile"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
 // Parse reads the value for an input of a signature from JSON, as MarshalJSON writes it, or from a .npy
 // file. It brings floats and integers to the input's width, and refuses a value that does not fit.
+//
+// For an input that has Features, a JSON object is a tf.Example, as NewExamples makes it from a map:
+// give one, or a list of them. A string, or {"b64": "…"}, is an Example that is serialized already.
 func Parse(data []byte, input savedmodel.Tensor) (Tensor, error) {
 	dtype, plain := tensor.TypeNamed(input.Type)
 	if !plain {
 		return Tensor{}, fmt.Errorf("no file holds a value of type %s: export a signature with numbers, bools or strings", input.Type)
+	}
+	if len(input.Features) > 0 && !tensorfile.IsNPY(data) && bytes.Contains(data, []byte("{")) {
+		if t, err := parseExamples(data, input); err != nil || !t.isZero() {
+			return t, err
+		}
 	}
 	v, err := tensorfile.DecodeValue(data, dtype, input.RaggedRank, input.Sparse)
 	if err != nil {
@@ -28,10 +38,14 @@ func Parse(data []byte, input savedmodel.Tensor) (Tensor, error) {
 			v.Elements.Shape = append(slices.Clip(v.Elements.Shape), max(size, 0))
 		}
 	}
-	if err := fit(v, signature.Value{Type: dtype, Shape: input.Shape, RaggedRank: input.RaggedRank, Sparse: input.Sparse}); err != nil {
+	if err := fit(v, valueOf(input, dtype)); err != nil {
 		return Tensor{}, err
 	}
 	return checked(v)
+}
+
+func valueOf(input savedmodel.Tensor, dtype tfpb.DataType) signature.Value {
+	return signature.Value{Type: dtype, Shape: input.Shape, RaggedRank: input.RaggedRank, Sparse: input.Sparse}
 }
 
 // MarshalJSON returns a dense or ragged tensor as nested lists, and a sparse one as an object with

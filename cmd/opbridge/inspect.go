@@ -68,6 +68,9 @@ func inspectModel(cmd *cobra.Command, path string, f *loaderFlags, opts []loader
 	}
 	for _, key := range slices.Sorted(maps.Keys(model.Signatures)) {
 		escape.Fprintf(&text, "Signature %s:\n%s\n", key, model.Signatures[key])
+		if method := model.Signatures[key].MethodName; method != "" {
+			escape.Fprintf(&text, "  method %s\n", method)
+		}
 	}
 	var others []string
 	for _, name := range slices.Sorted(maps.Keys(model.Ops)) {

@@ -89,7 +89,7 @@ func metadata(model *savedmodel.Model, version string) object {
 	}
 	defs := object{}
 	for key, s := range model.Signatures {
-		defs[key] = object{"inputs": describe(s.Inputs), "outputs": describe(s.Outputs), "method_name": "tensorflow/serving/predict"}
+		defs[key] = object{"inputs": describe(s.Inputs), "outputs": describe(s.Outputs), "method_name": s.MethodName}
 	}
 	return object{
 		"model_spec": object{"name": *name, "signature_name": "", "version": version},

@@ -15,6 +15,8 @@ type Signature struct {
 	Optional map[string]bool
 	// Targets names the nodes to run, if it has no outputs.
 	Targets []string
+	// Examples holds the inputs that the graph parses as tf.Examples.
+	Examples map[string]Examples
 }
 
 // Read returns some signatures of a graph, by key.
@@ -28,6 +30,7 @@ func Read(g *graph.Graph, keys []string) map[string]*Signature {
 		}
 		signatures[key] = s
 	}
+	findExamples(g, signatures)
 	return signatures
 }
 

@@ -1,0 +1,66 @@
+package example
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// misspellings finds the slips among an example's other keys. TensorFlow ignores a key that it does not read, and so do we,
+// since rows come with their labels and ids. But a slip would leave a feature at its default, with no error.
+func (e *Encoder) misspellings(example map[string]any, others []string) (problems []string) {
+	if len(others) == 0 || len(e.features) == 0 {
+		return nil
+	}
+	var spellings []string
+	for _, f := range e.features {
+		if _, given := example[f.Name]; given {
+			continue
+		}
+		for _, key := range others[len(spellings):] {
+			spellings = append(spellings, plain(key))
+		}
+		name := plain(f.Name)
+		for i, key := range others {
+			if len(problems) < maxListed && resembles(spellings[i], name) {
+				problems = append(problems, fmt.Sprintf("the model reads no %.80q: if that does not mean %q, give %[2]q too, if only as null", key, f.Name))
+			}
+		}
+	}
+	if problems == nil && len(others) == len(example) {
+		return []string{fmt.Sprintf("the model reads none of its keys, such as %.80q", others[0])}
+	}
+	return problems
+}
+
+// plain drops the case of a name, and what separates its words.
+func plain(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
+
+// minTypoLength is the shortest name in which one wrong letter more likely is a slip than another name.
+const minTypoLength = 3
+
+// resembles reports whether two names are equal but for one letter added, dropped, changed, or swapped with the next.
+// Names that differ in a digit are siblings, such as f1 and f2.
+func resembles(a, b string) bool {
+	if a == b {
+		return true
+	}
+	if min(len(a), len(b)) < minTypoLength-1 || max(len(a), len(b)) < minTypoLength {
+		return false
+	}
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return (swapped || len(a) <= 1 && len(b) <= 1) && !strings.ContainsFunc(a+b, unicode.IsDigit)
+}

@@ -1,0 +1,128 @@
+// Package examples tests tf.Examples and warming up, on a real TensorFlow. testdata/generate.py writes the models.
+package examples
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/savedmodel"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
+)
+
+type (
+	tensors = map[string]inference.Tensor
+	object  = map[string]any
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func load(t testing.TB, dir string, opts *inference.Options) *inference.Model {
+	t.Helper()
+	model, err := inference.Load(t.Context(), dir, opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, model.Close()) })
+	return model
+}
+
+var cold = &inference.Options{SkipWarmUp: true}
+
+const (
+	small     = "age float32[], required; city string[], optional; tags sparse int64[?]"
+	sequences = "age float32[], required; city string[], optional; clicks sequence of int64[2], required; " +
+		"prices sequence of float32[], optional; queries sequence of sparse string[?]; tags sparse int64[?]"
+)
+
+// features holds those of each model's signatures, which have one input each.
+var features = map[string]map[string]string{
+	"functions": {
+		"serving_default": "age float32[], required; city string[], optional; grid int64[2, 3], optional; " +
+			"pairs float32[?, 2], optional; tags sparse int64[?]; words ragged string[?]",
+		"single": small, "any_shape": small, "nested": small, "several": small, "mapped": small, "keras": small,
+		"branches": "age float32[], required; item int64[], optional; rank any type[?], optional",
+		"sequence": sequences, "plain": "",
+	},
+	"old_ops":   {"batch": small, "single": small, "sequence": sequences, "single_sequence": sequences},
+	"estimator": {"serving_default": small, "regression": small, "predict": small},
+}
+
+func TestOpenFindsTheFeaturesOfEachSpelling(t *testing.T) {
+	for name, want := range features {
+		got := map[string]string{}
+		for key, signature := range must(savedmodel.Open("testdata/" + name)).Signatures {
+			var listed []string
+			for _, input := range signature.Inputs {
+				for _, feature := range input.Features {
+					listed = append(listed, fmt.Sprint(feature.Name, " ", feature))
+				}
+			}
+			got[key] = strings.Join(listed, "; ")
+		}
+		require.Equal(t, want, got, name)
+	}
+}
+
+// The verdict is true both ways: each parser takes an example with only the required features, and none without them.
+func TestEachSpellingNeedsJustItsRequiredFeatures(t *testing.T) {
+	for name, keys := range features {
+		model := load(t, "testdata/"+name, cold)
+		for key := range keys {
+			for inputName, input := range model.Info().Signatures[key].Inputs {
+				if input.Features == nil {
+					continue
+				}
+				call := func(input savedmodel.Tensor, text string) error {
+					_, err := model.Call(t.Context(), key, tensors{inputName: must(inference.Parse([]byte(text), input))})
+					return err
+				}
+				require.NoError(t, call(input, `{"age": 3, "clicks": [[1, 2]]}`), "%s %s", name, key)
+				_, err := inference.Parse([]byte(`{"clicks": [[1, 2]]}`), input)
+				require.Error(t, err, "%s %s", name, key)
+				input.Features = []savedmodel.Feature{{Name: "other", Optional: true}}
+				require.Regexp(t, `[Ff]eature:? (age|clicks)|list .?clicks`, call(input, `{}`), "%s %s", name, key)
+			}
+		}
+	}
+}
+
+func TestInspectListsFeaturesAndMethods(t *testing.T) {
+	require.Contains(t, harness.Command(t, nil, "inspect", "testdata/estimator").Stdout, `Signature regression:
+  input  inputs: string[?]
+    feature age: float32[], required
+    feature city: string[], optional
+    feature tags: sparse int64[?]
+  output outputs: float32[?]
+  method tensorflow/serving/regress
+`)
+	var result struct {
+		Signatures map[string]struct {
+			Method string `json:"method_name"`
+			Inputs map[string]struct{ Features json.RawMessage }
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(harness.Command(t, nil, "inspect", "--json", "testdata/estimator").Stdout), &result))
+	require.Equal(t, "tensorflow/serving/classify", result.Signatures["serving_default"].Method)
+	require.JSONEq(t, `[
+		{"name": "age", "type": "float32", "shape": []},
+		{"name": "city", "type": "string", "shape": [], "optional": true},
+		{"name": "tags", "type": "int64", "shape": [-1], "optional": true, "sparse": true}
+	]`, string(result.Signatures["serving_default"].Inputs["inputs"].Features))
+}
+
+func TestRunTakesObjects(t *testing.T) {
+	result := harness.Command(t, nil, "run", "testdata/estimator", "--input", `[{"age": 3, "label": "a=b"}, {"age": 0.5, "tags": [1]}]`)
+	require.Contains(t, result.Stdout, "[[6,-6],[1,-1]]", result)
+
+	result = harness.Command(t, nil, "run", "testdata/estimator", "--input", `inputs={"age": 3, "ctiy": "Oslo"}`)
+	require.NotZero(t, result.Code)
+	require.Contains(t, result.Stderr, `the model reads no "ctiy": if that does not mean "city"`)
+}
