@@ -65,6 +65,8 @@ const (
 	AbsentDevice Code = "absent_device"
 	// NotBatched: batching was asked for, but a signature's calls cannot be joined.
 	NotBatched Code = "not_batched"
+	// WarmUpFailed: a model was loaded, but some of its warm-up requests could not be read or run.
+	WarmUpFailed Code = "warm_up_failed"
 	// LibrarySkipped: the mode opens no library, so the one given to Load was not loaded.
 	LibrarySkipped Code = "library_skipped"
 )

@@ -126,6 +126,9 @@ func (o *Options) startSession(ctx context.Context, core *prepare.Model, config 
 
 // start readies a loaded model for calls.
 func (m *Model) start(ctx context.Context, opts *Options) error {
+	if !opts.SkipWarmUp {
+		m.warmUp(ctx, opts)
+	}
 	if opts.Batching != nil {
 		if err := m.startBatching(ctx, opts); err != nil {
 			return err

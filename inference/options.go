@@ -37,6 +37,10 @@ type Options struct {
 	Loader []loader.Option
 	// SkipPrepare loads the model as it is, with only the ops that the process has already.
 	SkipPrepare bool
+	// SkipWarmUp leaves to each signature's first call the work that loading would do. Loading replays the model's
+	// assets.extra/tf_serving_warmup_requests. With no such file, it has TensorFlow plan the signatures, and runs
+	// on made-up inputs those that change no state. If its context ends meanwhile, it returns the model as it is.
+	SkipWarmUp bool
 }
 
 const (

@@ -39,10 +39,12 @@ func runCommand() *cobra.Command {
 MODEL is the model's folder, its saved_model.pb, or a folder of numbered versions.
 An input is a .npy or JSON file, - for stdin, or JSON itself, such as
 [[1, 2], [3, 4]]. Floats and integers are brought to the width that the model
-wants. Mode none registers nothing, which shows what stock TensorFlow makes of
-the model.`,
+wants. An input of tf.Examples takes a JSON object for each, with the features
+that inspect lists. Mode none registers nothing, which shows what stock
+TensorFlow makes of the model.`,
 		Example: `  opbridge run model --input x=x.npy --out results
   opbridge run model --input 'text=["hi"]'
+  opbridge run model --input 'examples=[{"age": 31, "tags": ["a", "b"]}]'
   echo '[[0.5, 1, 2]]' | opbridge run model --input x=-`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
@@ -116,7 +118,7 @@ func (f *runFlags) load(cmd *cobra.Command, saved *savedmodel.Model, opts []load
 		}
 	}
 	return interruptible(cmd.Context(), func() (*inference.Model, error) {
-		return inference.LoadModel(cmd.Context(), saved, &inference.Options{SkipPrepare: true})
+		return inference.LoadModel(cmd.Context(), saved, &inference.Options{SkipPrepare: true, SkipWarmUp: true})
 	})
 }
 

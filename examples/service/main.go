@@ -7,9 +7,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -17,8 +15,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -53,11 +49,6 @@ func serve(ctx context.Context, path string) error {
 		return err
 	}
 	defer model.Close()
-	if err := warmUp(ctx, model); err != nil {
-		log.Println("warm-up:", err) // A good model may refuse zeros.
-	} else {
-		log.Println("warm-up: done")
-	}
 	listener, err := net.Listen("tcp", *listen)
 	if err != nil {
 		return err
@@ -76,22 +67,4 @@ func serve(ctx context.Context, path string) error {
 	grace, cancel := context.WithTimeout(context.Background(), *timeout+5*time.Second)
 	defer cancel()
 	return server.Shutdown(grace)
-}
-
-// warmUp calls the default signature on zeros or empty strings. TensorFlow optimises a graph at
-// its first call, which can take seconds, and keeps that work even if the call then fails.
-// The other signatures are left alone, since they may train or save the model.
-func warmUp(ctx context.Context, model *inference.Model) error {
-	inputs := map[string]json.RawMessage{}
-	for key, input := range model.Info().Signatures[signatureKey(model, "")].Inputs {
-		value := cmp.Or(map[string]string{"string": `""`, "bool": "false"}[input.Type], "0")
-		for _, size := range slices.Backward(input.Shape) {
-			value = "[" + strings.Repeat(value+",", int(max(size, 1))-1) + value + "]"
-		}
-		if !input.Optional {
-			inputs[key] = json.RawMessage(value)
-		}
-	}
-	_, err := call(ctx, model, signatureKey(model, ""), inputs)
-	return err
 }

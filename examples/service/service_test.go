@@ -43,7 +43,6 @@ type service struct {
 	cmd     *exec.Cmd
 	log     *bufio.Scanner
 	address string
-	warmUp  string
 }
 
 func start(t *testing.T, mode loader.Mode, fixture string) *service {
@@ -53,7 +52,6 @@ func start(t *testing.T, mode loader.Mode, fixture string) *service {
 	require.NoError(t, s.cmd.Start())
 	t.Cleanup(func() { _ = s.cmd.Wait() })
 	s.log = bufio.NewScanner(stderr)
-	s.warmUp = s.await("warm-up: ")
 	s.address = s.await("listening on ")
 	return s
 }
@@ -89,7 +87,6 @@ func (s *service) predict(body string) (int, string) {
 func TestPredictInBothModesAndForms(t *testing.T) {
 	for _, mode := range []loader.Mode{loader.Native, loader.Fallback} {
 		s := start(t, mode, "mish")
-		require.Equal(t, "done", s.warmUp)
 		for body, key := range map[string]string{
 			`{"instances": [[-2, 0, 1]]}`:        "predictions",
 			`{"instances": [{"x": [-2, 0, 1]}]}`: "predictions",

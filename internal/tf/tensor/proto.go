@@ -26,6 +26,11 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 	if err != nil {
 		return t, err
 	}
+	if len(t.Data) > 0 && KindOf(t.Type) == String {
+		t.Strings, err = unpackStrings(t.Data, count)
+		t.Data = nil
+		return t, err
+	}
 	if len(t.Data) > 0 {
 		return t, t.Check()
 	}
@@ -61,6 +66,30 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 		t.Data = append(t.Data, bytes.Repeat(t.Data[len(t.Data)-size:], rest)...)
 	}
 	return t, t.Check()
+}
+
+// unpackStrings reads the length of each string, as a varint, and then all their bytes.
+func unpackStrings(content []byte, count int) ([]string, error) {
+	malformed := fmt.Errorf("its content is not that of %d strings", count)
+	var lengths []uint64
+	for range count {
+		length, size := binary.Uvarint(content)
+		if size <= 0 {
+			return nil, malformed
+		}
+		lengths, content = append(lengths, length), content[size:]
+	}
+	unpacked := make([]string, count)
+	for i, length := range lengths {
+		if length > uint64(len(content)) {
+			return nil, malformed
+		}
+		unpacked[i], content = string(content[:length]), content[length:]
+	}
+	if len(content) > 0 {
+		return nil, malformed
+	}
+	return unpacked, nil
 }
 
 func appendAll[T any](t *Tensor, values []T, bits func(T) uint64) {
