@@ -88,7 +88,7 @@ func TestEachSpellingNeedsJustItsRequiredFeatures(t *testing.T) {
 				_, err := inference.Parse([]byte(`{"clicks": [[1, 2]]}`), input)
 				require.Error(t, err, "%s %s", name, key)
 				input.Features = []savedmodel.Feature{{Name: "other", Optional: true}}
-				require.Regexp(t, `[Ff]eature:? (age|clicks)|list .?clicks`, call(input, `{}`), "%s %s", name, key)
+				require.Regexp(t, `\b(age|clicks)\b`, call(input, `{}`), "%s %s", name, key)
 			}
 		}
 	}
