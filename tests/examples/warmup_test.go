@@ -124,25 +124,31 @@ func TestTheContextEndsAReplay(t *testing.T) {
 	require.Zero(t, total(t, model), "the request after the endless one was replayed")
 }
 
-// TensorFlow logs each step that it plans, and each op that fails.
-func TestWarmingUpPlansEachSignatureAndReadsNoFile(t *testing.T) {
+// TensorFlow can log each graph that it optimises, and each node that it runs.
+func TestWarmingUpPlansEachSignatureAndRunsOnlyTheHarmless(t *testing.T) {
 	const variable = "OPBRIDGE_TEST_MODEL"
 	if dir := os.Getenv(variable); dir != "" {
 		model := load(t, dir, nil)
-		_, _ = os.Stderr.WriteString("loaded\n")
+		_, _ = os.Stderr.WriteString("[loaded]")
 		must(model.Call(t.Context(), "", tensors{"x": must(inference.NewTensor([]float32{1}, 1))}))
-		_, _ = os.Stderr.WriteString("called\n")
-		_, _ = model.Call(t.Context(), "read", tensors{"x": must(inference.NewTensor([]string{"absent"}))})
-		must(model.CallFor(t.Context(), "", tensors{"x": must(inference.NewTensor([]float32{1}, 1))}, "twice"))
+		for _, key := range []string{"read", "list"} {
+			must(model.Call(t.Context(), key, tensors{"x": must(inference.NewTensor([]string{"testdata/requests"}))}))
+		}
 		return
 	}
-	env := []string{variable + "=" + effects(t, nil, "serving_default", "read", "list"), "TF_CPP_MIN_LOG_LEVEL=0", "TF_CPP_VMODULE=meta_optimizer=1"}
+	env := []string{
+		variable + "=" + effects(t, nil, "serving_default", "pure", "read", "list"),
+		"TF_CPP_MIN_LOG_LEVEL=0", "TF_CPP_VMODULE=meta_optimizer=1,executor=1",
+	}
 	result := harness.Run(t, env, must(os.Executable()), "-test.run=^"+t.Name()+"$")
 	require.Zero(t, result.Code, result)
-	loading, rest, _ := strings.Cut(result.Stderr, "loaded\n")
-	first, later, _ := strings.Cut(rest, "called\n")
-	require.NotContains(t, first, "meta_optimizer")
-	require.Contains(t, later, "meta_optimizer")
-	require.NotContains(t, loading, "No such file")
-	require.Contains(t, later, "No such file")
+	loading, calling, _ := strings.Cut(result.Stderr, "[loaded]")
+	require.Contains(t, loading, "meta_optimizer")
+	require.NotContains(t, calling, "meta_optimizer")
+	const ran = `Process node: .* = `
+	require.Regexp(t, ran+`Lgamma\[`, loading)
+	for _, op := range []string{"AssignAddVariableOp", "ReadFile", "MatchingFiles"} {
+		require.NotRegexp(t, ran+op, loading)
+		require.Regexp(t, ran+op, calling)
+	}
 }

@@ -168,6 +168,7 @@ def effects() -> None:
         "total": tf.function(lambda: {"total": module.total.read_value()}).get_concrete_function(),
         "bump": tf.function(lambda: add(1.0)).get_concrete_function(),
         "random": of(lambda x: {"y": x + tf.random.uniform([], seed=1)}, tf.float32, []),
+        "pure": of(lambda x: {"y": tf.math.lgamma(x)}, tf.float32, [None, None]),
         "read": of(lambda x: {"y": tf.io.read_file(x)}, tf.string, []),
         "list": of(lambda x: {"y": tf.io.matching_files(x)}, tf.string, []),
         "forever": of(forever, tf.float32, []),
