@@ -121,7 +121,7 @@ func (o *Options) startSession(ctx context.Context, core *prepare.Model, config 
 	if err != nil {
 		return nil, nil, err
 	}
-	return core.Source.Load(ctx, prepare.Options{Settings: settings, SpliceLoops: true}, config)
+	return core.Source.Load(ctx, prepare.Options{Settings: settings, Stoppable: true}, config)
 }
 
 // start readies a loaded model for calls.

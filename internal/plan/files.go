@@ -55,7 +55,7 @@ func (p *planner) rewriteForFiles() {
 var fileReaders = regexp.MustCompile(`^(ReadFile|InitializeTableFromTextFile|GenerateVocabRemapping|(TextLine|TFRecord|FixedLengthRecord|CSV)Dataset)(V2)?$`)
 
 func (p *planner) readsFilesInCalls(use *needs.Use) bool {
-	return fileReaders.MatchString(use.Op()) && slices.ContainsFunc(p.runs(use), func(e needs.Entry) bool { return e != needs.Always })
+	return fileReaders.MatchString(use.Op()) && p.runsInCalls(use)
 }
 
 // flaws returns the model's flaws as faults.

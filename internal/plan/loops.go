@@ -5,19 +5,33 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/pass"
+	"github.com/opbridge-go/opbridge/internal/model/stopflag"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/kernels"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
+
+// makeStoppable has the signatures' loops check a flag, if that is asked for. Only the pass can tell whether any does.
+func (p *planner) makeStoppable() {
+	if !p.request.Stoppable || p.request.Model == nil || p.request.Model.Frozen {
+		return
+	}
+	p.spliceFallbackLoops()
+	p.Passes.StopFlag = slices.ContainsFunc(p.uses(), p.loopsInCalls)
+}
+
+// loopsInCalls reports whether a signature runs some nodes, and they are loops or are to be replaced with any.
+func (p *planner) loopsInCalls(use *needs.Use) bool {
+	_, spliced := p.Passes.Splice[use.Op()]
+	loops := stopflag.IsLoop(use.Op()) || spliced && p.served[use.Op()].attempts[use].hasLoop()
+	return loops && !p.isCompiled(use) && p.runsInCalls(use)
+}
 
 // spliceFallbackLoops puts the fallback's loops into the model's own graph. TensorFlow stops
 // only the loops of that graph, and a fallback is one kernel however long its loop runs.
 //
 // It comes after the kernels are chosen, so the model is served just as well if no copy can be made.
 func (p *planner) spliceFallbackLoops() {
-	if !p.request.SpliceLoops || p.request.Model == nil || p.request.Model.Frozen {
-		return
-	}
 	earlier := len(p.Rewrites)
 	for _, name := range sortedKeys(p.served) {
 		s := p.served[name]
@@ -26,7 +40,7 @@ func (p *planner) spliceFallbackLoops() {
 			serves := func(kernel *tfpb.KernelDef) bool { return kernels.Serves(kernel, s.attrs(use)) }
 			return s.attempts[use].hasLoop() && len(p.runs(use)) > 0 && !p.isCompiled(use) && !slices.ContainsFunc(others, serves)
 		}
-		const reason = "a deadline cannot stop the loop in its fallback"
+		const reason = "neither a deadline nor a cancellation can stop the loop in its fallback"
 		switch replacement, spliced := p.Passes.Splice[name]; {
 		case spliced && !replacement.OnlyCompiled:
 			replacement.Inline = p.inlineFallbackLoops(s, replacement.Inline)

@@ -24,8 +24,8 @@ type Request struct {
 	// StandIn asks for our ops in the place of a given library that is not loaded.
 	StandIn bool
 	Model   *Model
-	// SpliceLoops asks for a model in which a deadline can stop a fallback's loop.
-	SpliceLoops bool
+	// Stoppable asks for a model whose loops a caller can stop, those of fallbacks included.
+	Stoppable bool
 	// Optimize asks for the model's stock ops to be fused.
 	Optimize bool
 }
@@ -116,7 +116,7 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 	p.chooseKernels()
 	p.judge()
 	p.describe()
-	p.spliceFallbackLoops()
+	p.makeStoppable()
 	for _, warning := range slices.Concat(p.Warnings, p.Failures, p.Problems) {
 		warning.Runtime = facts.Version
 		warning.Message, warning.Remedy = escape.Line(warning.Message), escape.Line(warning.Remedy)

@@ -47,6 +47,11 @@ func (p *planner) runs(use *needs.Use) needs.Entries {
 	return use.Runs
 }
 
+// runsInCalls reports whether a signature runs some nodes.
+func (p *planner) runsInCalls(use *needs.Use) bool {
+	return slices.ContainsFunc(p.runs(use), func(e needs.Entry) bool { return e != needs.Always })
+}
+
 func (p *planner) addRewrite(ops []string, change, reason string) {
 	p.Rewrites = append(p.Rewrites, Rewrite{Ops: ops, Change: change, Reason: reason})
 }

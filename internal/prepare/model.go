@@ -9,6 +9,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
+	"github.com/opbridge-go/opbridge/internal/model/stopflag"
 	"github.com/opbridge-go/opbridge/internal/model/store"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/provide"
@@ -17,8 +18,8 @@ import (
 // Options say how to prepare a model.
 type Options struct {
 	provide.Settings
-	// SpliceLoops asks for a model in which a deadline can stop a fallback's loop.
-	SpliceLoops bool
+	// Stoppable asks for a model whose loops a caller can stop, those of fallbacks included.
+	Stoppable bool
 }
 
 // Model is the outcome of preparing a source.
@@ -37,6 +38,8 @@ type Model struct {
 	Ready bool
 
 	copy *store.Copy
+	// flag is the one in the copy, if that has any.
+	flag stopflag.Flag
 }
 
 // AsItIs returns the model with nothing provided or rewritten. It needs no Close.
@@ -105,7 +108,7 @@ func (m *Model) provide(ctx context.Context, files *snapshot.View, opts Options)
 	damage := make(chan *abi.Warning, 1)
 	go func() { damage <- checkWeights(ctx, files, m.weights) }()
 
-	request := plan.Request{Required: true, Model: m.Survey, SpliceLoops: opts.SpliceLoops, Optimize: opts.Optimize}
+	request := plan.Request{Required: true, Model: m.Survey, Stoppable: opts.Stoppable, Optimize: opts.Optimize}
 	m.Provided, err = provide.Run(ctx, request, opts.Settings)
 	if m.Provided != nil {
 		m.Problems = slices.Clone(m.Provided.Problems)

@@ -27,7 +27,7 @@ type Fusion struct {
 // rewrite points Dir at a copy of the model as its plan rewrites it, if it needs one.
 func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 	planned := m.Provided.Plan
-	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse {
+	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse && !planned.Passes.StopFlag {
 		return
 	}
 	held, result, err := m.findOrMakeCopy(ctx, files)
@@ -39,7 +39,7 @@ func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 		m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
 	}
 	if m.Rewrites = rewritesOf(planned, result); len(m.Rewrites) > 0 {
-		m.copy, m.Dir = held, held.Dir
+		m.copy, m.Dir, m.flag = held, held.Dir, result.Flag
 	} else if held != nil {
 		held.Close()
 	}
@@ -58,12 +58,18 @@ func (m *Model) doWithoutCopy(cause error) {
 
 // rewritesOf adds to a plan's rewrites what only running its passes can tell.
 func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
-	if len(result.Fused) == 0 {
-		return planned.Rewrites
+	rewrites := slices.Clip(planned.Rewrites)
+	if len(result.Fused) > 0 {
+		rewrites = append(rewrites, plan.Rewrite{
+			Ops: slices.Sorted(maps.Keys(result.Fused)), Change: "fused stock ops", Reason: "the caller asked for optimisation", Optional: true,
+		})
 	}
-	return append(slices.Clip(planned.Rewrites), plan.Rewrite{
-		Ops: slices.Sorted(maps.Keys(result.Fused)), Change: "fused stock ops", Reason: "the caller asked for optimisation", Optional: true,
-	})
+	if result.Flag.Tensor != "" {
+		rewrites = append(rewrites, plan.Rewrite{
+			Change: "gave the loops a flag to check", Reason: "TensorFlow does not notice that a call is cancelled", Optional: true,
+		})
+	}
+	return rewrites
 }
 
 // findOrMakeCopy runs the passes only if no earlier start has. A copy's notes are their result.

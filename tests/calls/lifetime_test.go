@@ -69,7 +69,7 @@ func TestADeadlineStopsTheLoopOfAFallback(t *testing.T) {
 	require.ErrorIs(t, callFor(t, 200*time.Millisecond, shared(), "distance", image(3000)), context.DeadlineExceeded)
 	awaitSteps(t, 0)
 
-	require.Len(t, shared().Info().Report.Rewrites, 1)
+	require.Len(t, shared().Info().Report.Rewrites, 2)
 	require.Contains(t, shared().Info().Report.Rewrites[0].Reason, "deadline")
 	prepared, err := savedmodel.Prepare(t.Context(), modelDir, onFallback.Loader...)
 	require.NoError(t, err)
@@ -81,7 +81,10 @@ func TestOnlyAFallbackWithALoopIsSpliced(t *testing.T) {
 		for dir, mode := range map[string]loader.Mode{harness.Load(t, "mish").Model: loader.Fallback, modelDir: loader.Native} {
 			opts := []loader.Option{loader.WithMode(mode), loader.WithLibraryPath(filepath.Dir(harness.Library(t)))}
 			info := load(t, dir, &inference.Options{Loader: opts}).Info()
-			require.Equal(t, info.SourceDir, info.Dir, mode)
+			for _, rewrite := range info.Report.Rewrites {
+				require.Empty(t, rewrite.Ops, mode)
+			}
+			require.Equal(t, dir == modelDir, info.SourceDir != info.Dir, "only a loop of the model's own needs a copy")
 		}
 	})
 }

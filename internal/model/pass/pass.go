@@ -7,6 +7,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/model/fuse"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/model/stopflag"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -22,6 +23,7 @@ const (
 	Unpin     Name = "unpin"
 	Defaults  Name = "defaults"
 	Splice    Name = "splice"
+	StopFlag  Name = "stop flag"
 )
 
 // Job is what the passes are to do. With the zero value they do nothing.
@@ -45,6 +47,8 @@ type Job struct {
 	Splice map[string]Replacement
 	// KeepFaulty leaves a node that cannot be composed as it is, in place of failing.
 	KeepFaulty bool
+	// StopFlag has the signatures' loops check a flag, by which a caller can stop them.
+	StopFlag bool
 }
 
 // Result is what the passes did.
@@ -54,6 +58,8 @@ type Result struct {
 	// Fused counts the nodes of each fused op that were added, and Unfused lists the likely candidates that remain.
 	Fused   map[string]int
 	Unfused []fuse.Unfused
+	// Flag is the one that StopFlag added.
+	Flag stopflag.Flag
 }
 
 // run is one job at work on one graph.
@@ -81,6 +87,7 @@ var passes = []struct {
 	{FuseNeighbours, fuses, fusing(fuse.Neighbours)},
 	{ChainSiblings, fuses, fusing(fuse.ChainSiblings)},
 	{Splice, func(j *Job) bool { return len(j.Splice) > 0 }, splice},
+	{StopFlag, func(j *Job) bool { return j.StopFlag }, addStopFlag},
 }
 
 // constraints says why. A test holds passes to it.
@@ -99,6 +106,7 @@ var constraints = []struct {
 	{FuseLayerNorm, FuseNeighbours, "layer norm takes on the residual before it"},
 	{FuseNeighbours, ChainSiblings, "a node that another waits for cannot be fused into a third"},
 	{ChainSiblings, Splice, "a composition keeps the error bounds of its op only as it is written"},
+	{Splice, StopFlag, "a composition may have a loop"},
 }
 
 // Passes returns the passes that have work to do, in order.

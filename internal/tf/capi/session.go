@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,11 +21,9 @@ type Session struct {
 	graph      cGraph
 	session    cSession
 	runOptions *cBuffer
-	ops        []string
+	// timeoutMs is the one that its config sets for every step, or 0.
+	timeoutMs int64
 }
-
-// Ops names the ops of a session from LoadSavedModel, those in its functions too.
-func (session *Session) Ops() []string { return session.ops }
 
 // NewSession starts a session on a graph. Every step takes the run options.
 func (*Runtime) NewSession(def *tfpb.GraphDef, config *tfpb.ConfigProto, run *tfpb.RunOptions) (*Session, error) {
@@ -54,7 +52,6 @@ func (*Runtime) LoadSavedModel(dir string, tags []string, config *tfpb.ConfigPro
 		if err != nil {
 			return err
 		}
-		session.ops = opsIn(loaded.bytes())
 		return decodeSignatures(loaded.bytes(), meta)
 	})
 	return session, meta.GetSignatureDef(), err
@@ -70,7 +67,7 @@ func startSession(config *tfpb.ConfigProto, start func(*Session, cOptions) error
 	if err := check(func(s cStatus) { tf.SetConfig(options, settings, len(settings), s) }); err != nil {
 		return nil, err
 	}
-	session := &Session{graph: tf.NewGraph()}
+	session := &Session{graph: tf.NewGraph(), timeoutMs: decodeTimeout(settings)}
 	if err := start(session, options); err != nil {
 		session.Close()
 		return nil, err
@@ -117,6 +114,7 @@ type Step struct {
 	session        *Session
 	feeds, fetches []cOutput
 	targets        []cOperation
+	stop           Stop
 }
 
 // Step looks up tensors named as "node" or "node:index", and nodes.
@@ -174,6 +172,9 @@ type FedStep struct {
 
 // Feed copies the inputs, so that the step can outlast them.
 func (step *Step) Feed(inputs []tensor.Tensor) (fed FedStep, err error) {
+	if step.stop.Flag != "" {
+		inputs = append(slices.Clip(inputs), raisedFlag)
+	}
 	fed = FedStep{step, make([]cTensor, len(inputs))}
 	for i, input := range inputs {
 		fed.inputs[i], err = newFeed(input)
@@ -185,20 +186,19 @@ func (step *Step) Feed(inputs []tensor.Tensor) (fed FedStep, err error) {
 	return fed, nil
 }
 
-// maxTimeout is far below where TensorFlow's clock arithmetic overflows.
-const maxTimeout = 365 * 24 * time.Hour
-
-// Run returns copies of the fetched tensors. At the context's deadline TensorFlow stops loops and
-// waits, but it cannot see a cancellation. A deadline or a trace takes the place of the session's run options.
+// Run returns copies of the fetched tensors. The context's end stops it only as far as StopBy
+// has said, and it then fails with any error. A timeout or a trace takes the place of the session's run options.
 func (fed FedStep) Run(ctx context.Context) (fetched []tensor.Tensor, err error) {
 	defer deleteAll(fed.inputs)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if fed.step.stop.Flag != "" && ctx.Done() != nil {
+		defer lowerAtEnd(ctx, fed.inputs[len(fed.inputs)-1])()
+	}
 	options, metadata := fed.step.session.runOptions, (*cBuffer)(nil)
-	deadline, limited := ctx.Deadline()
-	if record := traceOf(ctx); limited || record != nil {
-		own := &tfpb.RunOptions{}
-		if limited {
-			own.TimeoutInMs = min(max(time.Until(deadline), 0), maxTimeout).Milliseconds() + 1
-		}
+	if timeout, record := fed.step.timeoutMs(ctx), traceOf(ctx); timeout > 0 || record != nil {
+		own := &tfpb.RunOptions{TimeoutInMs: timeout}
 		if record != nil {
 			own.TraceLevel, metadata = tfpb.RunOptions_SOFTWARE_TRACE, tf.NewBuffer()
 			defer func() { err = cmp.Or(err, metadata.take(record)) }()
