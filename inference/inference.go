@@ -21,6 +21,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/calls/queue"
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/provide"
+	"github.com/opbridge-go/opbridge/internal/sys/heap"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -81,6 +82,7 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 	if err != nil {
 		return nil, nil, err
 	}
+	defer heap.Loading()()
 	core, session, err := opts.startSession(ctx, core, config)
 	if err != nil {
 		ownThreads.Add(-threads)

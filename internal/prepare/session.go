@@ -138,7 +138,7 @@ func (s *Session) loadCopy(tf *capi.Runtime, m *Model, config *tfpb.ConfigProto)
 // Close frees the session, and releases the model's files. It can be repeated, but not during a step.
 func (s *Session) Close() {
 	if s.Session != nil {
-		s.Session.Close()
+		s.free()
 	}
 	if s.files != nil {
 		s.files.Close()

@@ -1,0 +1,25 @@
+package prepare
+
+import "github.com/opbridge-go/opbridge/internal/sys/heap"
+
+// largeModel is the size of files from which a model leaves enough in oneDNN's pool and in Go's heap to go after.
+const largeModel = 1 << 20
+
+// free closes TensorFlow's session, and gives its memory back to the system. Otherwise each version of a
+// model would leave its size behind, in another part of the heap.
+func (s *Session) free() {
+	heap.Release(s.Session.Close)
+	if size := s.source.size(); size >= largeModel {
+		heap.ReleaseGarbage()
+	}
+}
+
+// size returns the bytes in the model's files.
+func (s *Source) size() (bytes int64) {
+	for _, file := range s.Files.Files {
+		if file.Info != nil && file.Info.Mode().IsRegular() {
+			bytes += file.Info.Size()
+		}
+	}
+	return bytes
+}
