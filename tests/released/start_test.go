@@ -12,7 +12,8 @@ import (
 )
 
 // BenchmarkStart times a service's start in this tree and in the last release, in fresh processes
-// that take turns. Each tree has a cache of its own, which one untimed start fills.
+// that take turns. Each tree has a cache of its own, which one untimed start fills. A load
+// is timed through its first answer.
 //
 // The ratio is the median of this tree's time over the release's. It should be at most
 // 1.15 for "load", and below 1 for a second start of a rewritten model.
@@ -24,17 +25,17 @@ func BenchmarkStart(b *testing.B) {
 		harness.Output(b, tree, "env", "CGO_ENABLED=0", "go", "build", "-o", programs[i], harness.Root(b, "tests/released/testdata/start/main.go"))
 	}
 	exports := harness.Script(b, "hugging-face.sh")
-	miniLM, tokenizer := exports+"/minilm/model", harness.Load(b, "bert_tokenizer").Model
+	miniLM, miniLMInputs, tokenizer := exports+"/minilm/model", exports+"/minilm/inputs", harness.Load(b, "bert_tokenizer")
 	for _, test := range []struct {
 		name string
 		args []string
 	}{
-		{"load/minilm", []string{"-load", miniLM}},
+		{"load/minilm", []string{"-load", miniLMInputs, miniLM}},
 		{"second_prepare/minilm_optimized", []string{"-optimize", miniLM}},
-		{"second_load/minilm_optimized", []string{"-load", "-optimize", miniLM}},
+		{"second_load/minilm_optimized", []string{"-load", miniLMInputs, "-optimize", miniLM}},
 		{"second_prepare/minilm_with_tokenizer", []string{exports + "/minilm_bert/model"}},
-		{"second_prepare/bert_tokenizer", []string{tokenizer}},
-		{"second_load/bert_tokenizer", []string{"-load", tokenizer}},
+		{"second_prepare/bert_tokenizer", []string{tokenizer.Model}},
+		{"second_load/bert_tokenizer", []string{"-load", tokenizer.Dir + "/inputs", tokenizer.Model}},
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			caches := [2]string{b.TempDir(), b.TempDir()}

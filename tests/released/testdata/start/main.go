@@ -1,5 +1,5 @@
-// Command start prints how many nanoseconds a service takes to prepare or load a model, and whether
-// preparing rewrote it. It is built against both the release and this tree.
+// Command start prints how many nanoseconds a service takes to prepare a model, or to load it and get its
+// first answer, and whether preparing rewrote it. It is built against both the release and this tree.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/ebitengine/purego"
@@ -18,7 +19,7 @@ import (
 )
 
 func main() {
-	load := flag.Bool("load", false, "time inference.Load, and not savedmodel.Prepare")
+	inputs := flag.String("load", "", "time inference.Load and a call on the .npy files in this folder, and not savedmodel.Prepare")
 	optimize := flag.Bool("optimize", false, "give savedmodel.WithOptimization")
 	flag.Parse()
 	var opts []loader.Option
@@ -33,8 +34,8 @@ func main() {
 	ctx, start := context.Background(), time.Now()
 	var model *savedmodel.Model
 	var err error
-	if *load {
-		_, err = inference.Load(ctx, flag.Arg(0), &inference.Options{Loader: opts})
+	if *inputs != "" {
+		err = firstAnswer(ctx, flag.Arg(0), *inputs, opts)
 	} else {
 		model, err = savedmodel.Prepare(ctx, flag.Arg(0), opts...)
 	}
@@ -43,4 +44,24 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Println(took.Nanoseconds(), model != nil && len(model.Report.Rewrites) > 0)
+}
+
+// firstAnswer includes a call, since the release does in its first call what Load's warm-up does now.
+func firstAnswer(ctx context.Context, path, inputDir string, opts []loader.Option) error {
+	model, err := inference.Load(ctx, path, &inference.Options{Loader: opts})
+	if err != nil {
+		return err
+	}
+	inputs := map[string]inference.Tensor{}
+	for key, described := range model.Info().Signatures["serving_default"].Inputs {
+		file, err := os.ReadFile(filepath.Join(inputDir, key+".npy"))
+		if err == nil {
+			inputs[key], err = inference.Parse(file, described)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = model.Call(ctx, "serving_default", inputs)
+	return err
 }
