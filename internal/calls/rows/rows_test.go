@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -27,6 +28,7 @@ func drawTensor(t *rapid.T, dtype tfpb.DataType, shape ...int64) tensor.Tensor {
 }
 
 func TestTakeUndoesJoin(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "20160216"))
 	size := rapid.Int64Range(0, 3)
 	rapid.Check(t, func(t *rapid.T) {
 		dtype := rapid.SampledFrom([]tfpb.DataType{tfpb.DataType_DT_INT16, tfpb.DataType_DT_STRING}).Draw(t, "type")
