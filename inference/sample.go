@@ -160,9 +160,13 @@ func (s *sampler) text() string {
 // examples gives each feature a value, since that takes the paths that real ones do.
 func (s *sampler) examples(input savedmodel.Tensor) (Tensor, bool) {
 	one := map[string]any{}
+	// A ragged feature of integers may divide the values of another into rows. Left out, they all agree.
+	mayDivide := slices.ContainsFunc(input.Features, func(f savedmodel.Feature) bool { return f.Ragged && f.Type == example.Int })
 	for _, f := range input.Features {
 		dtype, typed := tensor.TypeNamed(f.Type)
-		if !typed {
+		if f.Type == example.Int && layoutName.MatchString(f.Name) {
+			return Tensor{}, false
+		} else if !typed || f.Ragged && mayDivide {
 			continue
 		}
 		count, _ := example.Count(f.Shape)

@@ -56,6 +56,7 @@ func TestNothingIsMadeUpThatCouldDoHarm(t *testing.T) {
 		{Type: "float32", Shape: []int64{1 << 40, 1 << 40}},
 		{Type: "float32", Shape: []int64{-1, 1 << 30}},
 		{Type: "int64", Shape: []int64{-1}, RaggedRank: 1},
+		{Type: "string", Features: []savedmodel.Feature{{Name: "row_splits", Type: "int64", Shape: []int64{-1}, Ragged: true}}},
 		{Type: "string", Shape: []int64{1 << 40}, Features: []savedmodel.Feature{{Name: "a"}}},
 		{Type: "string", Features: []savedmodel.Feature{{Name: "a", Type: "int64", Shape: []int64{1 << 40, 1 << 40}}}},
 	} {

@@ -22,7 +22,7 @@ func BenchmarkFirstCall(b *testing.B) {
 				times := map[string]time.Duration{}
 				for b.Loop() {
 					start := time.Now()
-					model := must(inference.Load(b.Context(), filepath.Join(models, name), &inference.Options{SkipWarmUp: skip}))
+					model := must(inference.Load(b.Context(), filepath.Join(models, name, "model"), &inference.Options{SkipWarmUp: skip}))
 					times["load-ms"] += time.Since(start)
 					inputs := tensors{}
 					for key, input := range model.Info().Signatures["serving_default"].Inputs {

@@ -124,5 +124,5 @@ func TestRunTakesObjects(t *testing.T) {
 
 	result = harness.Command(t, nil, "run", "testdata/estimator", "--input", `inputs={"age": 3, "ctiy": "Oslo"}`)
 	require.NotZero(t, result.Code)
-	require.Contains(t, result.Stderr, `the model reads no "ctiy": if that does not mean "city"`)
+	require.Contains(t, result.Stderr, `the model reads no "ctiy": rename it to "city"`)
 }

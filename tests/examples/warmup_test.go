@@ -16,6 +16,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/internal/tf/warmup"
 	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/ops"
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
@@ -104,6 +105,26 @@ func TestWarmingUpChangesNoState(t *testing.T) {
 		fixture := harness.Load(t, name)
 		require.NoError(t, fixture.Call(t.Context(), load(t, fixture.Model, nil)), name)
 	}
+}
+
+// Its definition does not say that this op draws random numbers.
+func TestWarmingUpRunsNoPrivateOp(t *testing.T) {
+	harness.Fresh(t, func() {
+		require.NoError(t, ops.Register(ops.Def{
+			Name: "Team>Noise", Inputs: []string{"x: T"}, Outputs: []string{"y: T"}, Attrs: []string{"T: {float}"},
+			Compose: func(g *ops.Graph, in []ops.Value) []ops.Value {
+				return []ops.Value{g.Op("RandomUniform", g.Op("Shape", in[0]), ops.With("dtype", ops.Float32), ops.With("seed", 1))}
+			},
+		}))
+		dir := (&harness.Fixture{Model: effects(t, nil, "pure")}).WithOps(t, "Lgamma", "Team>Noise")
+		x := tensors{"x": must(inference.NewTensor([]float32{0}, 1, 1))}
+		first := func(opts *inference.Options) tensors {
+			model := load(t, dir, opts)
+			defer model.Close()
+			return must(model.Call(t.Context(), "pure", x))
+		}
+		require.Equal(t, first(cold), first(nil))
+	})
 }
 
 // A step that XLA ran for ever would keep Close from returning.

@@ -79,8 +79,8 @@ func TestAnErrorNamesTheCauseAndListsTheFeatures(t *testing.T) {
 		`"tags" is of type string, which cannot hold a null in a list`:               {"tags": []any{"a", nil}},
 		`"steps" is a sequence`:                                                      {"steps": 1},
 		`"steps" at step 1 has 1 value`:                                              {"steps": [][]int{{1, 2}, {3}}},
-		`reads no "agee": if that does not mean "age"`:                               {"agee": 1},
-		`reads no "homeCity": if that does not mean "home_city"`:                     {"age": 1, "homeCity": "Oslo"},
+		`reads no "agee": rename it to "age"`:                                        {"agee": 1},
+		`reads no "homeCity": rename it to "home_city"`:                              {"age": 1, "homeCity": "Oslo"},
 		`reads none of its keys, such as "features"`:                                 {"features": object{"age": 1}},
 	} {
 		_, err := NewEncoder(features).Encode(example)

@@ -23,7 +23,8 @@ func (e *Encoder) misspellings(example map[string]any, others []string) (problem
 		name := plain(f.Name)
 		for i, key := range others {
 			if len(problems) < maxListed && resembles(spellings[i], name) {
-				problems = append(problems, fmt.Sprintf("the model reads no %.80q: if that does not mean %q, give %[2]q too, if only as null", key, f.Name))
+				problems = append(problems, fmt.Sprintf(
+					"the model reads no %.80q: rename it to %q or, if it is another feature, give %[2]q too, which may be null", key, f.Name))
 			}
 		}
 	}
