@@ -14,7 +14,7 @@ import (
 
 const (
 	// sampleLength and sampleSide are for a sequence and an image of any size.
-	sampleLength, sampleSide = 16, 64
+	sampleLength, sampleSide = 8, 64
 	// maxSampleValues bounds the values of all the inputs together, and has room for a large image.
 	maxSampleValues = 1 << 22
 )

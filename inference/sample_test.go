@@ -24,7 +24,7 @@ func TestSamplesFitAndDifferBySeed(t *testing.T) {
 		{Name: "a", Type: "float32", Shape: []int64{-1, 2}}, {Name: "b", Type: "int64", Shape: []int64{3}, Sequence: true}, {Name: "c", Type: "string"},
 	}
 	for want, input := range map[string]savedmodel.Tensor{
-		"int32[1, 16]":          {Type: "int32", Shape: []int64{-1, -1}},
+		"int32[1, 8]":           {Type: "int32", Shape: []int64{-1, -1}},
 		"bool[1]":               {Type: "bool", Shape: []int64{-1}},
 		"float16[1, 64, 64, 3]": {Type: "float16", Shape: []int64{-1, -1, -1, -1}},
 		"string[1]":             {Type: "string", Shape: []int64{-1}},

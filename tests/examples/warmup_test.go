@@ -73,6 +73,15 @@ func TestLoadReplaysEachKindOfRequest(t *testing.T) {
 	require.EqualValues(t, 255, total(t, model))
 }
 
+func TestLoadReplaysForARewrittenCopy(t *testing.T) {
+	// Loading gives this model its signatures, in a copy.
+	dir := harness.Load(t, "no_signature").Copy(t, t.TempDir(), "model")
+	harness.Write(t, harness.Read(t, "testdata/endless_requests"), dir, warmup.File)
+	model := load(t, dir, nil)
+	require.NotEqual(t, model.Info().SourceDir, model.Info().Dir)
+	require.Contains(t, warningOf(model), `record 1: the model has no signature "forever"`)
+}
+
 func TestABadFileIsAWarning(t *testing.T) {
 	good := harness.Read(t, "testdata/requests")
 	for cause, test := range map[string]struct {

@@ -33,7 +33,9 @@ def flat(parsed: dict[str, Any]) -> dict[str, Any]:
 
 
 def traced(function: Any, shape: list[int | None] | None) -> Any:
-    return tf.function(lambda examples: function(examples)).get_concrete_function(tf.TensorSpec(shape, tf.string, "examples"))
+    return tf.function(lambda examples: function(examples)).get_concrete_function(
+        tf.TensorSpec(shape, tf.string, "examples")
+    )
 
 
 def functions() -> None:
@@ -76,14 +78,19 @@ def functions() -> None:
         return flat({**context, **lists})
 
     strings = tf.keras.Input([], dtype=tf.string)
-    module.keras = tf.keras.Model(strings, tf.keras.layers.Lambda(lambda x: tf.io.parse_example(x, SMALL)["age"])(strings))
+    module.keras = tf.keras.Model(
+        strings, tf.keras.layers.Lambda(lambda x: tf.io.parse_example(x, SMALL)["age"])(strings)
+    )
     signatures = {
         "serving_default": traced(lambda x: flat(tf.io.parse_example(x, EVERY_KIND)), [None]),
         "single": traced(lambda x: flat(tf.io.parse_single_example(x, SMALL)), []),
         "any_shape": traced(lambda x: flat(tf.io.parse_single_example(x, SMALL)), None),
         "nested": traced(nested, [None, 1]),
         "several": traced(several, [None]),
-        "mapped": traced(lambda x: {"age": tf.map_fn(lambda one: tf.io.parse_single_example(one, SMALL)["age"], x, tf.float32)}, [None]),
+        "mapped": traced(
+            lambda x: {"age": tf.map_fn(lambda one: tf.io.parse_single_example(one, SMALL)["age"], x, tf.float32)},
+            [None],
+        ),
         "keras": traced(lambda x: {"age": module.keras(x)}, [None]),
         "branches": traced(branches, [None]),
         "sequence": traced(sequence, [None]),
@@ -113,11 +120,17 @@ def old_ops() -> None:
         ages = {
             "batch": raw.ParseExample(serialized=x, names=[], **plain).dense_values,
             "single": raw.ParseSingleExample(serialized=one, num_sparse=1, **plain).dense_values,
-            "sequence": raw.ParseSequenceExample(serialized=x, debug_name=[], **sequence, **counts).context_dense_values,
-            "single_sequence": raw.ParseSingleSequenceExample(serialized=one, debug_name="", **sequence).context_dense_values,
+            "sequence": raw.ParseSequenceExample(
+                serialized=x, debug_name=[], **sequence, **counts
+            ).context_dense_values,
+            "single_sequence": raw.ParseSingleSequenceExample(
+                serialized=one, debug_name="", **sequence
+            ).context_dense_values,
         }
         builder = v1.saved_model.Builder(str(HERE / "old_ops"))
-        signatures = {key: v1.saved_model.predict_signature_def({"examples": x}, {"age": age[0]}) for key, age in ages.items()}
+        signatures = {
+            key: v1.saved_model.predict_signature_def({"examples": x}, {"age": age[0]}) for key, age in ages.items()
+        }
         builder.add_meta_graph_and_variables(session, ["serve"], signatures)
         builder.save()
 
@@ -128,7 +141,9 @@ def estimator() -> None:
     def model(features: dict[str, Any], mode: str) -> Any:
         value = features["age"] * v1.get_variable("gain", initializer=2.0)
         if mode == "train":
-            return tf.estimator.EstimatorSpec(mode, loss=tf.reduce_sum(value), train_op=v1.train.get_global_step().assign_add(1))
+            return tf.estimator.EstimatorSpec(
+                mode, loss=tf.reduce_sum(value), train_op=v1.train.get_global_step().assign_add(1)
+            )
         outputs = {
             "serving_default": tf.estimator.export.ClassificationOutput(tf.stack([value, -value], 1)),
             "regression": tf.estimator.export.RegressionOutput(value),

@@ -34,16 +34,30 @@ def main() -> None:
     packed = {"dtype": "DT_STRING", "tensor_shape": {"dim": [{"size": 1}]}}
     serialized = tf.train.Example(**example(age=32)).SerializeToString()
     packed["tensor_content"] = bytes([len(serialized)]) + serialized
-    tasks = [{"model_spec": counting, "method_name": "tensorflow/serving/" + method} for method in ("classify", "regress")]
+    tasks = [
+        {"model_spec": counting, "method_name": "tensorflow/serving/" + method} for method in ("classify", "regress")
+    ]
     write(
         "requests",
         predict("", tf.make_tensor_proto([0.25, 0.75])),  # as bytes
-        predict("serving_default", tf.make_tensor_proto(0.5, shape=[4]), output_filter=["twice"]),  # one value, repeated
+        predict(
+            "serving_default", tf.make_tensor_proto(0.5, shape=[4]), output_filter=["twice"]
+        ),  # one value, repeated
         predict("add_ints", tf.make_tensor_proto([4], tf.int64)),
-        PredictionLog(classify_log={"request": {"model_spec": counting, "input": {"example_list": {"examples": [example(age=8)]}}}}),
-        PredictionLog(regress_log={"request": {"model_spec": counting, "input": {"example_list_with_context": with_context}}}),
+        PredictionLog(
+            classify_log={
+                "request": {"model_spec": counting, "input": {"example_list": {"examples": [example(age=8)]}}}
+            }
+        ),
+        PredictionLog(
+            regress_log={"request": {"model_spec": counting, "input": {"example_list_with_context": with_context}}}
+        ),
         PredictionLog(predict_log={"request": {"model_spec": counting, "inputs": {"inputs": packed}}}),
-        PredictionLog(multi_inference_log={"request": {"tasks": tasks, "input": {"example_list": {"examples": [example(age=96)]}}}}),
+        PredictionLog(
+            multi_inference_log={
+                "request": {"tasks": tasks, "input": {"example_list": {"examples": [example(age=96)]}}}
+            }
+        ),
     )
     write("endless_requests", predict("forever", tf.make_tensor_proto(1.0)), predict("", tf.make_tensor_proto([1.0])))
 
