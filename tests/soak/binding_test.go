@@ -80,7 +80,7 @@ func (b *binding) load(name string) (model, error) {
 		_, err := b.fixtures[name].Check(loaded)
 		return err
 	}
-	return model{check, loaded.Session.Close}, nil
+	return model{check: check, fail: b.badRequest, close: loaded.Session.Close}, nil
 }
 
 func (b *binding) badRequest(i int) error { return b.badRequests[i%len(b.badRequests)]() }

@@ -1,9 +1,11 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
@@ -21,67 +23,103 @@ import (
 
 // impatient is a client that calls through package inference. It gives up on calls at any
 // point in their course, and makes so much garbage that the collector runs during most of them.
-type impatient struct {
+type impatient map[string]*subject
+
+// subject is a model of the impatient client's, and how its calls have ended in all its versions.
+type subject struct {
+	fixture  *harness.Fixture
+	dir      string
 	options  *inference.Options
-	fixtures map[string]*harness.Fixture
-	// refuser takes the bad requests.
-	refuser            *inference.Model
-	measuring          bool
-	cancelled, expired atomic.Int64
+	failures []failure
+	// lasting is the version that is loaded for the whole soak.
+	lasting *inference.Model
+
+	cancelled, expired, failed atomic.Int64
 }
+
+// batched ends the name of a fixture whose calls are joined.
+const batched = ", batched"
 
 func newImpatient(t *testing.T, w workload) client {
 	debug.SetGCPercent(20)
-	c := &impatient{options: &inference.Options{Loader: []loader.Option{loader.WithMode(w.mode)}}, fixtures: map[string]*harness.Fixture{}}
+	return impatient(newSubjects(t, w))
+}
+
+func newSubjects(t *testing.T, w workload) map[string]*subject {
+	subjects := map[string]*subject{}
 	for name := range w.opCalls {
-		c.fixtures[name] = harness.Load(t, name)
+		fixtureName, isBatched := strings.CutSuffix(name, batched)
+		fixture := harness.Load(t, fixtureName)
+		options := &inference.Options{Loader: []loader.Option{loader.WithMode(w.mode)}}
+		if isBatched {
+			options.Batching = &inference.Batching{Signatures: []string{"serving_default"}}
+		}
+		subjects[name] = &subject{
+			fixture: fixture, dir: withFailingSignature(t, fixture), options: options, failures: failuresOf(t, fixtureName, fixture),
+		}
 	}
-	var err error
-	c.refuser, err = inference.Load(t.Context(), c.fixtures["transformer"].Model, c.options)
-	require.NoError(t, err)
-	return c
+	return subjects
 }
 
 // load returns a model whose check makes a call in full and then abandons one. Closing
 // it therefore often finds TensorFlow still at work for an abandoned one.
-func (c *impatient) load(name string) (model, error) {
-	fixture := c.fixtures[name]
-	loaded, err := inference.Load(context.Background(), fixture.Model, c.options)
+func (c impatient) load(name string) (model, error) {
+	s := c[name]
+	loaded, err := inference.Load(context.Background(), s.dir, s.options)
 	if err != nil {
 		return model{}, err
 	}
+	s.lasting = cmp.Or(s.lasting, loaded)
+	answer := func(ctx context.Context) error { return s.fixture.Call(ctx, loaded) }
 	check := func() error {
-		if err := fixture.Call(context.Background(), loaded); err != nil {
+		if err := answer(context.Background()); err != nil {
 			return err
 		}
 		makeGarbage()
-		return c.abandon(name, loaded)
+		return s.abandon(answer)
 	}
-	return model{check, loaded.Close}, nil
+	return model{check: check, fail: func(int) error { return s.fail(loaded) }, close: loaded.Close}, nil
 }
 
-// TensorFlow itself keeps some 800 bytes for each loop that a deadline stops, so those get deadlines only in the warm-up.
-var hasLoop = map[string]bool{"control_flow": true, "bert_tokenizer": true}
-
-// abandon makes a call that is cancelled, or passes its deadline, after 1 µs to 16 ms. One that is done sooner must be right.
-func (c *impatient) abandon(name string, loaded *inference.Model) error {
-	patience := time.Microsecond << rand.N(15)
-	ctx, cancel := context.WithCancel(context.Background())
-	want, count := context.Canceled, &c.cancelled
+// fail makes each call that gives no answer twice: with a distant deadline, as a service's calls have, and abandoned.
+func (s *subject) fail(loaded *inference.Model) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
 	defer cancel()
-	if rand.N(2) == 0 || c.measuring && hasLoop[name] {
-		defer time.AfterFunc(patience, cancel).Stop()
-	} else {
-		ctx, cancel = context.WithTimeout(ctx, patience)
-		want, count = context.DeadlineExceeded, &c.expired
-		defer cancel()
-	}
-	err := c.fixtures[name].Call(ctx, loaded)
-	if errors.Is(err, want) {
-		count.Add(1)
-		return nil
+	for _, f := range s.failures {
+		if f.cause != "" {
+			err = errors.Join(err, f.call(ctx, loaded))
+			s.failed.Add(1)
+		}
+		err = errors.Join(err, s.abandon(func(ctx context.Context) error { return f.call(ctx, loaded) }))
 	}
 	return err
+}
+
+// abandon makes a call that is cancelled, or passes its deadline, after 1 µs to 16 ms. One that is done sooner must be right.
+func (s *subject) abandon(call func(context.Context) error) error {
+	patience := time.Microsecond << rand.N(15)
+	if rand.N(2) == 0 {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		defer time.AfterFunc(patience, cancel).Stop()
+		if err := call(ctx); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		s.cancelled.Add(1)
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := call(ctx); !ranOutOfTime(err) {
+		return err
+	}
+	s.expired.Add(1)
+	return nil
+}
+
+// ranOutOfTime reports whether a call passed its deadline, or was refused because it would have.
+func ranOutOfTime(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, inference.ErrOverloaded)
 }
 
 var garbage atomic.Pointer[[]byte]
@@ -94,44 +132,29 @@ func makeGarbage() {
 	}
 }
 
-// badRequest has a deadline, as a service's calls do. It is refused in turn by TensorFlow, for
-// a token that is not in the vocabulary, and before it, for a wrong type.
-func (c *impatient) badRequest(i int) error {
-	shape := c.fixtures["transformer"].Inputs["tokens"].Shape
-	count := int(shape[0] * shape[1])
-	tokens, err := inference.NewTensor(slices.Repeat([]int32{1 << 20}, count), shape...)
-	cause := "is not in"
-	if i%2 == 0 {
-		tokens, err = inference.NewTensor(make([]string, count), shape...)
-		cause = "its type is string"
-	}
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
-	defer cancel()
-	_, err = c.refuser.Call(ctx, "", map[string]inference.Tensor{"tokens": tokens})
-	var refusal *inference.Error
-	if !errors.As(err, &refusal) || refusal.Code != "INVALID_ARGUMENT" || !strings.Contains(refusal.Message, cause) {
-		return errors.Join(fmt.Errorf("bad tokens of %v were not refused as such", tokens), err)
-	}
-	return nil
-}
-
 // callsAtOnce allows each caller one abandoned call beside the one that it waits for.
-func (*impatient) callsAtOnce() int { return 2 * callers }
+func (impatient) callsAtOnce() int { return 2 * callers }
 
-func (c *impatient) warmedUp() {
-	c.measuring = true
-	c.cancelled.Store(0)
-	c.expired.Store(0)
+func (c impatient) warmedUp() {
+	for _, s := range c {
+		s.cancelled.Store(0)
+		s.expired.Store(0)
+		s.failed.Store(0)
+	}
 }
 
-func (c *impatient) finish(t *testing.T) {
+func (c impatient) finish(t *testing.T) {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		cancelled, expired, failed := c[name].cancelled.Load(), c[name].expired.Load(), c[name].failed.Load()
+		fmt.Printf("%s: %d calls cancelled, %d out of time and %d failed\n", name, cancelled, expired, failed)
+		require.Positive(t, min(cancelled, expired, failed), name)
+		if strings.HasSuffix(name, batched) {
+			batches := c[name].lasting.Stats().Batches
+			fmt.Println("batches by their rows:", batches)
+			require.Greater(t, len(batches), 1, "no calls were joined")
+		}
+	}
 	var collector debug.GCStats
 	debug.ReadGCStats(&collector)
-	fmt.Printf("%d calls cancelled and %d past their deadline; %d collections since the start\n",
-		c.cancelled.Load(), c.expired.Load(), collector.NumGC)
-	require.Positive(t, c.cancelled.Load())
-	require.Positive(t, c.expired.Load())
+	fmt.Printf("%d collections since the start\n", collector.NumGC)
 }

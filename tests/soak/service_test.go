@@ -18,8 +18,6 @@ const callers = 64
 // client is a way to load and call models.
 type client interface {
 	load(fixture string) (model, error)
-	// badRequest returns an error unless its request is refused for the right cause.
-	badRequest(i int) error
 	// callsAtOnce is how many of its calls may be inside TensorFlow at a time.
 	callsAtOnce() int
 	// warmedUp is called when the measuring starts.
@@ -28,8 +26,14 @@ type client interface {
 	finish(t *testing.T)
 }
 
-// model is a loaded fixture. Its check calls it and compares the answer.
-type model struct{ check, close func() error }
+// model is a loaded fixture.
+type model struct {
+	// check calls it and compares the answer.
+	check func() error
+	// fail returns an error unless its bad requests are refused for the right cause. It is told how many came before.
+	fail  func(i int) error
+	close func() error
+}
 
 // workload is what a service runs.
 type workload struct {
@@ -41,14 +45,24 @@ type workload struct {
 	hasTokenizers bool
 }
 
-var addonsModels = map[string]int64{"mish": 1, "transformer": 2, "beam_search": 1, "control_flow": 5}
+var (
+	addonsModels = map[string]int64{"mish": 1, "transformer": 2, "beam_search": 1, "control_flow": 5}
+	tokenizers   = map[string]int64{"bert_tokenizer": 4, "fast_wordpiece": 1, "sentence_piece": 2}
+)
+
+func allModels() map[string]int64 {
+	all := maps.Clone(addonsModels)
+	maps.Copy(all, tokenizers)
+	all["transformer"+batched] = all["transformer"]
+	return all
+}
 
 var workloads = []workload{
 	{"native", newBinding, loader.Native, addonsModels, false},
 	{"fallback", newBinding, loader.Fallback, addonsModels, false},
-	{"tokenizers", newBinding, loader.Native, map[string]int64{"bert_tokenizer": 4, "fast_wordpiece": 1, "sentence_piece": 2}, true},
+	{"tokenizers", newBinding, loader.Native, tokenizers, true},
 	// On the fallback, an abandoned call has Go code and inner sessions still running.
-	{"inference", newImpatient, loader.Fallback, map[string]int64{"transformer": 2, "control_flow": 5, "bert_tokenizer": 4, "sentence_piece": 2}, true},
+	{"inference", newImpatient, loader.Fallback, allModels(), true},
 }
 
 // service runs a workload.
@@ -96,8 +110,8 @@ func (s *service) round(calls, loads int) error {
 // request makes every eleventh request a bad one.
 func (s *service) request(i int) error {
 	if i%11 == 0 {
-		s.refusals.Add(1)
-		return s.badRequest(i)
+		count := int(s.refusals.Add(1))
+		return s.models[count%len(s.models)].fail(count)
 	}
 	i %= len(s.models)
 	s.calls.Add(s.opCalls[s.names[i]])

@@ -21,6 +21,9 @@ import (
 // The work comes in equal rounds, with a measurement after each.
 const rounds = 10
 
+// plainMalloc turns off malloc's per-thread caches and arenas.
+const plainMalloc = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"
+
 // form is the size of a soak.
 type form struct {
 	// calls and loads are per round.
@@ -37,7 +40,7 @@ func chosenForm(w workload) form {
 	f := form{calls: 100_000, loads: 100, warmUpRounds: 4, cHeapGrowth: 4096, timeLimit: "45m"}
 	if testing.Short() {
 		f.calls, f.loads, f.cHeapGrowth, f.timeLimit = 2_000, 2, 512, "4m"
-		f.malloc = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"
+		f.malloc = plainMalloc
 	} else if w.hasTokenizers {
 		f.warmUpRounds = 20
 	}
