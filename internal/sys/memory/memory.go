@@ -1,16 +1,14 @@
 // Package memory makes allocations whose size a request chooses. Go cannot recover from an allocation that fails, and a
 // container that passes its limit is killed, so a large one is refused unless the process has room for it.
 //
-// Nothing is reserved, so nothing needs releasing. Large allocations are made one at a time, and each is in the
-// kernel's accounts before the next one is measured against them.
+// Nothing needs releasing, and nothing is locked: the kernel's accounts say what is used, and a promise covers each
+// allocation until it shows in them.
 package memory
 
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
-	"sync"
 	"unsafe"
 )
 
@@ -27,28 +25,33 @@ var (
 	ErrExhausted = errors.New("too little memory is free")
 )
 
-var allocating sync.Mutex
-
 // Admit calls allocate if there is room for it to take so many bytes. It must write to all that it allocates, in Go or
-// in C, and must not call this package.
+// in C. As much again must be free, since Go lets its garbage grow with what it holds.
 func Admit(bytes int, allocate func()) error {
 	if bytes < small {
 		allocate()
 		return nil
 	}
-	allocating.Lock()
-	defer allocating.Unlock()
-	system := os.DirFS("/")
-	if int64(bytes) > room(system, measureHeap()) {
+	size := int64(bytes)
+	if most := addressRoom(system, measureHeap()); size > most {
 		debug.FreeOSMemory()
-		if free := room(system, measureHeap()); int64(bytes) > free {
-			return fmt.Errorf("%w: the call needs %d MiB more, and may take %d; send less at a time, or give the process more memory",
-				ErrExhausted, bytes>>20, max(free, 0)>>20)
+		if most = addressRoom(system, measureHeap()); size > most {
+			return exhausted(size, most)
 		}
 	}
+	if r, ok := promise(size, size); !ok {
+		return exhausted(size, min(r.left/2, r.left-r.reserve(size)))
+	}
+	defer ledger.kept.Add(size)
 	allocate()
 	return nil
 }
+
+func exhausted(bytes, most int64) error {
+	return fmt.Errorf("%w: the call needs %d MiB more, and may take %d; %s", ErrExhausted, bytes>>20, max(most, 0)>>20, remedy)
+}
+
+const remedy = "send less at a time, or give the process more memory"
 
 // Grow is slices.Grow, with an error in place of an allocation that is too large. On an error it returns s.
 func Grow[S ~[]E, E any](s S, n int) (S, error) {

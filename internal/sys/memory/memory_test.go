@@ -1,7 +1,9 @@
 package memory
 
 import (
+	"errors"
 	"math"
+	"runtime/debug"
 	"testing"
 	"testing/fstest"
 
@@ -9,47 +11,79 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestRoom(t *testing.T) {
-	const mib = 1 << 20
-	const noLimits = "Max data size   unlimited   unlimited  bytes\nMax address space   unlimited  unlimited  bytes\n"
+const mib = 1 << 20
+
+func files(texts map[string]string) fstest.MapFS {
+	system := fstest.MapFS{}
+	for file, text := range texts {
+		system[file] = &fstest.MapFile{Data: []byte(text)}
+	}
+	return system
+}
+
+func TestBounds(t *testing.T) {
+	const machine = "MemTotal: 4096 kB\nMemFree: 1 kB\nMemAvailable:  1024 kB\nCommitLimit: 2048 kB\nCommitted_AS: 2047 kB\n"
 	for name, c := range map[string]struct {
 		files map[string]string
-		heap  goHeap
-		want  int64
+		want  bounds
 	}{
-		"no files": {want: math.MaxInt64 / 2},
-		"the machine": {want: 512 * mib, files: map[string]string{
-			"proc/meminfo": "MemFree: 1 kB\nMemAvailable:  1048576 kB\nCommitLimit: 9 kB\n", "proc/self/limits": noLimits,
+		"no files":    {want: bounds{unlimited, unlimited, unlimited}},
+		"the machine": {want: bounds{4 * mib, mib, 4 * mib}, files: map[string]string{"proc/meminfo": machine}},
+		"swap": {want: bounds{6 * mib, 2 * mib, 4 * mib}, files: map[string]string{
+			"proc/meminfo": machine + "SwapTotal: 2048 kB\nSwapFree: 1024 kB\n",
 		}},
-		"no overcommit": {want: 1 * mib, files: map[string]string{
-			"proc/meminfo":                  "MemAvailable: 1048576 kB\nCommitLimit: 4096 kB\nCommitted_AS: 2048 kB\n",
-			"proc/sys/vm/overcommit_memory": "2\n",
+		"no overcommit": {want: bounds{2 * mib, 1024, 4 * mib}, files: map[string]string{
+			"proc/meminfo": machine, "proc/sys/vm/overcommit_memory": "2\n",
 		}},
-		"a parent cgroup": {want: 350, files: map[string]string{
+		"a parent cgroup, whose caches are free but whose shared memory is not": {want: bounds{1000, 710, 4 * mib}, files: map[string]string{
+			"proc/meminfo":                     machine,
 			"proc/self/cgroup":                 "0::/pod/app\n",
 			"sys/fs/cgroup/pod/app/memory.max": "max\n",
 			"sys/fs/cgroup/pod/memory.max":     "1000\n",
 			"sys/fs/cgroup/pod/memory.current": "400\n",
-			"sys/fs/cgroup/pod/memory.stat":    "active_file 7\ninactive_file 100\n",
+			"sys/fs/cgroup/pod/memory.stat":    "file 157\nshmem 50\ninactive_file 100\nactive_file 7\nslab_reclaimable 3\n",
 		}},
-		"a container on cgroups version 1": {want: 300, files: map[string]string{
+		"a crowded parent of a small cgroup": {want: bounds{500, 100, unlimited}, files: map[string]string{
+			"proc/self/cgroup":                 "0::/app\n",
+			"sys/fs/cgroup/app/memory.max":     "500\n",
+			"sys/fs/cgroup/app/memory.current": "200\n",
+			"sys/fs/cgroup/memory.max":         "1000\n",
+			"sys/fs/cgroup/memory.current":     "900\n",
+		}},
+		"a container on cgroups version 1": {want: bounds{1000, 900, unlimited}, files: map[string]string{
 			"proc/self/cgroup":                           "3:cpu,cpuacct:/docker/a\n2:memory:/docker/a\n",
 			"sys/fs/cgroup/memory/memory.limit_in_bytes": "1000\n",
-			"sys/fs/cgroup/memory/memory.usage_in_bytes": "400\n",
+			"sys/fs/cgroup/memory/memory.usage_in_bytes": "990\n",
+			"sys/fs/cgroup/memory/memory.stat":           "active_file 1\ntotal_shmem 20\ntotal_inactive_file 90\ntotal_active_file 800\n",
 		}},
-		"ulimit -v": {want: 160 * mib, files: map[string]string{
-			"proc/self/limits": "Max address space   1073741824  unlimited  bytes\n", "proc/self/status": "VmSize:\t  524288 kB\n",
-		}},
-		"ulimit -d, beside a large heap": {heap: goHeap{used: 640 * mib, idle: 90 * mib}, want: 60 * mib, files: map[string]string{
-			"proc/self/limits": "Max data size   1073741824  unlimited  bytes\n", "proc/self/status": "VmData:\t  524288 kB\n",
+		"no limit on cgroups version 1": {want: bounds{unlimited, unlimited, unlimited}, files: map[string]string{
+			"proc/self/cgroup": "2:memory:/\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
 		}},
 	} {
-		system := fstest.MapFS{}
-		for file, text := range c.files {
-			system[file] = &fstest.MapFile{Data: []byte(text)}
-		}
-		assert.Equal(t, c.want, room(system, c.heap), name)
+		assert.Equal(t, c.want, readBounds(files(c.files)), name)
 	}
+}
+
+func TestAddressRoom(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits, status string
+		heap           goHeap
+		want           int64
+	}{
+		"no limits": {limits: "Max data size   unlimited   unlimited  bytes\n", want: unlimited},
+		"ulimit -v": {limits: "Max address space   1073741824  unlimited  bytes\n", status: "VmSize:\t  524288 kB\n", want: 160 * mib},
+		"ulimit -d, beside a large heap": {
+			limits: "Max data size   1073741824  unlimited  bytes\n", status: "VmData:\t  524288 kB\n",
+			heap: goHeap{used: 640 * mib, idle: 90 * mib}, want: 60 * mib,
+		},
+	} {
+		assert.Equal(t, c.want, addressRoom(files(map[string]string{"proc/self/limits": c.limits, "proc/self/status": c.status}), c.heap), name)
+	}
+}
+
+func TestOwnPagesLeaveOutFiles(t *testing.T) {
+	assert.EqualValues(t, 70, ownPages("900 100 30 5 0 400 0\n"))
+	assert.Zero(t, ownPages(""))
 }
 
 func TestGrowKeepsTheElements(t *testing.T) {
@@ -71,4 +105,20 @@ func TestGrowRefusesMoreThanAResult(t *testing.T) {
 
 func TestAdmitRefusesMoreThanTheMachineHas(t *testing.T) {
 	require.ErrorIs(t, Admit(1<<50, func() { t.Error("it allocated") }), ErrExhausted)
+}
+
+func TestLargeAllocationsOverlap(t *testing.T) {
+	inner := errors.New("it did not run")
+	require.NoError(t, Admit(small, func() { inner = Admit(small, func() {}) }))
+	require.NoError(t, inner)
+}
+
+func TestRoomIsPromisedOnlyOnce(t *testing.T) {
+	debug.FreeOSMemory()
+	SetLimit(resident() + 1000*mib)
+	defer SetLimit(0)
+	require.NoError(t, Admit(400*mib, func() {
+		assert.ErrorIs(t, Admit(400*mib, func() { t.Error("it allocated") }), ErrExhausted)
+	}))
+	require.NoError(t, Admit(400*mib, func() {}))
 }

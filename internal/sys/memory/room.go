@@ -9,11 +9,24 @@ import (
 	"strings"
 )
 
-// room returns the most bytes that one allocation may take: half of what is left under the tightest limit, so that the
-// rest of the service can go on. It reads Linux's files under system, and finds no limit where they are missing.
-func room(system fs.FS, heap goHeap) int64 {
-	return min(machineRoom(system)/2, cgroupRoom(system)/2, addressRoom(system, heap))
+// bounds are the limits on the process, in bytes.
+type bounds struct {
+	// limit is the lowest of the limits, and left the least that is left under any.
+	limit, left int64
+	// machine is all the memory that the machine has.
+	machine int64
 }
+
+// within returns the bounds with one more limit, of which so much is used.
+func (b bounds) within(limit, used int64) bounds {
+	return bounds{min(b.limit, limit), min(b.left, limit-used), b.machine}
+}
+
+// unlimited leaves room for sums.
+const unlimited = math.MaxInt64 / 8
+
+// readBounds reads Linux's files under system, and finds no limit where they are missing.
+func readBounds(system fs.FS) bounds { return withinCgroups(system, machineBounds(system)) }
 
 // goHeap is the bytes that Go has mapped for objects. It never unmaps them.
 type goHeap struct{ used, idle int64 }
@@ -25,32 +38,32 @@ func measureHeap() goHeap {
 	return goHeap{int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() + samples[2].Value.Uint64())}
 }
 
-const unlimited = math.MaxInt64
-
-func machineRoom(system fs.FS) int64 {
+func machineBounds(system fs.FS) bounds {
 	info := readFile(system, "proc/meminfo")
-	left := int64(unlimited)
+	b := bounds{unlimited, unlimited, unlimited}
 	if available, ok := info.number("MemAvailable:"); ok {
-		left = available << 10
+		b.machine = info.sum("MemTotal:") << 10
+		b.limit, b.left = info.sum("MemTotal:", "SwapTotal:")<<10, (available+info.sum("SwapFree:"))<<10
 	}
 	const neverOvercommit = 2
 	if mode, _ := readFile(system, "proc/sys/vm/overcommit_memory").number(""); mode == neverOvercommit {
-		limit, _ := info.number("CommitLimit:")
-		committed, _ := info.number("Committed_AS:")
-		left = min(left, (limit-committed)<<10)
+		b = b.within(info.sum("CommitLimit:")<<10, info.sum("Committed_AS:")<<10)
 	}
-	return left
+	return b
 }
 
-// cgroupVersions says where each version of cgroups keeps its accounts.
-var cgroupVersions = map[string]struct{ mount, limit, usage, reclaimable string }{
-	"":       {"sys/fs/cgroup", "memory.max", "memory.current", "inactive_file "},
-	"memory": {"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "},
+// cgroupVersions says where each version of cgroups keeps its accounts. The usage includes caches, which the kernel
+// drops before it kills anything. Shared memory and tmpfs are not among those.
+var cgroupVersions = map[string]struct {
+	mount, limit, usage string
+	caches              []string
+}{
+	"":       {"sys/fs/cgroup", "memory.max", "memory.current", []string{"active_file ", "inactive_file ", "slab_reclaimable "}},
+	"memory": {"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", []string{"total_active_file ", "total_inactive_file "}},
 }
 
-// cgroupRoom takes the process's group and all above it. In a container, the mount's root may be the only one there.
-func cgroupRoom(system fs.FS) int64 {
-	left := int64(unlimited)
+// withinCgroups takes the process's group and all above it. In a container, the mount's root may be the only one there.
+func withinCgroups(system fs.FS, b bounds) bounds {
 	for line := range strings.Lines(string(readFile(system, "proc/self/cgroup"))) {
 		_, membership, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controller, group, _ := strings.Cut(membership, ":")
@@ -59,18 +72,19 @@ func cgroupRoom(system fs.FS) int64 {
 			continue
 		}
 		for dir := path.Join(files.mount, group); strings.HasPrefix(dir, files.mount); dir = path.Dir(dir) {
-			if limit, ok := readFile(system, path.Join(dir, files.limit)).number(""); ok {
-				usage, _ := readFile(system, path.Join(dir, files.usage)).number("")
-				reclaimable, _ := readFile(system, path.Join(dir, "memory.stat")).number(files.reclaimable)
-				left = min(left, limit-max(usage-reclaimable, 0))
+			if limit, ok := readFile(system, path.Join(dir, files.limit)).number(""); ok && limit < unlimited {
+				usage := readFile(system, path.Join(dir, files.usage)).sum("")
+				caches := readFile(system, path.Join(dir, "memory.stat")).sum(files.caches...)
+				b = b.within(limit, max(usage-caches, 0))
 			}
 		}
 	}
-	return left
+	return b
 }
 
-// addressRoom applies ulimit -v and -d. Go's idle heap may be in scraps, and is of no use to C, so an allocation must
-// fit beside it. Since that heap never shrinks, it is kept from the last third of the addresses.
+// addressRoom returns the most that one allocation may take under ulimit -v and -d. Go's idle heap may be in scraps, and
+// is of no use to C, so an allocation must fit beside it. Since that heap never shrinks, it is kept from the last third
+// of the addresses.
 func addressRoom(system fs.FS, heap goHeap) int64 {
 	// Go reserves addresses 64 MiB at a time, aligned, and so does each of malloc's arenas.
 	const rounding = 192 << 20
@@ -105,4 +119,20 @@ func (a accounts) number(label string) (int64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// ownPages reads /proc/self/statm, whose second and third numbers are the resident pages and those of them in files.
+func ownPages(statm string) int64 {
+	_, resident, _ := strings.Cut(statm, " ")
+	_, files, _ := strings.Cut(resident, " ")
+	return accounts(resident).sum("") - accounts(files).sum("")
+}
+
+// sum adds up the numbers after labels, of which any may be missing.
+func (a accounts) sum(labels ...string) (total int64) {
+	for _, label := range labels {
+		n, _ := a.number(label)
+		total += n
+	}
+	return total
 }

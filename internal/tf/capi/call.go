@@ -100,11 +100,7 @@ func (call *Call) setOutput(i int32, t tensor.Tensor) error {
 	if want := call.ports().outputs[i]; t.Type != want {
 		return fmt.Errorf("the kernel gave %s, not %s", tensor.TypeName(t.Type), tensor.TypeName(want))
 	}
-	// Strings that share their bytes in Go each get a copy, and TensorFlow does not check that malloc made it.
-	size := byteSize(t)
-	for _, text := range t.Strings {
-		size += heapBytes(text)
-	}
+	size := byteSize(t) + stringBytes(t)
 	if size > memory.MaxResult {
 		return memory.ErrTooLarge
 	}

@@ -110,15 +110,20 @@ func linkedRuntime() string {
 	return linker.FileAt(address)
 }
 
+// symbol returns the address of one of the runtime's symbols, or 0.
+func (rt *Runtime) symbol(name string) uintptr {
+	if address := linker.Global.Symbol(name); address != 0 {
+		return address
+	}
+	return rt.handle.Symbol(name)
+}
+
 // bind fills a struct of functions or of their addresses, and returns the symbols that it could not find.
 func (rt *Runtime) bind(table any) (missing []string) {
 	fields := reflect.ValueOf(table).Elem()
 	for i := range fields.NumField() {
 		name := "TF_" + fields.Type().Field(i).Name
-		address := linker.Global.Symbol(name)
-		if address == 0 {
-			address = rt.handle.Symbol(name)
-		}
+		address := rt.symbol(name)
 		switch field := fields.Field(i); {
 		case address == 0:
 			missing = append(missing, name)

@@ -51,7 +51,7 @@ func Errorf(code Code, format string, args ...any) error {
 
 func (s cStatus) err() error {
 	if code := tf.GetCode(s); code != 0 {
-		return &Error{code, tf.Message(s)}
+		return explain(&Error{code, tf.Message(s)})
 	}
 	return nil
 }

@@ -15,6 +15,15 @@ import (
 
 func byteSize(t tensor.Tensor) int { return len(t.Data) + len(t.Strings)*tensor.StringBytes }
 
+// stringBytes returns what fill allocates besides. Strings that share their bytes in Go each get a copy, and TensorFlow
+// does not check that malloc made it.
+func stringBytes(t tensor.Tensor) (size int) {
+	for _, text := range t.Strings {
+		size += heapBytes(text)
+	}
+	return size
+}
+
 // strings returns the elements of a tensor of so many strings.
 func (c cTensor) strings(count int) []cString {
 	return unsafe.Slice((*cString)(tf.TensorData(c)), count)
@@ -62,17 +71,35 @@ func (c cTensor) fill(t tensor.Tensor) {
 	}
 }
 
+// allocateTensor returns an owned tensor with the type and shape of t, or 0 if there is no room for it.
+func allocateTensor(t tensor.Tensor) cTensor {
+	c := tf.AllocateTensor(int32(t.Type), t.Shape, int32(len(t.Shape)), byteSize(t))
+	// TF_AllocateTensor does not check its allocator's answer. The guard refuses no small tensor.
+	if c != 0 && byteSize(t) >= unguarded && tf.TensorData(c) == nil {
+		tf.DeleteTensor(c)
+		return 0
+	}
+	return c
+}
+
 // newFeed copies a tensor into C memory. The result is owned.
 func newFeed(t tensor.Tensor) (cTensor, error) {
 	if err := t.Check(); err != nil {
 		return 0, err
 	}
-	c := tf.AllocateTensor(int32(t.Type), t.Shape, int32(len(t.Shape)), byteSize(t))
-	if c == 0 {
-		return 0, Errorf(ResourceExhausted, "cannot allocate a tensor of shape %v", t.Shape)
+	var c cTensor
+	onHeap := stringBytes(t)
+	err := memory.Admit(onHeap, func() {
+		if c = allocateTensor(t); c != 0 {
+			c.fill(t)
+		}
+	})
+	if err != nil {
+		return 0, err
+	} else if c == 0 {
+		return 0, fmt.Errorf("%w for an input of shape %v: %s", memory.ErrExhausted, t.Shape, memory.Advice())
 	}
-	c.fill(t)
-	if !slices.ContainsFunc(t.Strings, func(text string) bool { return heapBytes(text) > 0 }) {
+	if onHeap == 0 {
 		return c, nil
 	}
 	// TF_AllocateTensor's buffer is plain memory: nothing frees what its strings point to. Nor can

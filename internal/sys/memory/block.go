@@ -1,0 +1,52 @@
+package memory
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+)
+
+// Terms say how an allocator in C may go on until it next calls Take.
+type Terms struct {
+	// Credit is how many bytes it may allocate.
+	Credit int64
+	// Pool says whether they may come from a pool that keeps what is freed.
+	Pool bool
+}
+
+// Take returns a block of C memory from allocate, or nil if there is no room for it. allocate is told whether the block may
+// come from a pool.
+func Take(bytes uintptr, allocate func(pool bool) unsafe.Pointer) (unsafe.Pointer, Terms) {
+	size := int64(min(bytes, unlimited))
+	r, ok := promise(size, 0)
+	var block unsafe.Pointer
+	if ok {
+		block = allocate(r.mayPool() && size < r.large())
+		keep(block, size)
+		r.left -= size
+	}
+	return block, Terms{r.credit(), r.mayPool()}
+}
+
+// keep writes to each page of a promised block, so that the kernel counts it. The promise shrinks as it goes, or other
+// calls would find the block counted twice.
+func keep(block unsafe.Pointer, size int64) {
+	if block == nil {
+		ledger.kept.Add(size)
+		return
+	}
+	const piece = 1 << 20
+	page := int64(os.Getpagesize())
+	for start := int64(0); start < size; start += piece {
+		end := min(start+piece, size)
+		for i := start; i < end; i += page {
+			*(*byte)(unsafe.Add(block, i)) = 0
+		}
+		ledger.kept.Add(end - start)
+	}
+}
+
+// Advice words the limit and the remedy, for the error of a block that Take has refused.
+func Advice() string {
+	return fmt.Sprintf("the process is limited to %d MiB; %s", read().limit>>20, remedy)
+}

@@ -1,0 +1,116 @@
+package memory
+
+import (
+	"os"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var system = os.DirFS("/")
+
+// ledger is the process's account of its memory.
+var ledger struct {
+	// limit is from SetLimit, or 0.
+	limit  atomic.Int64
+	survey atomic.Pointer[survey]
+	// promised counts all the bytes that were ever granted, and kept those that the kernel's accounts have shown since.
+	promised, kept atomic.Int64
+	// least is the least that the process has held since it last loaded a model.
+	least atomic.Int64
+	// refusals counts the allocations that did not fit, but might at another time.
+	refusals atomic.Int64
+}
+
+// SetLimit bounds what the process itself may hold. The limits of the machine and the cgroups still apply.
+func SetLimit(bytes int64) { ledger.limit.Store(bytes) }
+
+// A survey is a reading of all the files, which takes 100 µs or more. While it is fresh, only the process's own memory is
+// read again.
+type survey struct {
+	reading
+	taken time.Time
+}
+
+const surveyLasts = 100 * time.Millisecond
+
+func takeSurvey() *survey {
+	before := resident()
+	b := readBounds(system)
+	// Other threads allocate and free meanwhile. The lower figure errs on the safe side.
+	s := &survey{reading{b, min(before, resident())}, time.Now()}
+	ledger.survey.Store(s)
+	return s
+}
+
+// read returns the state of memory now, without the promises.
+func read() reading {
+	s := ledger.survey.Load()
+	if s == nil || time.Since(s.taken) > surveyLasts {
+		s = takeSurvey()
+	}
+	r := reading{s.bounds, resident()}
+	r.left -= r.own - s.own
+	if limit := ledger.limit.Load(); limit > 0 {
+		r.bounds = r.within(limit, r.own)
+	}
+	if r.own < ledger.least.Load() {
+		ledger.least.Store(r.own)
+	}
+	return r
+}
+
+// promise grants so many bytes if they fit with so many to spare, and the caller then adds them to ledger.kept. It
+// returns the reading that decided.
+func promise(bytes, spare int64) (r reading, ok bool) {
+	for reclaimed := false; ; {
+		// In this order, a block that is being written may count twice, but cannot be missed.
+		kept, promised := ledger.kept.Load(), ledger.promised.Load()
+		r = read()
+		r.left -= promised - kept
+		switch {
+		case bytes > r.limit:
+			return r, false
+		case r.shortfall(bytes, spare) <= 0:
+			if ledger.promised.CompareAndSwap(promised, promised+bytes) {
+				return r, true
+			}
+		case reclaimed:
+			ledger.refusals.Add(1)
+			return r, false
+		default:
+			reclaim(r.shortfall(bytes, spare))
+			reclaimed = true
+		}
+	}
+}
+
+// reclaiming is held only while memory is short.
+var reclaiming struct {
+	sync.Mutex
+	releaseC func(probe int64)
+}
+
+// OnShortage names the function that gives C's idle memory back to the system. It may take probe bytes of unused
+// addresses from a pool while it does.
+func OnShortage(release func(probe int64)) {
+	reclaiming.Lock()
+	defer reclaiming.Unlock()
+	reclaiming.releaseC = release
+}
+
+// reclaim gives idle memory back to the system. It collects Go's garbage only if that is needed, and could be enough.
+func reclaim(wanted int64) {
+	before := read()
+	reclaiming.Lock()
+	if reclaiming.releaseC != nil {
+		reclaiming.releaseC(before.poolProbe())
+	}
+	reclaiming.Unlock()
+	wanted -= before.own - resident()
+	if heap := measureHeap(); wanted > 0 && heap.used+heap.idle >= wanted {
+		debug.FreeOSMemory()
+	}
+	takeSurvey()
+}

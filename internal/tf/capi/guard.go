@@ -1,0 +1,113 @@
+package capi
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/opbridge-go/opbridge/internal/sys/linker"
+	"github.com/opbridge-go/opbridge/internal/sys/memory"
+)
+
+// The guard stands in front of TensorFlow's allocator, and refuses a tensor that the process has no room for. TensorFlow
+// then fails that op with RESOURCE_EXHAUSTED. Its own limits would do so only after blocking all allocations for 10 s.
+//
+// Most tensors pass in a few instructions of assembly, on credit: see guard_amd64.s. When the credit runs out,
+// allocateMeasured reads how much memory is left, and renews it.
+var guard guardState
+
+type guardState struct {
+	// credit is how many more bytes may be allocated without measuring.
+	credit atomic.Int64
+	// onCredit is the function that allocates them: original or system.
+	onCredit atomic.Uintptr
+	// original is TensorFlow's AllocateRaw, and measured is allocateMeasured.
+	original, measured uintptr
+	// These are the C library's, and _Unwind_RaiseException.
+	memalign, bsearch, raise uintptr
+	// thrower is nil without oneDNN.
+	thrower *thrower
+	// refusedAt is the time of the last refusal.
+	refusedAt atomic.Pointer[time.Time]
+}
+
+// unguarded is the size under which a tensor is never refused. TensorFlow does not check all of those.
+const unguarded = 1 << 10
+
+// The addresses of the assembly's two functions, which it sets. They are 0 where it has not been written.
+var guardEntry, systemEntry uintptr
+
+var guarding sync.Once
+
+// GuardMemory makes TensorFlow's ops fail, from now on, if their tensors do not fit in memory. It does nothing if the user
+// has chosen an allocator or a limit in TensorFlow's own settings. It fixes TensorFlow's choice of an allocator, as
+// the first tensor would.
+func (rt *Runtime) GuardMemory() {
+	guarding.Do(func() {
+		cpu, ok := rt.cpuAllocator()
+		if !ok || guardEntry == 0 || userRules(os.Getenv, cpu.pooled) {
+			return
+		}
+		guard.original, guard.measured = cpu.allocateRaw, purego.NewCallback(allocateMeasured)
+		guard.memalign, guard.bsearch, guard.raise = rt.symbol("memalign"), rt.symbol("bsearch"), rt.symbol("_Unwind_RaiseException")
+		if cpu.pooled && guard.raise != 0 {
+			guard.thrower = rt.newThrower()
+		}
+		guard.onCredit.Store(guard.original)
+		memory.OnShortage(cpu.releaseIdle)
+		onceCallbacksRun(func() { cpu.replaceAllocateRaw(guardEntry) })
+	})
+}
+
+// userRules says whether TensorFlow's settings put another allocator in charge, or give this one a limit.
+// TF_CPU_BFC_MEM_LIMIT_IN_MB does nothing by itself, nor does TF_MKL_ALLOC_MAX_BYTES without oneDNN's pool.
+func userRules(getenv func(string) string, pooled bool) bool {
+	bfc := strings.ToLower(getenv("TF_CPU_ALLOCATOR_USE_BFC"))
+	return bfc == "1" || bfc == "true" || pooled && getenv("TF_MKL_ALLOC_MAX_BYTES") != ""
+}
+
+// onceCallbacksRun calls do as soon as TensorFlow's threads can call Go. Go holds them back until main starts, so a model
+// that is called in an init function would hang. A C thread of our own finds out when that is.
+func onceCallbacksRun(do func()) {
+	done := make(chan struct{})
+	start := purego.NewCallback(func(uintptr) uintptr {
+		do()
+		close(done)
+		return 0
+	})
+	var thread uintptr
+	if int32(invoke(linker.Global.Symbol("pthread_create"), uintptr(unsafe.Pointer(&thread)), 0, start, 0)) != 0 {
+		return // TensorFlow will not start its threads either
+	}
+	invoke(linker.Global.Symbol("pthread_detach"), thread)
+	select {
+	case <-done:
+	case <-time.After(100 * time.Millisecond): // main has yet to start
+	}
+}
+
+// allocateMeasured is AllocateRaw for when the credit has run out. With a refusal, it may give an exception to raise.
+func allocateMeasured(allocator, alignment, bytes uintptr, exception *uintptr) uintptr {
+	from := func(pool bool) uintptr {
+		if pool {
+			return guard.original
+		}
+		return systemEntry
+	}
+	block, terms := memory.Take(bytes, func(pool bool) unsafe.Pointer { return pointerAt(invoke(from(pool), allocator, alignment, bytes)) })
+	guard.onCredit.Store(from(terms.Pool))
+	guard.credit.Store(terms.Credit)
+	if block == nil {
+		now := time.Now()
+		guard.refusedAt.Store(&now)
+		if guard.thrower != nil {
+			*exception = guard.thrower.outOfMemory(bytes)
+		}
+	}
+	return uintptr(block)
+}
