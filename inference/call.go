@@ -49,7 +49,7 @@ func (m *Model) CallFor(ctx context.Context, signature string, inputs map[string
 	if err != nil {
 		return nil, err
 	}
-	if values, err = m.takeTurn(ctx, e, step, values); err != nil {
+	if values, err = m.runWithinMemory(ctx, e, step, values); err != nil {
 		return nil, err
 	}
 	named := make(map[string]Tensor, len(values))

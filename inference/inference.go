@@ -22,6 +22,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/sys/heap"
+	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -83,6 +84,8 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 		return nil, nil, err
 	}
 	defer heap.Loading()()
+	opts.guardMemory()
+	defer memory.Rebase()
 	core, session, err := opts.startSession(ctx, core, config)
 	if err != nil {
 		ownThreads.Add(-threads)

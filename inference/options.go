@@ -23,6 +23,10 @@ type Options struct {
 	MaxWaiting int
 	// Batching, if set, joins concurrent calls.
 	Batching *Batching
+	// MemoryLimit is the most bytes that the process may hold, not counting mapped files such as its code. A call or a
+	// load that would pass it fails with RESOURCE_EXHAUSTED. It holds for the whole process, until a load gives another.
+	// The limits of the container and the machine always apply.
+	MemoryLimit int64
 
 	// Threads is how many threads one op may use, in TensorFlow and in opbridge's kernels; 0 is one
 	// for each core. It holds for the whole process, and TensorFlow takes only its first session's.
@@ -62,6 +66,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("the option MaxRunning is %d: give 0 for automatic, or up to %d, since each call holds a thread", o.MaxRunning, maxThreads)
 	case o.MaxWaiting < 0:
 		return fmt.Errorf("the option MaxWaiting is %d: give 0 for the default, or more", o.MaxWaiting)
+	case o.MemoryLimit < 0:
+		return fmt.Errorf("the option MemoryLimit is %d: give 0 for the container's or the machine's, or a number of bytes", o.MemoryLimit)
 	case o.Batching != nil && o.Batching.MaxRows < 0:
 		return fmt.Errorf("the option Batching.MaxRows is %d: give 0 for the default, or more", o.Batching.MaxRows)
 	}

@@ -77,7 +77,9 @@ func promise(bytes, spare int64) (r reading, ok bool) {
 				return r, true
 			}
 		case reclaimed:
-			ledger.refusals.Add(1)
+			if bytes+r.reserve(bytes) <= r.limit-ledger.least.Load() {
+				ledger.refusals.Add(1)
+			}
 			return r, false
 		default:
 			reclaim(r.shortfall(bytes, spare))

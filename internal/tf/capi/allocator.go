@@ -5,9 +5,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"unsafe"
-
-	"github.com/opbridge-go/opbridge/internal/sys/linker"
-	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
 // allocator is TensorFlow's C++ object that allocates tensors on the CPU. The C API does not reach it, so this file
@@ -100,31 +97,4 @@ func (a allocator) replaceAllocateRaw(function uintptr) {
 	ownTable.functions[allocateSlot] = function
 	copy(ownTable.functions[allocateSlot+1:], a.variants)
 	atomic.StoreUintptr(a.object, uintptr(unsafe.Pointer(&ownTable.functions)))
-}
-
-// releaseIdle gives the memory that the allocator and malloc keep for later back to the system.
-func (a allocator) releaseIdle(probe int64) {
-	if a.pooled {
-		a.emptyPool(probe)
-	}
-	if trim := linker.Global.Symbol("malloc_trim"); trim != 0 {
-		invoke(trim, 0)
-	}
-}
-
-// emptyPool takes the pool's free blocks, discards their pages, and puts them back. The pool gives out its used memory
-// first, by and large, so it stops when it has met probe bytes that were not in use.
-func (a allocator) emptyPool(probe int64) {
-	const alignment, leastPooled = 64, 256 << 10
-	self, size := uintptr(unsafe.Pointer(a.object)), max(probe/128, leastPooled)
-	for probe > 0 {
-		block := invoke(a.allocateRaw, self, alignment, uintptr(size))
-		if block == 0 {
-			return
-		}
-		defer invoke(a.deallocateRaw, self, block) // not before the end, or the pool would give it out again
-		if !memory.Discard(pointerAt(block), int(size)) {
-			probe -= size
-		}
-	}
 }

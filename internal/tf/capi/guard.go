@@ -59,7 +59,7 @@ func (rt *Runtime) GuardMemory() {
 			guard.thrower = rt.newThrower()
 		}
 		guard.onCredit.Store(guard.original)
-		memory.OnShortage(cpu.releaseIdle)
+		memory.OnShortage((&idleMemory{allocator: cpu}).release)
 		onceCallbacksRun(func() { cpu.replaceAllocateRaw(guardEntry) })
 	})
 }
