@@ -1,6 +1,9 @@
 package prepare
 
-import "github.com/opbridge-go/opbridge/internal/sys/heap"
+import (
+	"github.com/opbridge-go/opbridge/internal/sys/heap"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
+)
 
 // largeModel is the size of files from which a model leaves enough in oneDNN's pool and in Go's heap to go after.
 const largeModel = 1 << 20
@@ -10,6 +13,7 @@ const largeModel = 1 << 20
 func (s *Session) free() {
 	heap.Release(s.Session.Close)
 	if size := s.source.size(); size >= largeModel {
+		capi.ReleasePool(size)
 		heap.ReleaseGarbage()
 	}
 }

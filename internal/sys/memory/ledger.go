@@ -102,6 +102,9 @@ func OnShortage(release func(probe int64)) {
 	reclaiming.releaseC = release
 }
 
+// PoolProbe returns the most bytes of unused addresses that may be taken from a pool, in the search for idle blocks.
+func PoolProbe() int64 { return read().poolProbe() }
+
 // reclaim gives idle memory back to the system. It collects Go's garbage only if that is needed, and could be enough.
 func reclaim(wanted int64) {
 	before := read()

@@ -59,6 +59,9 @@ func (rt *Runtime) GuardMemory() {
 			guard.thrower = rt.newThrower()
 		}
 		guard.onCredit.Store(guard.original)
+		vacated.Lock()
+		vacated.allocator = cpu
+		vacated.Unlock()
 		memory.OnShortage((&idleMemory{allocator: cpu}).release)
 		onceCallbacksRun(func() { cpu.replaceAllocateRaw(guardEntry) })
 	})

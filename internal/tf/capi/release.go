@@ -1,0 +1,23 @@
+package capi
+
+import (
+	"sync"
+
+	"github.com/opbridge-go/opbridge/internal/sys/memory"
+)
+
+// vacated is for the room that closed models leave in oneDNN's pool. Its blocks are small enough to fit where most weights were.
+var vacated = struct {
+	sync.Mutex
+	idleMemory
+}{idleMemory: idleMemory{size: 1 << 20, used: map[uintptr]bool{}}}
+
+// ReleasePool gives the idle pages of oneDNN's pool back to the system, after tensors of so many bytes were freed. It does
+// nothing unless GuardMemory has found that pool, and no limit of the user's on it.
+func ReleasePool(freed int64) {
+	vacated.Lock()
+	defer vacated.Unlock()
+	if vacated.pooled {
+		vacated.emptyPool(min(freed, memory.PoolProbe()))
+	}
+}
