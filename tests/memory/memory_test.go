@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,14 +19,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 // In MiB. A call of the legal size fits alone, but not twice.
 const limit, legal, huge = 320, 140, 3200
 
-func open(dir string) (*inference.Model, error) {
-	return inference.Load(context.Background(), dir, &inference.Options{MemoryLimit: limit << 20, MaxRunning: 8, SkipWarmUp: true})
+func open(dir string, options ...loader.Option) (*inference.Model, error) {
+	return inference.Load(context.Background(), dir, &inference.Options{
+		MemoryLimit: limit << 20, MaxRunning: 8, SkipWarmUp: true, Loader: options,
+	})
 }
 
 func load(t *testing.T) *inference.Model {
@@ -146,6 +150,21 @@ func TestAnInputMustFitInMemory(t *testing.T) {
 		require.NoError(t, err)
 		_, err = model.Call(t.Context(), "split", map[string]inference.Tensor{"text": texts})
 		requireExhausted(t, err, "strings")
+	})
+}
+
+func TestANativeKernelsScratchSpaceMustFitInMemory(t *testing.T) {
+	harness.Fresh(t, func() {
+		model, err := open("../calls/testdata/model", loader.WithMode(loader.Native), loader.WithLibraryPath(filepath.Dir(harness.Library(t))))
+		require.NoError(t, err)
+		defer model.Close()
+		// A pixel takes a byte of input, four of output, and four of scratch space.
+		const rows, width = 28 << 10, 1 << 10
+		image, err := inference.NewTensor(make([]uint8, rows*width), 1, rows, width, 1)
+		require.NoError(t, err)
+		_, err = model.Call(t.Context(), "distance", map[string]inference.Tensor{"x": image})
+		requireExhausted(t, err, "distance")
+		require.ErrorContains(t, err, "uint8 tensor")
 	})
 }
 

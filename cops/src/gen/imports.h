@@ -44,4 +44,5 @@
   each(TF_StepId) \
   each(TF_ExpectedOutputDataType) \
   each(TF_AllocateOutput) \
-  each(TF_ForwardInputOrAllocateOutput)
+  each(TF_ForwardInputOrAllocateOutput) \
+  each(TF_AllocateTemp)

@@ -107,6 +107,12 @@ TF_Tensor* TF_AllocateOutput(TF_OpKernelContext*, int index, TF_DataType, const 
 TF_Tensor* TF_ForwardInputOrAllocateOutput(TF_OpKernelContext*, const int* candidates,
                                            int candidate_count, int index, const int64_t* dims,
                                            int rank, int* forwarded, TF_Status*);
+struct TF_AllocatorAttributes {
+  size_t struct_size;
+  unsigned char on_host;
+};
+TF_Tensor* TF_AllocateTemp(TF_OpKernelContext*, TF_DataType, const int64_t* dims, int rank,
+                           TF_AllocatorAttributes*, TF_Status*);
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -10,6 +10,15 @@ constexpr size_t kAlignment = 64;
 // No machine maps more. Refusing early also keeps kernels' index arithmetic far from overflow.
 constexpr int64_t kMaxBytes = int64_t{1} << 47;
 
+// Scratch space of this size comes from TensorFlow's allocator, and so counts against its limit.
+constexpr int64_t kLargeScratch = 1 << 20;
+
+// The start of a block of scratch space.
+struct ScratchHeader {
+  void* previous;
+  TF_Tensor* owner;  // null if the block is malloc's
+};
+
 // The context keeps its tensors alive, so a handle can go at once. It must: TensorFlow reuses an
 // input's buffer only if nothing else refers to it.
 void* Release(TF_Tensor* tensor) {
@@ -58,8 +67,9 @@ Keyword Attrs::String(const char* name) {
 Context::~Context() {
   if (!ok()) TF_OpKernelContext_Failure(context_, status_);
   while (void* block = scratch_) {
-    scratch_ = *static_cast<void**>(block);
-    free(block);
+    const ScratchHeader header = *static_cast<ScratchHeader*>(block);
+    scratch_ = header.previous;
+    header.owner ? TF_DeleteTensor(header.owner) : free(block);
   }
 }
 
@@ -109,11 +119,18 @@ void* Context::NewScratch(size_t element_size, const Shape& shape) {
   const int64_t bytes = CheckedBytes(element_size, shape);
   if (!ok()) return nullptr;
   void* block;
-  if (posix_memalign(&block, kAlignment, kAlignment + bytes) != 0) {
+  TF_Tensor* owner = nullptr;
+  if (bytes >= kLargeScratch) {
+    const int64_t size = kAlignment + bytes;  // TensorFlow aligns its tensors as we do
+    TF_AllocatorAttributes on_host = {sizeof on_host, 1};
+    owner = TF_AllocateTemp(context_, TF_UINT8, &size, 1, &on_host, status_);
+    if (!ok()) return nullptr;
+    block = TF_TensorData(owner);
+  } else if (posix_memalign(&block, kAlignment, kAlignment + bytes) != 0) {
     Fail(TF_RESOURCE_EXHAUSTED, Message("out of memory for {} bytes of scratch space", bytes));
     return nullptr;
   }
-  *static_cast<void**>(block) = scratch_;
+  *static_cast<ScratchHeader*>(block) = {scratch_, owner};
   scratch_ = block;
   return static_cast<char*>(block) + kAlignment;
 }

@@ -95,7 +95,7 @@ class Context : public Errors {
   int64_t CheckedBytes(size_t element_size, const Shape& shape);
 
   TF_OpKernelContext* const context_;
-  void* scratch_ = nullptr;  // the newest block; each starts with a pointer to the one before
+  void* scratch_ = nullptr;  // the newest block; each starts with a ScratchHeader
 };
 
 }  // namespace opbridge

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "9631b94f75315d54"
+const SourceHash = "4cd732cfc35e74bd"

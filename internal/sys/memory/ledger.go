@@ -105,6 +105,9 @@ func OnShortage(release func(probe int64)) {
 // PoolProbe returns the most bytes of unused addresses that may be taken from a pool, in the search for idle blocks.
 func PoolProbe() int64 { return read().poolProbe() }
 
+// ReleaseIdle gives C's idle memory back to the system.
+func ReleaseIdle() { reclaim(0) }
+
 // reclaim gives idle memory back to the system. It collects Go's garbage only if that is needed, and could be enough.
 func reclaim(wanted int64) {
 	before := read()

@@ -27,10 +27,9 @@ var attempts sync.Map
 // An attempt is one run of a call.
 type attempt struct {
 	ended atomic.Bool
-	// Its rivals, which ran while something was refused, leave word here as they end: that one was refused itself, and
-	// how long the longest took.
-	rivalRefused atomic.Bool
-	longestRival atomic.Int64
+	// Its rivals, which ran while something was refused, leave word here as they end: how long the longest took, of those
+	// that were refused themselves and of the others.
+	refusedRival, otherRival atomic.Int64
 
 	// refused says that it lacked memory that it might get at another time.
 	refused bool
@@ -63,9 +62,9 @@ func Retry(ctx context.Context, repeatable bool, call func() (exhausted bool)) e
 		switch freed, err := a.awaitRoom(ctx); {
 		case err != nil:
 			return err
-		case freed || a.rivalRefused.Load():
-		case guesses < maxGuesses && time.Duration(a.longestRival.Load()) >= max(a.took/2, poll):
-			guesses++ // it ran long enough to fill much memory, and may have freed that before we looked
+		case freed || a.matchedBy(&a.refusedRival):
+		case guesses < maxGuesses && a.matchedBy(&a.otherRival):
+			guesses++
 		default:
 			return nil
 		}
@@ -86,16 +85,21 @@ func (a *attempt) run(call func() bool) {
 	}
 	a.refused, a.took = exhausted, time.Since(start)
 	for _, other := range a.others() {
+		longest := &other.otherRival
 		if exhausted {
-			other.rivalRefused.Store(true)
-		} else if int64(a.took) > other.longestRival.Load() {
-			other.longestRival.Store(int64(a.took))
+			longest = &other.refusedRival
 		}
+		longest.Store(max(longest.Load(), int64(a.took)))
 	}
 	if exhausted {
-		reclaim(0) // or what it took would stay in pools, out of the service's reach
+		ReleaseIdle() // or what it took would stay in pools, out of the service's reach
 		a.othersHeld = resident()
 	}
+}
+
+// matchedBy says whether a rival ran long enough to have filled a like share of memory. It may have freed that unseen.
+func (a *attempt) matchedBy(rival *atomic.Int64) bool {
+	return time.Duration(rival.Load()) >= max(a.took/2, poll)
 }
 
 func (a *attempt) others() (others []*attempt) {

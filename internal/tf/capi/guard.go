@@ -30,7 +30,8 @@ type guardState struct {
 	original, measured uintptr
 	// These are the C library's, and _Unwind_RaiseException.
 	memalign, bsearch, raise uintptr
-	// thrower is nil without oneDNN.
+	// pooled says that the allocator is oneDNN's. Otherwise thrower is nil.
+	pooled  bool
 	thrower *thrower
 	// refusedAt is the time of the last refusal.
 	refusedAt atomic.Pointer[time.Time]
@@ -55,7 +56,7 @@ func (rt *Runtime) GuardMemory() {
 		}
 		guard.original, guard.measured = cpu.allocateRaw, purego.NewCallback(allocateMeasured)
 		guard.memalign, guard.bsearch, guard.raise = rt.symbol("memalign"), rt.symbol("bsearch"), rt.symbol("_Unwind_RaiseException")
-		if cpu.pooled && guard.raise != 0 {
+		if guard.pooled = cpu.pooled; guard.pooled && guard.raise != 0 {
 			guard.thrower = rt.newThrower()
 		}
 		guard.onCredit.Store(guard.original)
@@ -103,8 +104,10 @@ func allocateMeasured(allocator, alignment, bytes uintptr, exception *uintptr) u
 		return systemEntry
 	}
 	block, terms := memory.Take(bytes, func(pool bool) unsafe.Pointer { return pointerAt(invoke(from(pool), allocator, alignment, bytes)) })
-	guard.onCredit.Store(from(terms.Pool))
 	guard.credit.Store(terms.Credit)
+	if was := guard.onCredit.Swap(from(terms.Pool)); guard.pooled && was == guard.original && !terms.Pool {
+		memory.ReleaseIdle() // memory is getting short, and the pool may be the cause
+	}
 	if block == nil {
 		now := time.Now()
 		guard.refusedAt.Store(&now)
