@@ -62,12 +62,16 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 	}
 	outputs, padded, err := b.runJoined(s, members)
 	if err == nil && len(members) > 1 {
-		err = b.checkNowAndThen(s, members, outputs, padded)
+		if err = b.checkNowAndThen(s, members, outputs, padded); err == nil {
+			err = b.redoApart(s, members, outputs)
+		}
 	}
 	switch {
 	case err == nil:
 		for i, m := range members {
-			m.finish(outputs[i], nil)
+			if outputs[i] != nil { // or else its caller has left
+				m.finish(outputs[i], nil)
+			}
 		}
 		return true
 	case len(members) == 1:

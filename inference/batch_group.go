@@ -15,7 +15,7 @@ const mostShared = 4096
 
 // offer lets a call join others, if it can.
 func (b *batcher) offer(ctx context.Context, call *queue.Call, s *step, inputs []tensor.Value) {
-	if b.stopped.Load() {
+	if b.stopped.Load() || len(b.apartOf(s)) == len(s.outputs) {
 		return
 	}
 	if count, group := b.group(s, inputs); count > 0 && count < b.maxRows {

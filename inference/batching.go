@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/opbridge-go/opbridge/abi"
@@ -42,15 +43,18 @@ func (b *Batching) maxRows() int {
 
 // batcher joins the calls of one signature.
 type batcher struct {
+	entry   *entry
 	maxRows int
 	pad     bool
-	// random says that a call's answers cannot be compared.
-	random bool
 	// plain and padded count the batches, to choose those to check.
 	plain, padded atomic.Int64
 	// stopped is set once its outputs are seen not to follow its rows, and report is then told why.
 	stopped atomic.Bool
 	report  func(why error)
+
+	// apart names the outputs that each call of a batch computes alone.
+	mu    sync.Mutex
+	apart []string
 
 	counters *counters
 }
@@ -70,24 +74,38 @@ func (m *Model) startBatching(ctx context.Context, opts *Options) error {
 		if e == nil {
 			return err
 		}
-		b := &batcher{maxRows: opts.Batching.maxRows(), pad: opts.Batching.Pad, random: e.effects.Random, counters: &m.counters}
-		b.report = func(why error) { m.warnUnbatched(context.WithoutCancel(ctx), settings.Logger, e.key, why) }
-		why := e.whyUnbatchable()
-		if why == nil {
-			why = b.try(ctx, e)
-		}
+		b, why := m.newBatcher(ctx, e, opts.Batching)
+		report := func(why error) { m.warnUnbatched(context.WithoutCancel(ctx), settings.Logger, e.key, why) }
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case why == nil:
-			e.batcher = b
+			b.report, e.batcher = report, b
 		case len(named) > 0:
 			return e.explain(capi.InvalidArgument, fmt.Errorf("the signature cannot be batched: %w; leave it out of Batching.Signatures", why))
 		default:
-			b.report(why)
+			report(why)
 		}
 	}
 	return nil
+}
+
+// newBatcher's error is why the signature cannot be batched.
+func (m *Model) newBatcher(ctx context.Context, e *entry, opts *Batching) (*batcher, error) {
+	if err := e.whyUnbatchable(); err != nil {
+		return nil, err
+	}
+	b := &batcher{entry: e, maxRows: opts.maxRows(), pad: opts.Pad, counters: &m.counters}
+	if !m.mayRehearse(e) {
+		return b, nil
+	}
+	// The trial is not counted, and may outlast the wait for it.
+	trial := &batcher{entry: e, pad: opts.Pad, counters: &counters{}}
+	if err := m.await(ctx, e.rehearsalLimit(), trial.try); errors.As(err, new(mixedRows)) {
+		return nil, err
+	}
+	b.apart = trial.apartOf(e.usual)
+	return b, nil
 }
 
 func (m *Model) warnUnbatched(ctx context.Context, logger *slog.Logger, key string, why error) {

@@ -45,6 +45,10 @@ type port struct {
 	signature.Value
 }
 
+func indexOf(ports []port, name string) int {
+	return slices.IndexFunc(ports, func(p port) bool { return p.name == name })
+}
+
 func newEntry(session *prepare.Session, key string, described savedmodel.Signature, targets []string) *entry {
 	def := session.Signatures[key]
 	e := &entry{key: key, described: described, effects: session.Effects(key), session: session, defaults: def.GetDefaults(), others: map[string]*step{}}
@@ -58,7 +62,7 @@ func newEntry(session *prepare.Session, key string, described savedmodel.Signatu
 	case len(def.GetOutputs())+len(targets) == 0:
 		err = errors.New("it has no output, and the model does not say what it runs: export it with an output")
 	case err == nil:
-		e.usual, err = e.newStep(e.inputs, e.outputs)
+		e.usual, err = e.newStep(nil, e.outputs)
 	}
 	if err != nil {
 		e.unusable = e.explain(capi.Unimplemented, err)
@@ -123,7 +127,7 @@ func (e *entry) bind(inputs map[string]Tensor, wanted ...string) (*step, []tenso
 func appendUnknown(problems []error, role string, names []string, ports []port) []error {
 	var unknown []string
 	for _, name := range names {
-		if !slices.ContainsFunc(ports, func(p port) bool { return p.name == name }) {
+		if indexOf(ports, name) < 0 {
 			unknown = append(unknown, fmt.Sprintf("%q", name))
 		}
 	}
@@ -157,7 +161,7 @@ func (e *entry) stepFor(omitted, wanted []string) (*step, error) {
 	} else if full {
 		outputs = e.outputs
 	}
-	s, err := e.newStep(slices.DeleteFunc(slices.Clone(e.inputs), func(p port) bool { return slices.Contains(omitted, p.name) }), outputs)
+	s, err := e.newStep(omitted, outputs)
 	if err == nil && !full {
 		e.others[key] = s
 	}

@@ -17,6 +17,7 @@ import (
 // step is a choice of a signature's inputs and outputs. It turns their values into TensorFlow's tensors, and back.
 type step struct {
 	inputs, outputs []port
+	omitted         []string
 	feeds, fetches  []string
 	// work is nil if every output is an input.
 	work *prepare.Step
@@ -24,8 +25,9 @@ type step struct {
 	timing *queue.Timing
 }
 
-func (e *entry) newStep(inputs, outputs []port) (s *step, err error) {
-	s = &step{inputs: inputs, outputs: outputs}
+func (e *entry) newStep(omitted []string, outputs []port) (s *step, err error) {
+	inputs := slices.DeleteFunc(slices.Clone(e.inputs), func(p port) bool { return slices.Contains(omitted, p.name) })
+	s = &step{inputs: inputs, outputs: outputs, omitted: omitted}
 	if !e.effects.Waits {
 		s.timing = &queue.Timing{Varies: e.effects.Loops}
 	}
@@ -42,7 +44,11 @@ func (e *entry) newStep(inputs, outputs []port) (s *step, err error) {
 			}
 		}
 	}
-	s.work, err = e.session.Step(e.key, s.feeds, s.fetches)
+	if len(outputs) < len(e.outputs) {
+		s.work, err = e.session.PartStep(e.key, s.feeds, s.fetches)
+	} else {
+		s.work, err = e.session.Step(e.key, s.feeds, s.fetches)
+	}
 	if len(s.fetches) == 0 && len(outputs) > 0 {
 		s.work = nil
 	}

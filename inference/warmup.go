@@ -108,14 +108,18 @@ func (m *Model) warmSignatures(ctx context.Context) {
 		if m.await(ctx, stepLimit, e.usual.plan) != nil || !m.mayRehearse(e) {
 			continue
 		}
-		limit := stepLimit
-		if e.effects.Loops {
-			limit = loopLimit
-		}
 		if inputs, ok := e.sample(0); ok {
-			_ = m.rehearse(ctx, limit, e, inputs) // a good model may refuse made-up inputs
+			_ = m.rehearse(ctx, e.rehearsalLimit(), e, inputs) // a good model may refuse made-up inputs
 		}
 	}
+}
+
+// rehearsalLimit is how long to wait for a signature on made-up inputs.
+func (e *entry) rehearsalLimit() time.Duration {
+	if e.effects.Loops {
+		return loopLimit
+	}
+	return stepLimit
 }
 
 // cannotRun reports whether a signature is known to fail.
@@ -127,7 +131,7 @@ func (m *Model) cannotRun(key string) bool {
 // mayRehearse reports whether running a signature leaves no trace. Drawing a random number would: it moves a seeded generator on.
 // And only of TensorFlow's ops and ours is it known what they do, and that they refuse a senseless input.
 func (m *Model) mayRehearse(e *entry) bool {
-	if e.effects.Changes != "" || e.effects.Random || e.effects.Waits || m.info.Report == nil {
+	if e.effects.Changes != "" || e.effects.Random || e.effects.Waits || e.effects.Gathers || m.info.Report == nil {
 		return false
 	}
 	return !m.session.Runs(e.key, func(op string) bool {

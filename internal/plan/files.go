@@ -20,6 +20,8 @@ type Model struct {
 	PatternPath bool
 	// HasAssets says that its graph is given the paths of files in its folder.
 	HasAssets bool
+	// SharesOutputs says that fetching one of a signature's outputs would compute others.
+	SharesOutputs bool
 	// Mends lists what package mend changes in it. The needs are those of the mended graph.
 	Mends []Rewrite
 	// Flaws lists what is wrong with it on any runtime.
@@ -74,4 +76,14 @@ func (p *planner) flaws() (faults []*fault) {
 		faults = append(faults, &fault{&flaw.Warning, entries})
 	}
 	return faults
+}
+
+// separateOutputs lets package inference skip the work for outputs that a call does not want.
+func (p *planner) separateOutputs() {
+	if model := p.request.Model; p.request.Stoppable && model != nil && model.SharesOutputs {
+		p.Passes.Separate = true
+		p.Rewrites = append(p.Rewrites, Rewrite{
+			Change: "gave each output a node of its own", Reason: "TensorFlow would compute all of them for a call that wants one", Optional: true,
+		})
+	}
 }

@@ -117,6 +117,7 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 	p.judge()
 	p.describe()
 	p.makeStoppable()
+	p.separateOutputs()
 	for _, warning := range slices.Concat(p.Warnings, p.Failures, p.Problems) {
 		warning.Runtime = facts.Version
 		warning.Message, warning.Remedy = escape.Line(warning.Message), escape.Line(warning.Remedy)

@@ -99,7 +99,7 @@ func survey(g *graph.Graph, frozen bool) *Source {
 		s.Survey.Mends, unset = mendState(g)
 		s.weights = weightsOf(g)
 	}
-	s.Survey.Needs = needs.Of(g)
+	s.Survey.Needs, s.Survey.SharesOutputs = needs.Of(g), len(signature.SharedOutputs(g)) > 0
 	s.Survey.Flaws = flawsOf(g, s.Survey.Signatures, unset)
 	s.Signatures = signature.Read(g, s.Survey.Signatures)
 	return s

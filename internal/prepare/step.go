@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/opbridge-go/opbridge/internal/model/signature"
@@ -22,6 +23,20 @@ func (s *Session) Step(key string, feeds, fetches []string) (*Step, error) {
 		err = step.StopBy(s.stops[key])
 	}
 	return &Step{step}, err
+}
+
+// PartStep is Step for only some of a signature's outputs. If it can, it skips the work that only the others need.
+func (s *Session) PartStep(key string, feeds, fetches []string) (*Step, error) {
+	// A change of state may hang on any output.
+	if s.effects[key].Changes == "" {
+		fetches = slices.Clone(fetches)
+		for i, name := range fetches {
+			if _, err := s.Session.Step(nil, []string{signature.Alone(name)}); err == nil {
+				fetches[i] = signature.Alone(name)
+			}
+		}
+	}
+	return s.Step(key, feeds, fetches)
 }
 
 // FedStep is a step with its inputs in C memory. It must be run exactly once, which frees them.

@@ -24,6 +24,7 @@ const (
 	Defaults  Name = "defaults"
 	Splice    Name = "splice"
 	StopFlag  Name = "stop flag"
+	Separate  Name = "separate outputs"
 )
 
 // Job is what the passes are to do. With the zero value they do nothing.
@@ -49,6 +50,8 @@ type Job struct {
 	KeepFaulty bool
 	// StopFlag has the signatures' loops check a flag, by which a caller can stop them.
 	StopFlag bool
+	// Separate lets a call fetch some of a signature's outputs without computing the others.
+	Separate bool
 }
 
 // Result is what the passes did.
@@ -88,6 +91,7 @@ var passes = []struct {
 	{ChainSiblings, fuses, fusing(fuse.ChainSiblings)},
 	{Splice, func(j *Job) bool { return len(j.Splice) > 0 }, splice},
 	{StopFlag, func(j *Job) bool { return j.StopFlag }, addStopFlag},
+	{Separate, func(j *Job) bool { return j.Separate }, separateOutputs},
 }
 
 // constraints says why. A test holds passes to it.
@@ -106,6 +110,7 @@ var constraints = []struct {
 	{FuseLayerNorm, FuseNeighbours, "layer norm takes on the residual before it"},
 	{FuseNeighbours, ChainSiblings, "a node that another waits for cannot be fused into a third"},
 	{ChainSiblings, Splice, "a composition keeps the error bounds of its op only as it is written"},
+	{Mend, Separate, "mending may add signatures"},
 	{Splice, StopFlag, "a composition may have a loop"},
 }
 

@@ -1,0 +1,35 @@
+package signature
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+)
+
+// TensorFlow 2 exports a signature as one call of a function, and fetching any output of a
+// call computes them all. Fetching an identity of that output computes only what it needs.
+
+// SharedOutputs returns the outputs that come from one call together with another of their signature's, in order.
+func SharedOutputs(g *graph.Graph) []*graph.Value {
+	shared := map[string]*graph.Value{}
+	for _, def := range g.Meta.GetSignatureDef() {
+		if len(def.GetOutputs()) < 2 {
+			continue
+		}
+		for _, name := range graph.TensorNames(def.GetOutputs()) {
+			if v := g.Main().Value(name); v != nil && v.Node().IsPlainCall() {
+				shared[name] = v
+			}
+		}
+	}
+	var values []*graph.Value
+	for _, name := range slices.Sorted(maps.Keys(shared)) {
+		values = append(values, shared[name])
+	}
+	return values
+}
+
+// Alone names the identity of a tensor, which a rewritten copy has for each of SharedOutputs.
+func Alone(tensor string) string { return "opbridge_alone/" + strings.ReplaceAll(tensor, ":", "/") }
