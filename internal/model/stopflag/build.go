@@ -66,6 +66,8 @@ func (b *builder) frameOf(node *graph.Node) *frame {
 func (b *builder) passFlag(node *graph.Node) {
 	passer := passers[node.Op()]
 	node.SetInputs(append(node.Inputs(), b.frameOf(node).flag())...)
+	// XLA cannot compile the check, and finds that out too late to do without.
+	node.SetAttr(mayCompile, tfpb.BoolAttr(false))
 	if passer.types != "" {
 		node.SetAttr(passer.types, tfpb.TypesAttr(append(slices.Clip(node.Attr(passer.types).GetList().GetType()), flagType)))
 	}
@@ -137,6 +139,6 @@ func checkOf(flag *graph.Value) graph.Spec {
 func onFlag(op string, inputs ...*graph.Value) graph.Spec {
 	return graph.Spec{
 		Name: flagName + "/" + op, Op: op, Inputs: inputs,
-		Attrs: map[string]*tfpb.AttrValue{"T": tfpb.TypeAttr(flagType), "_XlaCompile": tfpb.BoolAttr(false)},
+		Attrs: map[string]*tfpb.AttrValue{"T": tfpb.TypeAttr(flagType), mayCompile: tfpb.BoolAttr(false)},
 	}
 }

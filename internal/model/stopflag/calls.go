@@ -56,7 +56,7 @@ func findCalls(g *graph.Graph) *calls {
 		attrs := function.Function.GetAttr()
 		// TensorFlow pairs a gradient's arguments with the results of its forward function.
 		isGradient := attrs["forward_function_name"] != nil
-		c.groups[function] = &group{functions: []*graph.Body{function}, fixed: isGradient || c.compiled[function]}
+		c.groups[function] = &group{functions: []*graph.Body{function}, fixed: isGradient || c.compiled[function] || attrs[mayCompile].GetB()}
 		// Keras saves a recurrent layer twice, once for cuDNN.
 		if name := string(attrs["api_implements"].GetS()); name != "" && !isGradient {
 			if other := implementations[name]; other != nil {
@@ -132,7 +132,7 @@ func named(node *graph.Node, attr string) *graph.Body {
 func canPassFlag(node *graph.Node) bool {
 	passer, known := passers[node.Op()]
 	switch {
-	case isMarkedForXLA(node):
+	case isMarkedForXLA(node) || node.Attr(mayCompile).GetB():
 		return false
 	case passer.kind != carrying:
 		return known || node.IsPlainCall()
@@ -148,6 +148,9 @@ func canPassFlag(node *graph.Node) bool {
 func readsWholeList(use graph.Use) bool {
 	return use.Kind == graph.Read && use.Node.Input(use.Index).IsWholeList()
 }
+
+// mayCompile is the attribute that asks XLA to compile a node or a function if it can, or forbids that.
+const mayCompile = "_XlaCompile"
 
 // isMarkedForXLA reports whether xla.compile has claimed a node. It marks nodes, where jit_compile marks functions.
 func isMarkedForXLA(node *graph.Node) bool { return node.Attr("_xla_compile_id") != nil }
