@@ -93,6 +93,7 @@ func open(search func() ([]locate.Runtime, error)) (*Runtime, error) {
 	rt.bind(&tf.addresses) // the other tables have them all, and tell which are missing
 	rt.missing = map[Feature][]string{Sessions: sessions, GoKernels: append(rt.bind(&tf.kernels), sessions...)}
 	rt.Version = tf.Version()
+	abortedSteps = rt.findAbortedList()
 	process.runtime = rt
 	return rt, nil
 }

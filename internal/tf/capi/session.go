@@ -227,6 +227,7 @@ func (step *Step) run(inputs []cTensor, options, metadata *cBuffer, s cStatus) (
 	outputs := make([]cTensor, len(step.fetches))
 	tf.SessionRun(step.session.session, options, step.feeds, inputs, int32(len(inputs)),
 		step.fetches, outputs, int32(len(outputs)), step.targets, int32(len(step.targets)), metadata, s)
+	abortedSteps.release()
 	if err := s.err(); err != nil {
 		deleteAll(outputs)
 		return nil, err
