@@ -23,7 +23,8 @@ type Session struct {
 	source  *Source
 	effects map[string]signature.Effects
 	// stops holds, by signature, what can stop its steps.
-	stops map[string]capi.Stop
+	stops   map[string]capi.Stop
+	waiters *waiters
 
 	// One of these is what it was loaded from. That stays open, since the graph knows its assets by their paths there.
 	files *snapshot.View
@@ -83,7 +84,7 @@ func (m *Model) Load(ctx context.Context, config *tfpb.ConfigProto) (*Session, e
 	if missing := tf.Lacks(capi.Sessions); missing != nil {
 		return nil, fmt.Errorf("TensorFlow %s lacks %s: use 2.8 or later", tf.Version, missing[0])
 	}
-	session := &Session{source: m.Source, effects: m.Survey.Effects(tf.OpDef)}
+	session := &Session{source: m.Source, effects: m.Survey.Effects(tf.OpDef), waiters: newWaiters()}
 	session.stops = stopsOf(m.Survey.Needs, session.effects, m.flag)
 	if m.copy != nil {
 		err = session.loadCopy(tf, m, config)

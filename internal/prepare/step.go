@@ -14,7 +14,11 @@ import (
 func (s *Session) Effects(key string) signature.Effects { return s.effects[key] }
 
 // Step is one way to call a signature, which a context can stop.
-type Step struct{ step *capi.Step }
+type Step struct {
+	step *capi.Step
+	// waiters is nil unless it may wait.
+	waiters *waiters
+}
 
 // Step looks up the tensors to feed and to fetch for a signature. It also runs the signature's targets.
 func (s *Session) Step(key string, feeds, fetches []string) (*Step, error) {
@@ -22,7 +26,10 @@ func (s *Session) Step(key string, feeds, fetches []string) (*Step, error) {
 	if err == nil {
 		err = step.StopBy(s.stops[key])
 	}
-	return &Step{step}, err
+	if s.effects[key].Waits {
+		return &Step{step, s.waiters}, err
+	}
+	return &Step{step: step}, err
 }
 
 // PartStep is Step for only some of a signature's outputs. If it can, it skips the work that only the others need.
@@ -40,17 +47,20 @@ func (s *Session) PartStep(key string, feeds, fetches []string) (*Step, error) {
 }
 
 // FedStep is a step with its inputs in C memory. It must be run exactly once, which frees them.
-type FedStep struct{ fed capi.FedStep }
+type FedStep struct {
+	fed     capi.FedStep
+	waiters *waiters
+}
 
 // Feed copies the inputs, so that the step can outlast them.
 func (s *Step) Feed(inputs []tensor.Tensor) (FedStep, error) {
 	fed, err := s.step.Feed(inputs)
-	return FedStep{fed}, err
+	return FedStep{fed, s.waiters}, err
 }
 
 // Run returns copies of the fetched tensors. When the context ends, it stops what work it can, and returns the context's error.
 func (f FedStep) Run(ctx context.Context) ([]tensor.Tensor, error) {
-	fetched, err := f.fed.Run(ctx)
+	fetched, err := f.waiters.run(ctx, f.fed)
 	if err == nil {
 		return fetched, nil
 	}

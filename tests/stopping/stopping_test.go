@@ -116,6 +116,12 @@ func TestEveryKindOfLoopStopsWithItsContext(t *testing.T) {
 	requireCancellingStops(t, functions(), "forever")
 }
 
+func TestLoopsStopThoughXLAClustersWhatItCan(t *testing.T) {
+	harness.Fresh(t, func() { requireLoopsStop(t, functions(), "while", "case", "not_lowered") }, func() string {
+		return "TF_XLA_FLAGS=--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit --tf_xla_min_cluster_size=1"
+	})
+}
+
 func TestALoopInABranchThatIsNotTakenStaysOut(t *testing.T) {
 	requireAnswer(t, functions(), "branch", -1, -1)
 	tf1 := load(t, tf1Dir, nil)
@@ -150,6 +156,22 @@ func TestADeadlineStopsWhatTheFlagCannotReach(t *testing.T) {
 	requireAnswer(t, functions(), "take", 0, 5)
 
 	requireDeadlineStops(t, load(t, tf1Dir, &inference.Options{SkipPrepare: true}), "while")
+}
+
+func TestWaitsExpireBehindOneThatGoesOn(t *testing.T) {
+	taken := make(chan int32)
+	go func() { taken <- must(call(t.Context(), functions(), "take", 0)) }()
+	awaitSteps(t, 1, "take")
+	// Enough of them for some to get a thread that another has had.
+	for range 20 {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+		_, err := call(ctx, functions(), "take", 0)
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		awaitSteps(t, 1, "take")
+	}
+	requireAnswer(t, functions(), "put", 5, 5)
+	require.EqualValues(t, 5, <-taken)
 }
 
 func TestADeadlineStopsALoopWhereNoCopyCanBeWritten(t *testing.T) {
