@@ -33,7 +33,7 @@ type survey struct {
 	taken time.Time
 }
 
-const surveyLasts = 100 * time.Millisecond
+const surveyLasts = time.Second
 
 func takeSurvey() *survey {
 	before := resident()
@@ -64,6 +64,9 @@ func read() reading {
 // promise grants so many bytes if they fit with so many to spare, and the caller then adds them to ledger.kept. It
 // returns the reading that decided.
 func promise(bytes, spare int64) (r reading, ok bool) {
+	if s := ledger.survey.Load(); s != nil && bytes >= s.margin() {
+		takeSurvey() // other processes may have grown
+	}
 	for reclaimed := false; ; {
 		// In this order, a block that is being written may count twice, but cannot be missed.
 		kept, promised := ledger.kept.Load(), ledger.promised.Load()

@@ -19,8 +19,8 @@ func (r reading) shortfall(bytes, spare int64) int64 {
 }
 
 // credit is how much may be allocated before the next reading. Those blocks may stay unwritten, and so unseen, for a
-// while. So it is a small share of what is left, and within the margin.
-func (r reading) credit() int64 { return min(max(r.left-r.margin(), 0)/8, r.margin()) }
+// while. So it is a small share of what is left, and within the reserve of a large allocation.
+func (r reading) credit() int64 { return min(max(r.left-r.margin(), 0)/8, 2*r.margin()) }
 
 // large is the size from which an amount of memory matters to the other calls.
 func (r reading) large() int64 { return min(r.limit, r.machine) / 16 }

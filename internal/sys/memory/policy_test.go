@@ -30,7 +30,7 @@ func TestWhatFits(t *testing.T) {
 }
 
 func TestCreditShrinksWithTheRoom(t *testing.T) {
-	for left, want := range map[int64]int64{900: 32 * mib, 96: 8 * mib, 32: 0, -5: 0} {
+	for left, want := range map[int64]int64{900: 64 * mib, 96: 8 * mib, 32: 0, -5: 0} {
 		assert.Equal(t, want, container(left).credit(), "with %d MiB left", left)
 	}
 }
