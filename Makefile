@@ -28,7 +28,7 @@ matrix-short: export RAPID_CHECKS ?= 10
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test race race-short matrix matrix-short wheels packages packages-short generate check-generated
-.PHONY: manual released bench-start other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
+.PHONY: manual released bench-start bench-load other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -75,6 +75,10 @@ released: build ## Hold the API, and what users have stored, to the last release
 bench-start: build ## Time a service's start against the last release's, and the check of a 2 GB checkpoint
 	$(GO_TEST) -run '^$$' -bench Start -benchtime 11x ./tests/released
 	$(GO_TEST) -run '^$$' -bench Verify -benchtime 3x ./internal/tf/checkpoint
+
+bench-load: build ## Measure overload, batching, warm-up and rollouts, and time a lone call against the last release's
+	$(GO_TEST) -run '^$$' -bench 'Overload|Neighbour|Batching' -benchtime 5x ./tests/load
+	$(GO_TEST) -run '^$$' -bench LoneCall -benchtime 100x ./tests/released
 
 manual: ## Run the commands of the README and the guides, in a fresh clone with an empty cache
 	scripts/run-manual.sh

@@ -52,6 +52,7 @@ func TestPassesGraphInGraphOut(t *testing.T) {
 		return map[string]Replacement{"Signs": r}
 	}
 	const (
+		calls   = "x = Placeholder() dtype=float32; func f(a) a; end; w = f(x); y = f(x); z = f(x);"
 		signs   = "s = Signs(a) T=float32 N=2;"
 		spliced = "s/opbridge/Neg_1 = Neg(a) T=float32; s/opbridge/Neg_2 = Neg(s/opbridge/Neg_1:y:0) T=float32;" +
 			"s = IdentityN(s/opbridge/Neg_1:y:0, s/opbridge/Neg_2:y:0, s/opbridge/Neg_2:y:0) T=[float32,float32,float32];"
@@ -71,6 +72,9 @@ func TestPassesGraphInGraphOut(t *testing.T) {
 			"a = A() @/gpu:0; b = B(); c = C() @/job:w/gpu:1; func f(); d = D(); end"},
 		"defaults": {Job{Defaults: map[string]opdef.Attrs{"A": {"n": tfpb.IntAttr(1)}}},
 			"a = A(); b = A() n=2; c = C(); func f(); d = A(); end", "a = A() n=1; b = A() n=2; c = C(); func f(); d = A() n=1; end"},
+		"separate": {Job{Separate: true},
+			calls + "signature two(x) y z; signature one(x) w", calls + "signature two(x) y z; signature one(x) w;" +
+				"opbridge_alone/y/0 = Identity(y) T=float32; opbridge_alone/z/0 = Identity(z) T=float32"},
 		"splice follows outputs and lists": {Job{Splice: replace(Replacement{})},
 			"func f(a) s:copies:1 r:y:0;" + signs + "r = R(s:negated:0, s:copies:0); end",
 			"func f(a) s:output:2 r:y:0;" + spliced + "r = R(s:output:0, s:output:1); end"},

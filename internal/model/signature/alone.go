@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // TensorFlow 2 exports a signature as one call of a function, and fetching any output of a
@@ -19,7 +20,7 @@ func SharedOutputs(g *graph.Graph) []*graph.Value {
 			continue
 		}
 		for _, name := range graph.TensorNames(def.GetOutputs()) {
-			if v := g.Main().Value(name); v != nil && v.Node().IsPlainCall() {
+			if v := g.Main().Value(name); v != nil && v.Node().IsPlainCall() && v.Type() != tfpb.DataType_DT_INVALID {
 				shared[name] = v
 			}
 		}
