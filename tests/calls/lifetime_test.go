@@ -69,7 +69,7 @@ func TestADeadlineStopsTheLoopOfAFallback(t *testing.T) {
 	require.ErrorIs(t, callFor(t, 200*time.Millisecond, shared(), "distance", image(3000)), context.DeadlineExceeded)
 	awaitSteps(t, 0)
 
-	require.Len(t, shared().Info().Report.Rewrites, 2)
+	require.Equal(t, []string{"Addons>EuclideanDistanceTransform"}, shared().Info().Report.Rewrites[0].Ops)
 	require.Contains(t, shared().Info().Report.Rewrites[0].Reason, "deadline")
 	prepared, err := savedmodel.Prepare(t.Context(), modelDir, onFallback.Loader...)
 	require.NoError(t, err)

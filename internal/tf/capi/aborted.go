@@ -16,8 +16,8 @@ import (
 // From 2.15 on, TensorFlow keeps some 800 bytes for good when a step fails that has a timeout, several devices, or a function
 // that is not inlined. That is the step's rendezvous, which it adds to a global list so that remote workers can still learn
 // the error. A session in one process has no use for it, but only an inline C++ function, ReleaseAbortedRendezvous, empties
-// the list. This file does the same, which goes past the C API. So it acts only on the releases whose
-// layouts our tests cover, and only on objects that prove to be of the expected class. Anywhere else, the bytes stay.
+// the list. This file does the same, which goes past the C API. So it acts only on the releases whose layouts our
+// tests cover, and only on objects that prove to be of the expected class. Anywhere else, the bytes stay.
 
 const (
 	listSymbol   = "_ZN10tensorflow15LocalRendezvous16aborted_rendezs_E"

@@ -156,8 +156,7 @@ def write_tf1(folder: Path) -> None:
     with tf1_graph(), tf1.Session() as session:
         n = tf1.placeholder(tf.int32, [], "n")
         signatures = {
-            name: tf1.saved_model.predict_signature_def({"n": n}, {"y": body(n)})
-            for name, body in bodies.items()
+            name: tf1.saved_model.predict_signature_def({"n": n}, {"y": body(n)}) for name, body in bodies.items()
         }
         builder = tf1.saved_model.Builder(str(folder))
         builder.add_meta_graph_and_variables(session, ["serve"], signatures)
