@@ -141,8 +141,7 @@ func (m *Model) start(ctx context.Context, opts *Options) error {
 	}
 	accelerated := m.session.HasAccelerator()
 	for _, e := range m.signatures {
-		// Calls are joined only while they wait, so a batched signature must not start them all.
-		running := opts.running(e.batcher == nil && (accelerated || e.effects.Waits || e.effects.Gathers))
+		running := opts.running(e, accelerated)
 		if m.queues[running] == nil {
 			m.queues[running] = queue.New(queue.Limits{
 				Running: running, Rows: opts.Batching.maxRows(), Waiting: cmp.Or(opts.MaxWaiting, defaultWaiting), Strict: opts.MaxWaiting > 0,

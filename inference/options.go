@@ -1,7 +1,6 @@
 package inference
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -15,8 +14,8 @@ import (
 
 // Options are for loading a model. Nil and the zero value mean the defaults.
 type Options struct {
-	// MaxRunning is how many calls, or batches, the model works on at once. With 0 it is GOMAXPROCS, and at least 2;
-	// or 256 on a GPU, and for a signature that waits on a queue or has a BatchFunction.
+	// MaxRunning is how many calls, or batches, the model works on at once. With 0 it is GOMAXPROCS, and at least 2; half
+	// that for batches; and 256 on a GPU, or for a signature that waits on a queue or has a BatchFunction.
 	MaxRunning int
 	// MaxWaiting is how many more calls may wait their turn; the rest get ErrOverloaded. With 0, that is
 	// 4,096 calls that have a deadline, and any number that have none.
@@ -104,10 +103,15 @@ var ownThreads atomic.Int64
 
 const mostOwnThreads = 1024
 
-// running returns how many steps may run at once of a signature that, unless it needs many, is limited by the cores.
-func (o *Options) running(needsMany bool) int {
-	if needsMany {
-		return cmp.Or(o.MaxRunning, manyRunning)
+// running returns how many steps of a signature may run at once.
+func (o *Options) running(e *entry, accelerated bool) int {
+	switch {
+	case o.MaxRunning > 0:
+		return o.MaxRunning
+	case e.batcher != nil: // Calls are joined only while they wait, and a batch can use several cores.
+		return max(cores()/2, 2)
+	case accelerated || e.effects.Waits || e.effects.Gathers:
+		return manyRunning
 	}
-	return cmp.Or(o.MaxRunning, cores())
+	return cores()
 }

@@ -30,6 +30,8 @@ type Queue struct {
 	// bounded counts the waiting calls that Limits.Waiting is about, and backlog sums the shares of all.
 	bounded int
 	backlog time.Duration
+	// rows counts those of the calls that wait or run.
+	rows int
 	// busy sums the time of all steps up to counted.
 	busy    time.Duration
 	counted time.Time
@@ -145,8 +147,10 @@ const mostPassed = 1024
 // gather returns the oldest call with those that can share its step, and keep all their deadlines.
 func (q *Queue) gather(first *Call, now time.Time) ([]*Call, Size) {
 	calls, size, rows, deadline := []*Call{first}, first.Size, first.Rows, first.deadline
+	// A step that took all the rows would leave the other places to single calls, which cost most.
+	most := min(q.limits.Rows, (q.rows+q.limits.Running-1)/q.limits.Running)
 	place := first.place.Next()
-	for passed := 0; place != nil && rows > 0 && rows < q.limits.Rows && passed < mostPassed; place = place.Next() {
+	for passed := 0; place != nil && rows > 0 && rows < most && passed < mostPassed; place = place.Next() {
 		c := place.Value.(*Call)
 		if c.Timing != first.Timing || c.Group != first.Group || c.Rows == 0 || rows+c.Rows > q.limits.Rows {
 			passed++
@@ -168,6 +172,7 @@ func (q *Queue) start(calls []*Call, size Size, now time.Time) {
 	turn.end = now.Add(calls[0].usual(size, len(q.running)))
 	for _, c := range calls {
 		c.turn = turn
+		q.rows += c.Rows
 	}
 }
 
@@ -181,6 +186,9 @@ func (t *Turn) End(whole bool) {
 	if timing := t.Calls[0].Timing; timing != nil && whole {
 		crowd := max(int((busy+took/2)/took), 1)
 		timing.add(t.size, crowd, len(t.Calls), took, now)
+	}
+	for _, c := range t.Calls {
+		q.rows -= c.Rows
 	}
 	i := slices.Index(q.running, t)
 	q.running = slices.Delete(q.running, i, i+1)
@@ -198,7 +206,7 @@ func (q *Queue) isBounded(c *Call) bool { return q.limits.Strict || !c.deadline.
 func (q *Queue) push(c *Call) {
 	c.share, c.decided = q.share(c), make(chan struct{})
 	c.place = q.waiting.PushBack(c)
-	q.backlog += c.share
+	q.backlog, q.rows = q.backlog+c.share, q.rows+c.Rows
 	if q.isBounded(c) {
 		q.bounded++
 	}
@@ -207,7 +215,7 @@ func (q *Queue) push(c *Call) {
 func (q *Queue) remove(c *Call) {
 	q.waiting.Remove(c.place)
 	c.place = nil
-	q.backlog -= c.share
+	q.backlog, q.rows = q.backlog-c.share, q.rows-c.Rows
 	if q.isBounded(c) {
 		q.bounded--
 	}

@@ -254,3 +254,21 @@ func TestHalfOctaves(t *testing.T) {
 	}
 	require.Equal(t, []int{0, 1, 2, 3, 4, 4, 5, 5, 6, 6, 6, 6, 7, 7, 7, 7, 8}, got)
 }
+
+func TestThePlacesShareTheRows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New(Limits{Running: 2, Rows: 32})
+		start(q, &Call{}, 0, ms)
+		start(q, &Call{}, 0, 2*ms)
+		calls := make([]*Call, 20)
+		for i := range calls {
+			calls[i] = &Call{Rows: 1}
+			start(q, calls[i], 0, 10*ms)
+		}
+		time.Sleep(time.Second)
+		synctest.Wait()
+		require.Len(t, calls[0].turn.Calls, 10)
+		require.Len(t, calls[19].turn.Calls, 10)
+		require.Zero(t, q.rows)
+	})
+}
