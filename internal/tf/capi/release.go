@@ -6,18 +6,22 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// vacated is for the room that closed models leave in oneDNN's pool. Its blocks are small enough to fit where most weights were.
-var vacated = struct {
+// vacated is the allocator in which closed models leave room.
+var vacated struct {
 	sync.Mutex
-	idleMemory
-}{idleMemory: idleMemory{size: 1 << 20, used: map[uintptr]bool{}}}
+	allocator
+}
 
 // ReleasePool gives the idle pages of oneDNN's pool back to the system, after tensors of so many bytes were freed. It does
 // nothing unless GuardMemory has found that pool, and no limit of the user's on it.
 func ReleasePool(freed int64) {
 	vacated.Lock()
 	defer vacated.Unlock()
-	if vacated.pooled {
-		vacated.emptyPool(min(freed, memory.PoolProbe()))
+	if !vacated.pooled {
+		return
 	}
+	// The blocks are small enough to fit where most weights were. No search remembers the last: calls use the pool's
+	// far end meanwhile, so each would reach further, and grow the pool.
+	idle := idleMemory{allocator: vacated.allocator, size: 1 << 20, used: map[uintptr]bool{}}
+	idle.emptyPool(min(freed, memory.PoolProbe()))
 }
