@@ -17,7 +17,7 @@ type Terms struct {
 // Take returns a block of C memory from allocate, or nil if there is no room for it. allocate is told whether the block may
 // come from a pool.
 func Take(bytes uintptr, allocate func(pool bool) unsafe.Pointer) (unsafe.Pointer, Terms) {
-	size := int64(min(bytes, unlimited))
+	size := int64(min(uint64(bytes), unlimited))
 	r, ok := promise(size, 0)
 	var block unsafe.Pointer
 	if ok {

@@ -13,6 +13,8 @@ const (
 	maxAttempts = 16
 	// maxGuesses is how often it is repeated when another call may have been in its way, but nothing shows that it was.
 	maxGuesses = 2
+	// brief is how long a first attempt may have taken to be repeated out of turn.
+	brief = 300 * time.Millisecond
 	// linger is how long other calls get to return, and their callers to let go of the results.
 	linger = 160 * time.Millisecond
 	poll   = 20 * time.Millisecond
@@ -49,16 +51,21 @@ func Rebase() { ledger.least.Store(resident()) }
 func Retry(ctx context.Context, repeatable bool, call func() (exhausted bool)) error {
 	a := &attempt{}
 	defer func() { attempts.Delete(a) }()
-	if a.run(call); !a.refused || !repeatable {
+	if a.run(call); !repeatable {
 		return nil
 	}
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	hasTurn := false
 	for n, guesses := 1, 0; n < maxAttempts && a.refused; n++ {
+		// A small call that met a full process must not wait for all the large ones.
+		if !hasTurn && (n > 1 || a.took > brief) {
+			select {
+			case turn <- struct{}{}:
+				hasTurn = true
+				defer func() { <-turn }()
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
 		switch freed, err := a.awaitRoom(ctx); {
 		case err != nil:
 			return err

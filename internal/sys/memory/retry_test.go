@@ -60,5 +60,9 @@ func TestTheContextEndsTheWaitForATurn(t *testing.T) {
 	defer func() { <-turn }()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, Retry(ctx, true, refuse), context.Canceled)
+	require.ErrorIs(t, Retry(ctx, true, func() bool {
+		time.Sleep(brief + poll)
+		return refuse()
+	}), context.Canceled)
+	require.NoError(t, Retry(t.Context(), true, refuse), "a brief call needs no turn")
 }
