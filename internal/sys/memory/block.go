@@ -36,14 +36,19 @@ func keep(block unsafe.Pointer, size int64) {
 		return
 	}
 	const piece = 1 << 20
-	page := int64(os.Getpagesize())
 	for start := int64(0); start < size; start += piece {
-		end := min(start+piece, size)
-		for i := start; i < end; i += page {
-			*(*byte)(unsafe.Add(block, i)) = 0
-		}
-		ledger.kept.Add(end - start)
+		touch(unsafe.Slice((*byte)(unsafe.Add(block, start)), min(piece, size-start)))
 	}
+}
+
+// touch stays a call, at which the collector can stop this goroutine. On C's thread, a loop with none held it up to the end.
+//
+//go:noinline
+func touch(piece []byte) {
+	for i, page := 0, os.Getpagesize(); i < len(piece); i += page {
+		piece[i] = 0
+	}
+	ledger.kept.Add(int64(len(piece)))
 }
 
 // Advice words the limit and the remedy, for the error of a block that Take has refused.

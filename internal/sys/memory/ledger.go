@@ -119,7 +119,7 @@ func reclaim(wanted int64) {
 		reclaiming.releaseC(before.poolProbe())
 	}
 	reclaiming.Unlock()
-	wanted -= before.own - resident()
+	wanted -= max(before.own-resident(), 0)
 	if heap := measureHeap(); wanted > 0 && heap.used+heap.idle >= wanted {
 		debug.FreeOSMemory()
 	}
