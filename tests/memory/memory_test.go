@@ -159,7 +159,7 @@ func TestANativeKernelsScratchSpaceMustFitInMemory(t *testing.T) {
 		require.NoError(t, err)
 		defer model.Close()
 		// A pixel takes a byte of input, four of output, and four of scratch space.
-		const rows, width = 28 << 10, 1 << 10
+		const rows, width = 34 << 10, 1 << 10
 		image, err := inference.NewTensor(make([]uint8, rows*width), 1, rows, width, 1)
 		require.NoError(t, err)
 		_, err = model.Call(t.Context(), "distance", map[string]inference.Tensor{"x": image})
