@@ -11,6 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
+	"github.com/opbridge-go/opbridge/tests/internal/heap"
 )
 
 // TensorFlow would keep some 750 bytes for each, if it were told of their deadlines. The short soak has too few to show that.
@@ -35,8 +36,8 @@ func (s *subject) bytesKeptBy(t *testing.T, f failure, model *inference.Model) i
 	if f.cause == "" {
 		patience = time.Millisecond
 	}
-	var heap [3]int
-	for round := range heap {
+	var used [3]int
+	for round := range used {
 		for range count {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			if err := f.call(ctx, model); !ranOutOfTime(err) {
@@ -46,7 +47,7 @@ func (s *subject) bytesKeptBy(t *testing.T, f failure, model *inference.Model) i
 		}
 		// This outlasts the steps that are stopping.
 		require.NoError(t, s.fixture.Call(t.Context(), model))
-		heap[round] = cHeapBytes()
+		used[round] = heap.InUse()
 	}
-	return min(heap[1]-heap[0], heap[2]-heap[1]) / count
+	return min(used[1]-used[0], used[2]-used[1]) / count
 }

@@ -1,3 +1,5 @@
+// Package soak runs opbridge as a busy service would, and watches for wrong answers
+// and for growth. `make soak` runs it in full, and `make soak-short` a small part.
 package soak
 
 import (
@@ -16,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/tests/internal/heap"
 )
 
 // The work comes in equal rounds, with a measurement after each.
@@ -162,7 +165,7 @@ func measure(t *testing.T) usage {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	return usage{
-		residentMiB: field("RssAnon") >> 10, cHeapKiB: cHeapBytes() >> 10, goHeapKiB: int(memory.HeapAlloc >> 10),
+		residentMiB: field("RssAnon") >> 10, cHeapKiB: heap.InUse() >> 10, goHeapKiB: int(memory.HeapAlloc >> 10),
 		threads: field("Threads"), goroutines: runtime.NumGoroutine(), callback: nextCallback(),
 	}
 }
