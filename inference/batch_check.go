@@ -49,7 +49,10 @@ func (b *batcher) check(s *step, members []*member, outputs [][]tensor.Value) er
 			return err
 		}
 		for at, output := range s.outputs {
-			if !rows.Alike(alone[at], outputs[i][at]) && !(isPaddedByModel(alone[at], outputs[i][at]) && b.setApart(output.name)) {
+			if rows.Alike(alone[at], outputs[i][at]) {
+				continue
+			}
+			if !isPaddedByModel(alone[at], outputs[i][at]) || !b.setApart(output.name) {
 				return mixedRows(fmt.Sprintf("a call's output %q is different in a batch", output.name))
 			}
 		}

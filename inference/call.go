@@ -23,7 +23,9 @@ import (
 // A model works on a few calls at a time, and more wait their turn; see Options. A call that could
 // not finish by its deadline is refused at once, with an error that wraps ErrOverloaded.
 //
-// When the context ends, Call returns its error at once, and has no more use for the inputs.
+// When the context ends, Call returns its error at once, and has no more use for the inputs. The model's loops
+// stop then. A wait on a queue stops only at a deadline, as does a loop with SkipPrepare or with no folder
+// to write in. Nothing stops a loop under jit_compile, a single kernel, or the ops outside any loop.
 //
 // Any other error is ErrClosed or an *Error.
 func (m *Model) Call(ctx context.Context, signature string, inputs map[string]Tensor) (map[string]Tensor, error) {

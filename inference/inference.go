@@ -57,10 +57,10 @@ func Load(ctx context.Context, path string, opts *Options) (*Model, error) {
 	return model, err
 }
 
-// LoadModel provides the ops that an opened model needs, and loads it into TensorFlow. It prepares
-// it as saved.Prepare does, with the same fields and errors, but for this: where the fallback for an
-// op has a loop, Dir is a copy with that loop in its graph, for deadlines to stop. A copy is the
-// returned model's to release, so saved needs no Close on this account.
+// LoadModel provides the ops that an opened model needs, loads it into TensorFlow, and warms it up. It prepares
+// it as saved.Prepare does, with the same fields and errors, but for this: if the model has loops or several outputs,
+// Dir is a copy in which a call can stop the loops, and skip outputs. A copy is the returned model's to release,
+// so saved needs no Close on this account.
 //
 // It loads one whole version, even while a deployment replaces the files, or else its error wraps
 // savedmodel.ErrChanged. The context can end the preparation, but not TensorFlow's own loading.
@@ -126,7 +126,7 @@ func (o *Options) startSession(ctx context.Context, core *prepare.Model, config 
 	if err != nil {
 		return nil, nil, err
 	}
-	return core.Source.Load(ctx, prepare.Options{Settings: settings, Stoppable: true}, config)
+	return core.Source.Load(ctx, prepare.Options{Settings: settings, ForCalls: true}, config)
 }
 
 // start readies a loaded model for calls.
@@ -155,8 +155,8 @@ func (m *Model) start(ctx context.Context, opts *Options) error {
 // Info returns the model's signatures and the loader's report. The caller must not change it.
 func (m *Model) Info() *savedmodel.Model { return m.info }
 
-// Close waits for the calls in flight and for what TensorFlow is still doing for cancelled ones, whose loops
-// it stops. Then it frees the model, and releases any rewritten copy.
+// Close waits for the calls in flight and for what TensorFlow is still doing for abandoned ones, which it stops as
+// a deadline would. Then it gives the model's memory back to the system, and releases any rewritten copy.
 // Later calls return ErrClosed. It can be repeated, and its error is nil.
 func (m *Model) Close() error {
 	m.entering.Lock()

@@ -63,6 +63,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.As(err, new(*http.MaxBytesError)):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, inference.ErrOverloaded):
+		return http.StatusServiceUnavailable
 	case errors.Is(err, context.DeadlineExceeded):
 		return http.StatusGatewayTimeout
 	case !errors.As(err, &failure), failure.Code == "INVALID_ARGUMENT", failure.Code == "OUT_OF_RANGE":

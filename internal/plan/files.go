@@ -80,7 +80,7 @@ func (p *planner) flaws() (faults []*fault) {
 
 // separateOutputs lets package inference skip the work for outputs that a call does not want.
 func (p *planner) separateOutputs() {
-	if model := p.request.Model; p.request.Stoppable && model != nil && model.SharesOutputs {
+	if model := p.request.Model; p.request.ForCalls && model != nil && model.SharesOutputs {
 		p.Passes.Separate = true
 		p.Rewrites = append(p.Rewrites, Rewrite{
 			Change: "gave each output a node of its own", Reason: "TensorFlow would compute all of them for a call that wants one", Optional: true,

@@ -13,7 +13,7 @@ import (
 
 // makeStoppable has the signatures' loops check a flag, if that is asked for. Only the pass can tell whether any does.
 func (p *planner) makeStoppable() {
-	if !p.request.Stoppable || p.request.Model == nil || p.request.Model.Frozen {
+	if !p.request.ForCalls || p.request.Model == nil || p.request.Model.Frozen {
 		return
 	}
 	p.spliceFallbackLoops()

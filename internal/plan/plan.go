@@ -24,8 +24,8 @@ type Request struct {
 	// StandIn asks for our ops in the place of a given library that is not loaded.
 	StandIn bool
 	Model   *Model
-	// Stoppable asks for a model whose loops a caller can stop, those of fallbacks included.
-	Stoppable bool
+	// ForCalls asks for a model that package inference calls: it can stop the loops, and fetch only some outputs.
+	ForCalls bool
 	// Optimize asks for the model's stock ops to be fused.
 	Optimize bool
 }

@@ -18,8 +18,8 @@ import (
 // Options say how to prepare a model.
 type Options struct {
 	provide.Settings
-	// Stoppable asks for a model whose loops a caller can stop, those of fallbacks included.
-	Stoppable bool
+	// ForCalls asks for a model whose steps can stop its loops, and compute only some outputs.
+	ForCalls bool
 }
 
 // Model is the outcome of preparing a source.
@@ -108,7 +108,7 @@ func (m *Model) provide(ctx context.Context, files *snapshot.View, opts Options)
 	damage := make(chan *abi.Warning, 1)
 	go func() { damage <- checkWeights(ctx, files, m.weights) }()
 
-	request := plan.Request{Required: true, Model: m.Survey, Stoppable: opts.Stoppable, Optimize: opts.Optimize}
+	request := plan.Request{Required: true, Model: m.Survey, ForCalls: opts.ForCalls, Optimize: opts.Optimize}
 	m.Provided, err = provide.Run(ctx, request, opts.Settings)
 	if m.Provided != nil {
 		m.Problems = slices.Clone(m.Provided.Problems)
