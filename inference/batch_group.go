@@ -43,7 +43,7 @@ func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte
 		count = rows.Count(v)
 		for _, size := range shape[1:] {
 			if b.pad && isDense(v) {
-				size = lengthClass(size)
+				size = lengthClass(size * tokenBytes)
 			}
 			group = binary.AppendVarint(group, size)
 		}
@@ -66,7 +66,7 @@ func appendWhole(group []byte, t tensor.Tensor) []byte {
 	return append(group, t.Data...)
 }
 
-// longestRow returns the longest text or ragged row in the inputs. A model is likely to pad the others to it.
+// longestRow returns the bytes of the longest text or ragged row in the inputs. A model is likely to pad the others to it.
 func longestRow(s *step, inputs []tensor.Value) (longest int64) {
 	for i, v := range inputs {
 		if !s.inputs[i].joins(v) {
@@ -77,15 +77,19 @@ func longestRow(s *step, inputs []tensor.Value) (longest int64) {
 		}
 		for _, splits := range v.RowSplits {
 			for row, end := range splits[1:] {
-				longest = max(longest, end-splits[row])
+				longest = max(longest, (end-splits[row])*tokenBytes)
 			}
 		}
 	}
 	return longest
 }
 
-// lengthClass is the same for lengths that waste little if padded to each other. Short ones cost about the same.
+// tokenBytes is about how much text makes one token.
+const tokenBytes = 4
+
+// lengthClass is the same for lengths, in bytes, that waste little if padded to each other.
+// Classes start at 0, 19, 41 and 67 bytes, and grow to be 15% wide.
 func lengthClass(length int64) int64 {
-	const short, ratio = 64, 1.5
+	const short, ratio = 128, 1.15
 	return int64(math.Log(float64(length)/short+1) / math.Log(ratio))
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/inference"
@@ -157,7 +158,8 @@ func BenchmarkNeighbour(b *testing.B) {
 }
 
 // BenchmarkBatching gives the answers a second of 32 callers with one text each, with batching over
-// without. It should be at least 2 for short texts, and 1.6 for texts of mixed lengths.
+// without. It should be at least 2 for short texts, and 1.6 for texts of mixed lengths. The ideal
+// is what the machine allows: that of two callers who each send 16 texts of one length.
 func BenchmarkBatching(b *testing.B) {
 	plain := optimized(b, "minilm_bert", inference.Options{})
 	batched := optimized(b, "minilm_bert", inference.Options{Batching: &inference.Batching{Signatures: []string{"serving_default"}}})
@@ -166,29 +168,33 @@ func BenchmarkBatching(b *testing.B) {
 		name  string
 		words func(*rand.Rand) int
 	}{
-		{"short", func(r *rand.Rand) int { return 5 + r.IntN(8) }},
+		{"queries", func(r *rand.Rand) int { return 2 + r.IntN(4) }},
+		{"sentences", func(r *rand.Rand) int { return 5 + r.IntN(8) }},
 		// Mostly queries, with some sentences and a few paragraphs.
 		{"mixed", func(r *rand.Rand) int { return []int{4, 4, 4, 8, 8, 8, 16, 16, 32, 64}[r.IntN(10)] * (10 + r.IntN(10)) / 10 }},
-		{"even", func(r *rand.Rand) int { return 4 + r.IntN(120) }},
 	} {
 		b.Run(test.name, func(b *testing.B) {
-			random, texts := rand.New(rand.NewPCG(1, 2)), make([]tensors, 1000)
+			random, texts := rand.New(rand.NewPCG(1, 2)), make([]string, 1024)
 			for i := range texts {
 				words := make([]string, test.words(random))
 				for at := range words {
 					words[at] = vocabulary[random.IntN(len(vocabulary))]
 				}
-				text, err := inference.NewTensor([]string{strings.Join(words, " ")}, 1)
-				require.NoError(b, err)
-				texts[i] = tensors{"texts": text}
+				texts[i] = strings.Join(words, " ")
 			}
-			rate := func(model *inference.Model) float64 {
+			sorted := slices.SortedFunc(slices.Values(texts), func(a, b string) int { return strings.Count(a, " ") - strings.Count(b, " ") })
+			rate := func(model *inference.Model, callers int, texts []string, each int) float64 {
 				var used atomic.Int64
-				return saturate(b, model, 32, spell, func() tensors { return texts[int(used.Add(1))%len(texts)] })
+				return float64(each) * saturate(b, model, callers, spell, func() tensors {
+					// A stride that is odd takes every part of the list once, and in no order.
+					input, err := inference.NewTensor(texts[int(used.Add(1))*41*each%len(texts):][:each], int64(each))
+					assert.NoError(b, err)
+					return tensors{"texts": input}
+				})
 			}
 			report(b, func() map[string]float64 {
-				without, with := rate(plain), rate(batched)
-				return map[string]float64{"plain/s": without, "ratio": with / without}
+				without := rate(plain, 32, texts, 1)
+				return map[string]float64{"plain/s": without, "ratio": rate(batched, 32, texts, 1) / without, "ideal": rate(plain, 2, sorted, 16) / without}
 			})
 			require.Empty(b, batched.Stats().Unbatched)
 		})
