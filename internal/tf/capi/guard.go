@@ -98,7 +98,7 @@ func onceCallbacksRun(do func()) {
 // allocateMeasured is AllocateRaw for when the credit has run out. With a refusal, it may give an exception to raise.
 func allocateMeasured(allocator, alignment, bytes uintptr, exception *uintptr) uintptr {
 	from := func(pool bool) uintptr {
-		if pool {
+		if pool && searches.Load() == 0 {
 			return guard.original
 		}
 		return systemEntry

@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/opbridge-go/opbridge/internal/sys/heap"
@@ -24,6 +25,9 @@ func (m *idleMemory) release(probe int64) {
 	})
 }
 
+// searches counts the calls of emptyPool that are running.
+var searches atomic.Int32
+
 // emptyPool takes the pool's free blocks, discards their pages, and puts them back. Nothing tells where the pool ends, and
 // it grows when asked for more. But it gives out its oldest memory first, so we stop after probe bytes that it never used.
 func (m *idleMemory) emptyPool(probe int64) {
@@ -31,6 +35,11 @@ func (m *idleMemory) emptyPool(probe int64) {
 	if m.used == nil {
 		m.size, m.used = uintptr(max(probe/128, leastPooled)), map[uintptr]bool{}
 	}
+	// A call that used the pool meanwhile would get its far end, and so each search would reach further than the last.
+	searches.Add(1)
+	guard.credit.Store(0)
+	defer guard.credit.Store(0)
+	defer searches.Add(-1)
 	self := uintptr(unsafe.Pointer(m.object))
 	for probe > 0 {
 		block := invoke(m.allocateRaw, self, alignment, m.size)

@@ -20,8 +20,7 @@ func ReleasePool(freed int64) {
 	if !vacated.pooled {
 		return
 	}
-	// The blocks are small enough to fit where most weights were. No search remembers the last: calls use the pool's
-	// far end meanwhile, so each would reach further, and grow the pool.
+	// The blocks are small enough to fit where most weights were.
 	idle := idleMemory{allocator: vacated.allocator, size: 1 << 20, used: map[uintptr]bool{}}
 	idle.emptyPool(min(freed, memory.PoolProbe()))
 }
