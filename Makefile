@@ -76,9 +76,11 @@ bench-start: build ## Time a service's start against the last release's, and the
 	$(GO_TEST) -run '^$$' -bench Start -benchtime 11x ./tests/released
 	$(GO_TEST) -run '^$$' -bench Verify -benchtime 3x ./internal/tf/checkpoint
 
-bench-load: build ## Measure overload, batching, warm-up and rollouts, and time a lone call against the last release's
+bench-load: build ## Measure overload, batching, warm-up and rollouts, and time calls against the last release's
 	$(GO_TEST) -run '^$$' -bench 'Overload|Neighbour|Batching' -benchtime 5x ./tests/load
-	$(GO_TEST) -run '^$$' -bench LoneCall -benchtime 100x ./tests/released
+	$(GO_TEST) -run '^$$' -bench FirstCall -benchtime 3x ./tests/examples
+	$(GO_TEST) -run '^$$' -bench Rollouts -benchtime 1x ./tests/load
+	$(GO_TEST) -run '^$$' -bench Calls -benchtime 60x ./tests/released
 
 manual: ## Run the commands of the README and the guides, in a fresh clone with an empty cache
 	scripts/run-manual.sh

@@ -46,14 +46,14 @@ func tokens(b *testing.B, rows, length int64) tensors {
 }
 
 // saturate has each of some callers make one call after another for a while, and returns the answers a second.
-func saturate(b *testing.B, model *inference.Model, callers int, lasts time.Duration, next func() tensors) float64 {
+func saturate(b *testing.B, model *inference.Model, callers int, lasts time.Duration, next func() tensors, outputs ...string) float64 {
 	var answers atomic.Int64
 	var done sync.WaitGroup
 	start := time.Now()
 	for range callers {
 		done.Go(func() {
 			for time.Since(start) < lasts {
-				if _, err := model.Call(b.Context(), "", next()); err != nil {
+				if _, err := model.CallFor(b.Context(), "", next(), outputs...); err != nil {
 					b.Error(err)
 					return
 				}
@@ -183,18 +183,21 @@ func BenchmarkBatching(b *testing.B) {
 				texts[i] = strings.Join(words, " ")
 			}
 			sorted := slices.SortedFunc(slices.Values(texts), func(a, b string) int { return strings.Count(a, " ") - strings.Count(b, " ") })
-			rate := func(model *inference.Model, callers int, texts []string, each int) float64 {
+			rate := func(model *inference.Model, callers int, texts []string, each int, outputs ...string) float64 {
 				var used atomic.Int64
 				return float64(each) * saturate(b, model, callers, spell, func() tensors {
 					// A stride that is odd takes every part of the list once, and in no order.
 					input, err := inference.NewTensor(texts[int(used.Add(1))*41*each%len(texts):][:each], int64(each))
 					assert.NoError(b, err)
 					return tensors{"texts": input}
-				})
+				}, outputs...)
 			}
 			report(b, func() map[string]float64 {
 				without := rate(plain, 32, texts, 1)
-				return map[string]float64{"plain/s": without, "ratio": rate(batched, 32, texts, 1) / without, "ideal": rate(plain, 2, sorted, 16) / without}
+				return map[string]float64{
+					"plain/s": without, "ratio": rate(batched, 32, texts, 1) / without, "ideal": rate(plain, 2, sorted, 16) / without,
+					"ratio-no-ids": rate(batched, 32, texts, 1, "embeddings") / without,
+				}
 			})
 			require.Empty(b, batched.Stats().Unbatched)
 		})

@@ -12,9 +12,9 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// BenchmarkLoneCall times one caller in the last release, and in this tree with and without batching, in
-// processes that take turns. The ratios should be within 3% of 1, unless the difference is under 10 µs.
-func BenchmarkLoneCall(b *testing.B) {
+// BenchmarkCalls times calls in the last release, and in this tree with and without batching, in processes that
+// take turns. For one caller the ratios should be at most 1.03, unless the difference is under 10 µs.
+func BenchmarkCalls(b *testing.B) {
 	trees := [2]string{checkout(b, lastRelease), harness.Root(b)}
 	var programs [2]string
 	for i, tree := range trees {
@@ -26,10 +26,10 @@ func BenchmarkLoneCall(b *testing.B) {
 		{harness.Root(b, "tests/fixtures/mish")}, {harness.Root(b, "tests/fixtures/bert_tokenizer")},
 		{harness.Root(b, "tests/fixtures/transformer")}, {"-optimize", exports + "/minilm"}, {"-optimize", exports + "/minilm_bert"},
 	} {
-		for _, deadline := range []string{"deadline=false", "deadline=true"} {
-			b.Run(filepath.Base(model[len(model)-1])+"/"+deadline, func(b *testing.B) {
+		for _, how := range []string{"deadline=false", "deadline=true", "callers=16"} {
+			b.Run(filepath.Base(model[len(model)-1])+"/"+how, func(b *testing.B) {
 				start := func(tree int, options string) func() float64 {
-					return startCaller(b, trees[tree], programs[tree], append([]string{"-" + deadline, "-options", options}, model...))
+					return startCaller(b, trees[tree], programs[tree], append([]string{"-" + how, "-options", options}, model...))
 				}
 				ways := []func() float64{start(0, "{}"), start(1, "{}"), start(1, `{"Batching": {}}`)}
 				var then, plain, batched []float64

@@ -1,5 +1,5 @@
-// Command calls times lone calls of a fixture's model. For each line that it reads, it makes
-// some calls and prints their median time in nanoseconds. It builds in the last release too.
+// Command calls times calls of a fixture's model. For each line that it reads, it makes some, and prints in nanoseconds
+// their median time or, with several callers, the elapsed time for each. It builds in the last release too.
 package main
 
 import (
@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opbridge-go/opbridge/inference"
@@ -30,6 +32,7 @@ func main() {
 	options := flag.String("options", "{}", "inference.Options, in JSON")
 	optimize := flag.Bool("optimize", false, "optimise the model")
 	deadline := flag.Bool("deadline", false, "give each call a deadline")
+	callers := flag.Int("callers", 1, "how many make calls at once")
 	flag.Parse()
 	var opts inference.Options
 	must(0, json.Unmarshal([]byte(*options), &opts))
@@ -53,11 +56,37 @@ func main() {
 		return time.Since(start)
 	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		var times []time.Duration
-		for start := time.Now(); len(times) < 3 || time.Since(start) < 30*time.Millisecond; {
-			times = append(times, call())
+		if *callers == 1 {
+			fmt.Println(median(call).Nanoseconds())
+		} else {
+			fmt.Println(elapsed(*callers, call).Nanoseconds())
 		}
-		slices.Sort(times)
-		fmt.Println(times[len(times)/2].Nanoseconds())
 	}
+}
+
+const turn = 30 * time.Millisecond
+
+func median(call func() time.Duration) time.Duration {
+	var times []time.Duration
+	for start := time.Now(); len(times) < 3 || time.Since(start) < turn; {
+		times = append(times, call())
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+func elapsed(callers int, call func() time.Duration) time.Duration {
+	var calls atomic.Int64
+	var done sync.WaitGroup
+	start := time.Now()
+	for range callers {
+		done.Go(func() {
+			for time.Since(start) < turn {
+				call()
+				calls.Add(1)
+			}
+		})
+	}
+	done.Wait()
+	return time.Since(start) / time.Duration(calls.Load())
 }
