@@ -8,6 +8,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
+	"github.com/opbridge-go/opbridge/internal/op/bug"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -240,10 +241,12 @@ func (p *planner) otherDefinition(use *needs.Use, def *tfpb.OpDef, whose string)
 }
 
 func (p *planner) invalid(use *needs.Use, cause error, entries needs.Entries) *fault {
-	return &fault{&abi.Warning{
-		Code: abi.InvalidNode, Message: fmt.Sprintf("%s (%s) is not valid: %v", where(use), use.Op(), cause),
-		Remedy: "Correct it in the code that built the model, and export that again." + p.newerModelHint(),
-	}, entries}
+	verdict, remedy := "is not valid", "Correct it in the code that built the model, and export that again."+p.newerModelHint()
+	if bug.Is(cause) {
+		verdict, remedy = "met a bug in its op", "Correct the op's Go code if it is your own, or else report this to opbridge."
+	}
+	message := fmt.Sprintf("%s (%s) %s: %v", where(use), use.Op(), verdict, cause)
+	return &fault{&abi.Warning{Code: abi.InvalidNode, Message: message, Remedy: remedy}, entries}
 }
 
 func where(use *needs.Use) string {

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/op/catalog"
 )
 
 const (
@@ -89,6 +90,8 @@ func TestRemedies(t *testing.T) {
 		"one too new for the packages": {nil, chain("DecodeWebP", scannOp),
 			"Export the model with an older TensorFlow: its packages have no release for one that new."},
 		"a retired name": {nil, chain("Addons>ScannSearch"), retired["scann"].remedy},
+		"a bug in a private op": {func(s *setting) { s.offers(catalog.Private, "Team>Op", "Team>Op", nil) }, chain("Team>Op"),
+			"Correct the op's Go code if it is your own, or else report this to opbridge."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSetting(t)
