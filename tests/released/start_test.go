@@ -16,7 +16,8 @@ import (
 // is timed through its first answer.
 //
 // The ratio is the median of this tree's time over the release's. It should be at most
-// 1.15 for "load", and below 1 for a second start of a rewritten model.
+// 1.15 for "cold_load", and below 1 for a second start of a rewritten model. "load" also
+// warms up MiniLM's other signature, which the release leaves to its first call.
 func BenchmarkStart(b *testing.B) {
 	trees := [2]string{checkout(b, lastRelease), harness.Root(b)}
 	var programs [2]string
@@ -31,6 +32,7 @@ func BenchmarkStart(b *testing.B) {
 		args []string
 	}{
 		{"load/minilm", []string{"-load", miniLMInputs, miniLM}},
+		{"cold_load/minilm", []string{"-load", miniLMInputs, "-options", `{"SkipWarmUp": true}`, miniLM}},
 		{"second_prepare/minilm_optimized", []string{"-optimize", miniLM}},
 		{"second_load/minilm_optimized", []string{"-load", miniLMInputs, "-optimize", miniLM}},
 		{"second_prepare/minilm_with_tokenizer", []string{exports + "/minilm_bert/model"}},

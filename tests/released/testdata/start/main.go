@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -14,17 +15,20 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/opbridge-go/opbridge/inference"
-	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
 func main() {
 	inputs := flag.String("load", "", "time inference.Load and a call on the .npy files in this folder, and not savedmodel.Prepare")
 	optimize := flag.Bool("optimize", false, "give savedmodel.WithOptimization")
+	options := flag.String("options", "{}", "inference.Options, in JSON")
 	flag.Parse()
-	var opts []loader.Option
+	var opts inference.Options
+	if err := json.Unmarshal([]byte(*options), &opts); err != nil {
+		log.Fatal(err)
+	}
 	if *optimize {
-		opts = append(opts, savedmodel.WithOptimization())
+		opts.Loader = append(opts.Loader, savedmodel.WithOptimization())
 	}
 	// Loading TensorFlow takes the same in both trees, and a service has it linked.
 	if _, err := purego.Dlopen(os.Getenv("OPBRIDGE_TF")+"/lib/libtensorflow.so.2", purego.RTLD_NOW|purego.RTLD_GLOBAL); err != nil {
@@ -35,9 +39,9 @@ func main() {
 	var model *savedmodel.Model
 	var err error
 	if *inputs != "" {
-		err = firstAnswer(ctx, flag.Arg(0), *inputs, opts)
+		err = firstAnswer(ctx, flag.Arg(0), *inputs, &opts)
 	} else {
-		model, err = savedmodel.Prepare(ctx, flag.Arg(0), opts...)
+		model, err = savedmodel.Prepare(ctx, flag.Arg(0), opts.Loader...)
 	}
 	took := time.Since(start)
 	if err != nil {
@@ -47,8 +51,8 @@ func main() {
 }
 
 // firstAnswer includes a call, since the release does in its first call what Load's warm-up does now.
-func firstAnswer(ctx context.Context, path, inputDir string, opts []loader.Option) error {
-	model, err := inference.Load(ctx, path, &inference.Options{Loader: opts})
+func firstAnswer(ctx context.Context, path, inputDir string, opts *inference.Options) error {
+	model, err := inference.Load(ctx, path, opts)
 	if err != nil {
 		return err
 	}
