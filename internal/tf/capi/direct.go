@@ -6,9 +6,16 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// bindFunction sets a function variable to call an address. A kernel's call makes some ten calls into TensorFlow for
-// each tensor, so the signatures of those go around purego.RegisterFunc, whose reflection takes longer than they do.
+// bindFunction sets a function variable to call an address.
 func bindFunction(variable any, address uintptr) {
+	if !bindDirectly(variable, address) {
+		purego.RegisterFunc(variable, address)
+	}
+}
+
+// bindDirectly reports whether it knows the function's type. A kernel's call makes some ten calls into TensorFlow for
+// each tensor, so those go around purego.RegisterFunc, whose reflection takes longer than they do.
+func bindDirectly(variable any, address uintptr) bool {
 	switch f := variable.(type) {
 	case *func() cStatus:
 		*f = func() cStatus { return cStatus(invoke(address)) }
@@ -62,18 +69,19 @@ func bindFunction(variable any, address uintptr) {
 		}
 	case *func(*cString):
 		*f = func(s *cString) { invoke(address, uintptr(unsafe.Pointer(s))) }
-	case *func(cSession, *cBuffer, []cOutput, []cTensor, int32, []cOutput, []cTensor, int32, uintptr, int32, *cBuffer, cStatus):
+	case *func(cSession, *cBuffer, []cOutput, []cTensor, int32, []cOutput, []cTensor, int32, []cOperation, int32, *cBuffer, cStatus):
 		*f = func(session cSession, options *cBuffer, feeds []cOutput, inputs []cTensor, inputCount int32,
-			fetches []cOutput, outputs []cTensor, outputCount int32, targets uintptr, targetCount int32, metadata *cBuffer, s cStatus,
+			fetches []cOutput, outputs []cTensor, outputCount int32, targets []cOperation, targetCount int32, metadata *cBuffer, s cStatus,
 		) {
 			invoke(address, uintptr(session), uintptr(unsafe.Pointer(options)),
 				uintptr(unsafe.Pointer(unsafe.SliceData(feeds))), uintptr(unsafe.Pointer(unsafe.SliceData(inputs))), uintptr(inputCount),
 				uintptr(unsafe.Pointer(unsafe.SliceData(fetches))), uintptr(unsafe.Pointer(unsafe.SliceData(outputs))), uintptr(outputCount),
-				targets, uintptr(targetCount), uintptr(unsafe.Pointer(metadata)), uintptr(s))
+				uintptr(unsafe.Pointer(unsafe.SliceData(targets))), uintptr(targetCount), uintptr(unsafe.Pointer(metadata)), uintptr(s))
 		}
 	default:
-		purego.RegisterFunc(variable, address)
+		return false
 	}
+	return true
 }
 
 // invoke calls a C function whose arguments and result are integers or pointers.
