@@ -33,8 +33,8 @@ type Model struct {
 	info       *savedmodel.Model
 	session    *prepare.Session
 	signatures map[string]*entry
-	// queues holds one for each limit on running steps that a signature has.
-	queues   map[int]*queue.Queue
+	// queues holds one for each set of limits that a signature has.
+	queues   map[queue.Limits]*queue.Queue
 	counters counters
 	// threads is its part of ownThreads.
 	threads int64
@@ -94,7 +94,7 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 		}
 		return nil, core, err
 	}
-	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, queues: map[int]*queue.Queue{}, threads: threads}
+	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, queues: map[queue.Limits]*queue.Queue{}, threads: threads}
 	m.info.SetCore(core)
 	for key, described := range m.info.Signatures {
 		m.signatures[key] = newEntry(session, key, described, core.Signatures[key].Targets)
@@ -141,13 +141,11 @@ func (m *Model) start(ctx context.Context, opts *Options) error {
 	}
 	accelerated := m.session.HasAccelerator()
 	for _, e := range m.signatures {
-		running := opts.running(e, accelerated)
-		if m.queues[running] == nil {
-			m.queues[running] = queue.New(queue.Limits{
-				Running: running, Rows: opts.Batching.maxRows(), Waiting: cmp.Or(opts.MaxWaiting, defaultWaiting), Strict: opts.MaxWaiting > 0,
-			})
+		limits := opts.limits(e, accelerated)
+		if m.queues[limits] == nil {
+			m.queues[limits] = queue.New(limits)
 		}
-		e.queue = m.queues[running]
+		e.queue = m.queues[limits]
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -8,14 +9,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/opbridge-go/opbridge/internal/calls/queue"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 )
 
 // Options are for loading a model. Nil and the zero value mean the defaults.
 type Options struct {
-	// MaxRunning is how many calls, or batches, the model works on at once. With 0 it is GOMAXPROCS, and at least 2; half
-	// that for batches; and 256 on a GPU, or for a signature that waits on a queue or has a BatchFunction.
+	// MaxRunning is how many calls, or batches, the model works on at once. With 0 it is GOMAXPROCS, and at least 2; twice
+	// that for calls under a millisecond; half for batches; and 256 on a GPU, or for a signature that waits on a queue or has a BatchFunction.
 	MaxRunning int
 	// MaxWaiting is how many more calls may wait their turn; the rest get ErrOverloaded. With 0, that is
 	// 4,096 calls that have a deadline, and any number that have none.
@@ -103,15 +105,18 @@ var ownThreads atomic.Int64
 
 const mostOwnThreads = 1024
 
-// running returns how many steps of a signature may run at once.
-func (o *Options) running(e *entry, accelerated bool) int {
+// limits returns those of a signature's queue.
+func (o *Options) limits(e *entry, accelerated bool) queue.Limits {
+	limits := queue.Limits{Rows: o.Batching.maxRows(), Waiting: cmp.Or(o.MaxWaiting, defaultWaiting), Strict: o.MaxWaiting > 0}
 	switch {
 	case o.MaxRunning > 0:
-		return o.MaxRunning
+		limits.Running = o.MaxRunning
 	case e.batcher != nil: // Calls are joined only while they wait, and a batch can use several cores.
-		return max(cores()/2, 2)
+		limits.Running = max(cores()/2, 2)
 	case accelerated || e.effects.Waits || e.effects.Gathers:
-		return manyRunning
+		limits.Running = manyRunning
+	default:
+		limits.Running, limits.Brief = cores(), cores()
 	}
-	return cores()
+	return limits
 }

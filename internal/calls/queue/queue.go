@@ -15,6 +15,8 @@ import (
 type Limits struct {
 	// Running is how many steps run at once, and Rows the most rows that calls may have to share one.
 	Running, Rows int
+	// Brief is how many more may run if they are known to be brief.
+	Brief int
 	// Waiting is how many calls with a deadline may wait. With Strict, those without one count too.
 	Waiting int
 	Strict  bool
@@ -101,7 +103,7 @@ func (q *Queue) Enter(ctx context.Context, c *Call) (*Turn, error) {
 // admit starts a call, refuses it, or has it wait.
 func (q *Queue) admit(c *Call) {
 	switch now := time.Now(); {
-	case len(q.running) < q.limits.Running && q.mayFinish(c, now):
+	case q.hasPlaceFor(c) && q.mayFinish(c, now):
 		if q.waiting.Len() == 0 {
 			q.start([]*Call{c}, c.Size, now)
 		} else {
@@ -120,12 +122,25 @@ func (q *Queue) admit(c *Call) {
 	}
 }
 
+// brief is the time under which a step leaves its core idle for much of it, while threads wake each other.
+const brief = time.Millisecond
+
+func (q *Queue) hasPlaceFor(c *Call) bool {
+	if over := len(q.running) - q.limits.Running; over < 0 || over >= q.limits.Brief {
+		return over < 0
+	}
+	takes := c.usual(c.Size, q.limits.Running)
+	return 0 < takes && takes < brief
+}
+
 // dispatch gives the free places to the oldest calls that can still use them.
 func (q *Queue) dispatch(now time.Time) {
-	for q.waiting.Len() > 0 && len(q.running) < q.limits.Running {
+	for q.waiting.Len() > 0 {
 		c := q.waiting.Front().Value.(*Call)
 		last := q.waiting.Len() == 1
 		switch {
+		case !q.hasPlaceFor(c):
+			return
 		case fits(c.deadline, c.usual(c.Size, len(q.running)+1), now), last && q.mayFinish(c, now):
 			calls, size := q.gather(c, now)
 			q.start(calls, size, now)

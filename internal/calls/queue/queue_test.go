@@ -60,6 +60,31 @@ func requireRefused(t *testing.T, q *Queue, c *Call, allowed time.Duration, why 
 	require.Zero(t, time.Since(before), "it was not refused at once")
 }
 
+func TestOnlyBriefStepsTakeTheExtraPlaces(t *testing.T) {
+	for name, test := range map[string]struct {
+		learnt  time.Duration
+		running int
+	}{"brief": {ms / 5, 4}, "long": {2 * ms, 2}, "not known": {0, 2}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				q, timing := New(Limits{Running: 2, Brief: 2}), &Timing{}
+				if test.learnt > 0 {
+					learn(t, q, Call{Timing: timing}, test.learnt)
+				}
+				var outcomes []<-chan error
+				for range 7 {
+					outcomes = append(outcomes, start(q, &Call{Timing: timing}, 0, ms/5))
+				}
+				running, _ := q.Len()
+				require.Equal(t, test.running, running)
+				for _, outcome := range outcomes {
+					require.NoError(t, <-outcome)
+				}
+			})
+		})
+	}
+}
+
 func TestCallsRunInOrderAndNoMoreThanTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, begin := New(Limits{Running: 2}), time.Now()
