@@ -31,10 +31,15 @@ func BenchmarkCalls(b *testing.B) {
 				start := func(tree int, options string) func() float64 {
 					return startCaller(b, trees[tree], programs[tree], append([]string{"-" + how, "-options", options}, model...))
 				}
-				ways := []func() float64{start(0, "{}"), start(1, "{}"), start(1, `{"Batching": {}}`)}
+				// Two processes of one program can differ by 5% for as long as they live.
+				var sets [4][3]func() float64
+				for i := range sets {
+					sets[i] = [...]func() float64{start(0, "{}"), start(1, "{}"), start(1, `{"Batching": {}}`)}
+				}
 				var then, plain, batched []float64
 				for b.Loop() {
 					var took [3]float64
+					ways := sets[len(then)%len(sets)]
 					for i := range ways {
 						way := (i + len(then)) % len(ways)
 						took[way] = ways[way]()
