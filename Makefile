@@ -12,7 +12,7 @@ GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|packages|bench|cuda|soak|deploy|released|linked|emulated)
 # These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = cops|cmd/opbridge/internal|internal/(sys|plan|prepare|model|tf/(opdef|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|tests/manual
+NO_RUNTIME = cops|cmd/opbridge/internal|internal/(calls|sys|plan|prepare|model|tf/(opdef|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|tests/manual
 # The tests that hold each op to a formula, natively and on the fallback.
 FORMULA_TESTS = Match|Shrinks|Tanh|Lisht|Gelu|Mish
 # The tests that take a whole model through each feature.
