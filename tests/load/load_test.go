@@ -171,7 +171,9 @@ func BenchmarkBatching(b *testing.B) {
 		{"queries", func(r *rand.Rand) int { return 2 + r.IntN(4) }},
 		{"sentences", func(r *rand.Rand) int { return 5 + r.IntN(8) }},
 		// Mostly queries, with some sentences and a few paragraphs.
-		{"mixed", func(r *rand.Rand) int { return []int{4, 4, 4, 8, 8, 8, 16, 16, 32, 64}[r.IntN(10)] * (10 + r.IntN(10)) / 10 }},
+		{"mixed", func(r *rand.Rand) int {
+			return []int{4, 4, 4, 8, 8, 8, 16, 16, 32, 64}[r.IntN(10)] * (10 + r.IntN(10)) / 10
+		}},
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			random, texts := rand.New(rand.NewPCG(1, 2)), make([]string, 1024)
