@@ -24,14 +24,6 @@ const modelDir = "testdata/model"
 
 var onFallback = &inference.Options{Loader: []loader.Option{loader.WithMode(loader.Fallback)}}
 
-func load(t testing.TB, dir string, opts *inference.Options) *inference.Model {
-	t.Helper()
-	model, err := inference.Load(t.Context(), dir, opts)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, model.Close()) })
-	return model
-}
-
 // shared serves the tests that leave a model as it was.
 var shared = sync.OnceValue(func() *inference.Model { return must(inference.Load(context.Background(), modelDir, onFallback)) })
 
@@ -147,7 +139,7 @@ func TestDefaults(t *testing.T) {
 		}})
 		def.Defaults = nil
 	})
-	for _, model := range []*inference.Model{shared(), load(t, inGraph, onFallback)} {
+	for _, model := range []*inference.Model{shared(), harness.Serve(t, inGraph, onFallback)} {
 		require.Equal(t, "float32[1] [6]", text(call(t, model, "", tensors{"x": vector[float32](3)})["y"]))
 		require.Equal(t, "float32[1] [15]", text(call(t, model, "", tensors{"x": vector[float32](3), "factor": scalar[float32](5)})["y"]))
 	}
@@ -190,7 +182,7 @@ func codeOf(t *testing.T, err error) string {
 
 // A variable takes over the buffer that it is assigned.
 func TestAModelCanKeepTheStringsThatItIsFed(t *testing.T) {
-	model, long := load(t, modelDir, onFallback), strings.Repeat("kept ", 20)
+	model, long := harness.Serve(t, modelDir, onFallback), strings.Repeat("kept ", 20)
 	call(t, model, "remember", tensors{"text": vector(long, "short")})
 	call(t, model, "text", tensors{"text": vector(strings.Repeat("gone ", 20), "")})
 	require.Equal(t, []string{long, "short"}, must(inference.Values[string](call(t, model, "recall", nil)["text"])))

@@ -80,7 +80,7 @@ func TestOnlyAFallbackWithALoopIsSpliced(t *testing.T) {
 	harness.Fresh(t, func() {
 		for dir, mode := range map[string]loader.Mode{harness.Load(t, "mish").Model: loader.Fallback, modelDir: loader.Native} {
 			opts := []loader.Option{loader.WithMode(mode), loader.WithLibraryPath(filepath.Dir(harness.Library(t)))}
-			info := load(t, dir, &inference.Options{Loader: opts}).Info()
+			info := harness.Serve(t, dir, &inference.Options{Loader: opts}).Info()
 			for _, rewrite := range info.Report.Rewrites {
 				require.Empty(t, rewrite.Ops, mode)
 			}
@@ -94,7 +94,7 @@ func TestAModelIsServedWhereNoCopyCanBeWritten(t *testing.T) {
 		dir := edited(t, func(*tfpb.MetaGraphDef) {}) // of which there is no copy yet
 		// Every folder is then as good as full.
 		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1000, Max: 1000}))
-		model := load(t, dir, onFallback)
+		model := harness.Serve(t, dir, onFallback)
 		require.Equal(t, dir, model.Info().Dir)
 		require.Empty(t, model.Info().Report.Rewrites)
 		requireDistances(t, model)
@@ -102,7 +102,7 @@ func TestAModelIsServedWhereNoCopyCanBeWritten(t *testing.T) {
 }
 
 func TestCloseWaitsForCallsAndStopsCancelledOnes(t *testing.T) {
-	model := load(t, modelDir, onFallback)
+	model := harness.Serve(t, modelDir, onFallback)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	called, closed := make(chan error, 1), make(chan error, 1)
@@ -130,7 +130,7 @@ func TestSessionOptions(t *testing.T) {
 		before := threads()
 		opts := &inference.Options{Threads: 40, InterOpThreads: 100, Loader: onFallback.Loader}
 		opts.Config = harness.Marshal(t, &config.ConfigProto{OperationTimeoutInMs: 500})
-		model := load(t, modelDir, opts)
+		model := harness.Serve(t, modelDir, opts)
 		require.GreaterOrEqual(t, threads(), before+140)
 		_, err := model.Call(t.Context(), "count", endless)
 		require.Equal(t, "DEADLINE_EXCEEDED", codeOf(t, err))

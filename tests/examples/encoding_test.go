@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 // parsed is what the signature serving_default should give, less the padding of pairs.
@@ -79,7 +80,7 @@ func values[T inference.Element](t inference.Tensor) []T {
 
 func TestTensorFlowParsesWhatWasGiven(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "20160216"))
-	model := load(t, "testdata/functions", cold)
+	model := harness.Serve(t, "testdata/functions", cold)
 	input := model.Info().Signatures["serving_default"].Inputs["examples"]
 	rapid.Check(t, func(t *rapid.T) {
 		var want parsed
@@ -108,7 +109,7 @@ func TestTensorFlowParsesWhatWasGiven(t *testing.T) {
 }
 
 func TestSequencesAndTheEdgesOfJSON(t *testing.T) {
-	model := load(t, "testdata/functions", cold)
+	model := harness.Serve(t, "testdata/functions", cold)
 	input := model.Info().Signatures["sequence"].Inputs["examples"]
 	serialized := must(must(inference.NewExamples(input, object{"age": math.Inf(-1), "clicks": [][2]uint8{{7, 8}}})).MarshalJSON())
 	got, err := model.Call(t.Context(), "sequence", tensors{"examples": must(inference.Parse([]byte(`[

@@ -26,14 +26,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func load(t testing.TB, dir string, opts *inference.Options) *inference.Model {
-	t.Helper()
-	model, err := inference.Load(t.Context(), dir, opts)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, model.Close()) })
-	return model
-}
-
 var cold = &inference.Options{SkipWarmUp: true}
 
 const (
@@ -74,7 +66,7 @@ func TestOpenFindsTheFeaturesOfEachSpelling(t *testing.T) {
 // The verdict is true both ways: each parser takes an example with only the required features, and none without them.
 func TestEachSpellingNeedsJustItsRequiredFeatures(t *testing.T) {
 	for name, keys := range features {
-		model := load(t, "testdata/"+name, cold)
+		model := harness.Serve(t, "testdata/"+name, cold)
 		for key := range keys {
 			for inputName, input := range model.Info().Signatures[key].Inputs {
 				if input.Features == nil {

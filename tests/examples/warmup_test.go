@@ -55,11 +55,11 @@ func warningOf(model *inference.Model) string {
 // Each request in the file adds another power of two.
 func TestLoadReplaysEachKindOfRequest(t *testing.T) {
 	dir := effects(t, harness.Read(t, "testdata/requests"), adding...)
-	model := load(t, dir, nil)
+	model := harness.Serve(t, dir, nil)
 	require.Empty(t, warningOf(model))
 	require.Zero(t, model.Stats().Calls)
 	require.EqualValues(t, 255, total(t, model))
-	require.Zero(t, total(t, load(t, dir, cold)))
+	require.Zero(t, total(t, harness.Serve(t, dir, cold)))
 	require.Contains(t, harness.Command(t, nil, "run", dir, "--signature", "total").Stdout, "float32[]\n0\n")
 
 	// The version is the one that was opened, though the link has moved on.
@@ -77,7 +77,7 @@ func TestLoadReplaysForARewrittenCopy(t *testing.T) {
 	// Loading gives this model its signatures, in a copy.
 	dir := harness.Load(t, "no_signature").Copy(t, t.TempDir(), "model")
 	harness.Write(t, harness.Read(t, "testdata/endless_requests"), dir, warmup.File)
-	model := load(t, dir, nil)
+	model := harness.Serve(t, dir, nil)
 	require.NotEqual(t, model.Info().SourceDir, model.Info().Dir)
 	require.Contains(t, warningOf(model), `record 1: the model has no signature "forever"`)
 }
@@ -93,26 +93,26 @@ func TestABadFileIsAWarning(t *testing.T) {
 		`record 3: the model has no signature "add_ints"`: {effects(t, good, "serving_default", "add_examples"), 251},
 	} {
 		var log strings.Builder
-		model := load(t, test.dir, &inference.Options{Loader: []loader.Option{loader.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))}})
+		model := harness.Serve(t, test.dir, &inference.Options{Loader: []loader.Option{loader.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))}})
 		require.Contains(t, warningOf(model), cause)
 		require.Contains(t, log.String(), "code=warm_up_failed")
 		require.Equal(t, test.total, total(t, model))
 	}
 	dir := effects(t, nil)
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, warmup.File), 0o755))
-	require.Contains(t, warningOf(load(t, dir, nil)), "it is not a regular file")
+	require.Contains(t, warningOf(harness.Serve(t, dir, nil)), "it is not a regular file")
 }
 
 func TestWarmingUpChangesNoState(t *testing.T) {
 	dir := effects(t, nil, append(adding, "bump", "random")...)
-	warm := load(t, dir, nil)
+	warm := harness.Serve(t, dir, nil)
 	require.Zero(t, total(t, warm))
 	zero := tensors{"x": must(inference.NewTensor([]float32{0}))}
-	require.Equal(t, must(load(t, dir, cold).Call(t.Context(), "random", zero)), must(warm.Call(t.Context(), "random", zero)))
+	require.Equal(t, must(harness.Serve(t, dir, cold).Call(t.Context(), "random", zero)), must(warm.Call(t.Context(), "random", zero)))
 
 	for _, name := range []string{"counter", "mutable_table"} {
 		fixture := harness.Load(t, name)
-		require.NoError(t, fixture.Call(t.Context(), load(t, fixture.Model, nil)), name)
+		require.NoError(t, fixture.Call(t.Context(), harness.Serve(t, fixture.Model, nil)), name)
 	}
 }
 
@@ -128,7 +128,7 @@ func TestWarmingUpRunsNoPrivateOp(t *testing.T) {
 		dir := (&harness.Fixture{Model: effects(t, nil, "pure")}).WithOps(t, "Lgamma", "Team>Noise")
 		x := tensors{"x": must(inference.NewTensor([]float32{0}, 1, 1))}
 		first := func(opts *inference.Options) tensors {
-			model := load(t, dir, opts)
+			model := harness.Serve(t, dir, opts)
 			defer model.Close()
 			return must(model.Call(t.Context(), "pure", x))
 		}
@@ -138,7 +138,7 @@ func TestWarmingUpRunsNoPrivateOp(t *testing.T) {
 
 // A step that XLA ran for ever would keep Close from returning.
 func TestAnEndlessLoopHoldsUpNeitherLoadNorClose(t *testing.T) {
-	require.NoError(t, load(t, effects(t, nil, "forever", "forever_compiled"), nil).Close())
+	require.NoError(t, harness.Serve(t, effects(t, nil, "forever", "forever_compiled"), nil).Close())
 }
 
 func TestTheContextEndsAReplay(t *testing.T) {
@@ -158,7 +158,7 @@ func TestTheContextEndsAReplay(t *testing.T) {
 func TestWarmingUpPlansEachSignatureAndRunsOnlyTheHarmless(t *testing.T) {
 	const variable = "OPBRIDGE_TEST_MODEL"
 	if dir := os.Getenv(variable); dir != "" {
-		model := load(t, dir, nil)
+		model := harness.Serve(t, dir, nil)
 		_, _ = os.Stderr.WriteString("[loaded]")
 		must(model.Call(t.Context(), "", tensors{"x": must(inference.NewTensor([]float32{1}, 1))}))
 		for _, key := range []string{"read", "list"} {

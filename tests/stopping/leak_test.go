@@ -64,15 +64,15 @@ func (a attempt) growth(t *testing.T, count int64, end ending) int {
 // TensorFlow would keep 700 bytes or more for each. A round may also fill a cache, so it is the best of several that counts.
 func TestFailedAndStoppedCallsKeepNoMemory(t *testing.T) {
 	const calls, rounds, allowed = 150, 6, 150
-	tokenizer := attempt{load(t, harness.Load(t, "bert_tokenizer").Model, nil), "serving_default", map[string]inference.Tensor{
+	tokenizer := attempt{harness.Serve(t, harness.Load(t, "bert_tokenizer").Model, nil), "serving_default", map[string]inference.Tensor{
 		"texts": must(inference.NewTensor([]string{strings.Repeat("unbelievably ", 200)}, 1)),
 	}}
 	const side = 64
 	fallback := attempt{
-		load(t, "../calls/testdata/model", &inference.Options{Loader: []loader.Option{loader.WithMode(loader.Fallback)}}), "distance",
+		harness.Serve(t, "../calls/testdata/model", &inference.Options{Loader: []loader.Option{loader.WithMode(loader.Fallback)}}), "distance",
 		map[string]inference.Tensor{"x": must(inference.NewTensor(append(slices.Repeat([]uint8{1}, side*side-1), 0), 1, side, side, 1))},
 	}
-	unprepared := load(t, tf1Dir, &inference.Options{SkipPrepare: true})
+	unprepared := harness.Serve(t, tf1Dir, &inference.Options{SkipPrepare: true})
 	for name, test := range map[string]struct {
 		attempt
 		ending

@@ -32,14 +32,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func load(t testing.TB, dir string, opts *inference.Options) *inference.Model {
-	t.Helper()
-	model, err := inference.Load(t.Context(), dir, opts)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, model.Close()) })
-	return model
-}
-
 func call(ctx context.Context, model *inference.Model, signature string, n int32) (y int32, err error) {
 	outputs, err := model.Call(ctx, signature, map[string]inference.Tensor{"n": must(inference.NewTensor([]int32{n}))})
 	if err != nil {
@@ -112,7 +104,7 @@ func requireLoopsStop(t *testing.T, model *inference.Model, signatures ...string
 
 func TestEveryKindOfLoopStopsWithItsContext(t *testing.T) {
 	requireLoopsStop(t, functions(), "while", "nested", "branch", "case", "shared", "not_inlined", "not_lowered", "for", "reduce", "tf1_in_function", "lstm")
-	requireLoopsStop(t, load(t, tf1Dir, nil), "while", "nested", "branch", "branch_in_loop", "call_in_loop")
+	requireLoopsStop(t, harness.Serve(t, tf1Dir, nil), "while", "nested", "branch", "branch_in_loop", "call_in_loop")
 	requireCancellingStops(t, functions(), "forever")
 }
 
@@ -124,7 +116,7 @@ func TestLoopsStopThoughXLAClustersWhatItCan(t *testing.T) {
 
 func TestALoopInABranchThatIsNotTakenStaysOut(t *testing.T) {
 	requireAnswer(t, functions(), "branch", -1, -1)
-	tf1 := load(t, tf1Dir, nil)
+	tf1 := harness.Serve(t, tf1Dir, nil)
 	requireAnswer(t, tf1, "branch", -1, -1)
 	requireAnswer(t, tf1, "branch_in_loop", -1, -1)
 }
@@ -136,7 +128,7 @@ func TestNothingRunsAfterAStoppedLoop(t *testing.T) {
 }
 
 func TestCancellingStopsNoOtherCall(t *testing.T) {
-	model := load(t, tf1Dir, &inference.Options{MaxRunning: 2, InterOpThreads: 4})
+	model := harness.Serve(t, tf1Dir, &inference.Options{MaxRunning: 2, InterOpThreads: 4})
 	first, second := start(t, model, "while", endless), start(t, model, "while", endless)
 	awaitSteps(t, 2, "while")
 	first()
@@ -155,7 +147,7 @@ func TestADeadlineStopsWhatTheFlagCannotReach(t *testing.T) {
 	requireAnswer(t, functions(), "put", 5, 5)
 	requireAnswer(t, functions(), "take", 0, 5)
 
-	requireDeadlineStops(t, load(t, tf1Dir, &inference.Options{SkipPrepare: true}), "while")
+	requireDeadlineStops(t, harness.Serve(t, tf1Dir, &inference.Options{SkipPrepare: true}), "while")
 }
 
 func TestWaitsExpireBehindOneThatGoesOn(t *testing.T) {
@@ -178,7 +170,7 @@ func TestADeadlineStopsALoopWhereNoCopyCanBeWritten(t *testing.T) {
 	harness.Fresh(t, func() {
 		// Every folder is then as good as full.
 		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1000, Max: 1000}))
-		model := load(t, tf1Dir, nil)
+		model := harness.Serve(t, tf1Dir, nil)
 		require.Equal(t, model.Info().SourceDir, model.Info().Dir)
 		require.Empty(t, model.Info().Report.Warnings)
 		requireDeadlineStops(t, model, "nested")
@@ -189,7 +181,7 @@ func TestTheSessionsOwnTimeoutHoldsUnderALaterDeadline(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, skip := range []bool{false, true} {
-		model := load(t, tf1Dir, &inference.Options{SkipPrepare: skip, Config: harness.Marshal(t, &config.ConfigProto{OperationTimeoutInMs: 200})})
+		model := harness.Serve(t, tf1Dir, &inference.Options{SkipPrepare: skip, Config: harness.Marshal(t, &config.ConfigProto{OperationTimeoutInMs: 200})})
 		_, err := call(ctx, model, "while", endless)
 		var failure *inference.Error
 		require.ErrorAs(t, err, &failure)
@@ -198,7 +190,7 @@ func TestTheSessionsOwnTimeoutHoldsUnderALaterDeadline(t *testing.T) {
 }
 
 func TestTheFlagIsNoInputAndItsCopyIsKept(t *testing.T) {
-	first, second := load(t, tf1Dir, nil), load(t, tf1Dir, nil)
+	first, second := harness.Serve(t, tf1Dir, nil), harness.Serve(t, tf1Dir, nil)
 	require.NotEqual(t, first.Info().SourceDir, first.Info().Dir)
 	require.Equal(t, first.Info().Dir, second.Info().Dir)
 	for _, signature := range second.Info().Signatures {
@@ -206,5 +198,5 @@ func TestTheFlagIsNoInputAndItsCopyIsKept(t *testing.T) {
 	}
 	requireCancellingStops(t, second, "while")
 	// The copy also runs where nothing feeds the flag.
-	requireAnswer(t, load(t, first.Info().Dir, &inference.Options{SkipPrepare: true}), "nested", 3, 3)
+	requireAnswer(t, harness.Serve(t, first.Info().Dir, &inference.Options{SkipPrepare: true}), "nested", 3, 3)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 const (
@@ -30,10 +31,7 @@ func load(t *testing.T, opts inference.Options) *inference.Model {
 	if opts.Loader == nil {
 		opts.Loader = logTo(io.Discard)
 	}
-	model, err := inference.Load(t.Context(), modelDir, &opts)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, model.Close()) })
-	return model
+	return harness.Serve(t, modelDir, &opts)
 }
 
 func logTo(w io.Writer) []loader.Option {

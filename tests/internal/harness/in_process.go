@@ -4,10 +4,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/tf/tensorfile"
 )
+
+// Serve loads a model in this process, until the test ends.
+func Serve(t testing.TB, dir string, opts *inference.Options) *inference.Model {
+	t.Helper()
+	model, err := inference.Load(t.Context(), dir, opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, model.Close()) })
+	return model
+}
 
 // Call calls the fixture's model in this process, with no binding, and returns an error unless it
 // gives the expected outputs. It is safe for concurrent use.
