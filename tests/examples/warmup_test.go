@@ -173,8 +173,9 @@ func TestWarmingUpPlansEachSignatureAndRunsOnlyTheHarmless(t *testing.T) {
 	result := harness.Run(t, env, must(os.Executable()), "-test.run=^"+t.Name()+"$")
 	require.Zero(t, result.Code, result)
 	loading, calling, _ := strings.Cut(result.Stderr, "[loaded]")
-	require.Contains(t, loading, "meta_optimizer")
-	require.NotContains(t, calling, "meta_optimizer")
+	const planned = `meta_optimizer|MetaOptimizer` // releases differ
+	require.Regexp(t, planned, loading)
+	require.NotRegexp(t, planned, calling)
 	const ran = `Process node: .* = `
 	require.Regexp(t, ran+`Lgamma\[`, loading)
 	for _, op := range []string{"AssignAddVariableOp", "ReadFile", "MatchingFiles"} {

@@ -35,7 +35,7 @@ import (
 )
 
 func main() {
-	if err := snippets[os.Args[1]](context.Background(), "tests/fixtures/mish/model"); err != nil {
+	if err := snippets[os.Args[1]](context.Background(), os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -46,7 +46,7 @@ var snippets = map[string]func(context.Context, string) error{
 
 func TestGoSnippetsCompileAndRun(t *testing.T) {
 	root := harness.Root(t)
-	var places []string
+	models := map[string]string{} // for each snippet's place
 	var functions strings.Builder
 	for page, text := range pages(t) {
 		for _, at := range goBlock.FindAllStringSubmatchIndex(text, -1) {
@@ -56,15 +56,18 @@ func TestGoSnippetsCompileAndRun(t *testing.T) {
 				harness.Output(t, root, "env", "CGO_ENABLED=0", "go", "vet", harness.Write(t, []byte(snippet), t.TempDir(), "main.go"))
 				continue
 			}
-			places = append(places, place)
+			models[place] = "tests/fixtures/mish/model"
+			if strings.Contains(snippet, "NewExamples") {
+				models[place] = "tests/examples/testdata/estimator"
+			}
 			fmt.Fprintf(&functions, "%q: func(ctx context.Context, path string) error {\n//line %s\n%sreturn nil\n},\n", place, place, snippet)
 		}
 	}
-	require.NotEmpty(t, places)
+	require.NotEmpty(t, models)
 
 	binary := filepath.Join(t.TempDir(), "snippets")
 	harness.Output(t, root, "go", "build", "-o", binary, harness.Write(t, fmt.Appendf(nil, program, &functions), t.TempDir(), "main.go"))
-	for _, place := range places {
-		harness.Output(t, root, "env", "XDG_CACHE_HOME="+t.TempDir(), "OPBRIDGE_LIBRARY_PATH="+harness.Root(t, "build"), binary, place)
+	for place, model := range models {
+		harness.Output(t, root, "env", "XDG_CACHE_HOME="+t.TempDir(), "OPBRIDGE_LIBRARY_PATH="+harness.Root(t, "build"), binary, place, model)
 	}
 }
