@@ -61,7 +61,8 @@ func (rt *Runtime) GuardMemory() {
 		}
 		guard.onCredit.Store(guard.original)
 		vacated.Lock()
-		vacated.allocator = cpu
+		// The blocks are small enough to fit where most weights were.
+		vacated.idleMemory = idleMemory{allocator: cpu, size: 1 << 20, used: map[uintptr]bool{}}
 		vacated.Unlock()
 		memory.OnShortage((&idleMemory{allocator: cpu}).release)
 		onceCallbacksRun(func() { cpu.replaceAllocateRaw(guardEntry) })

@@ -6,10 +6,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// vacated is the allocator in which closed models leave room.
+// vacated is the allocator in which closed models leave room. Each search remembers the earlier ones,
+// or it would stop within the room that one model left, short of the next model's.
 var vacated struct {
 	sync.Mutex
-	allocator
+	idleMemory
 }
 
 // ReleasePool gives the idle pages of oneDNN's pool back to the system, after tensors of so many bytes were freed. It does
@@ -20,7 +21,5 @@ func ReleasePool(freed int64) {
 	if !vacated.pooled {
 		return
 	}
-	// The blocks are small enough to fit where most weights were.
-	idle := idleMemory{allocator: vacated.allocator, size: 1 << 20, used: map[uintptr]bool{}}
-	idle.emptyPool(min(freed, memory.PoolProbe()))
+	vacated.emptyPool(min(freed, memory.PoolProbe()))
 }
