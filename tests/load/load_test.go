@@ -30,10 +30,7 @@ const spell = 3 * time.Second
 
 func optimized(b *testing.B, name string, opts inference.Options) *inference.Model {
 	opts.Loader = []loader.Option{savedmodel.WithOptimization(), loader.WithLibraryPath(filepath.Dir(harness.Library(b)))}
-	model, err := inference.Load(b.Context(), filepath.Join(harness.Script(b, "hugging-face.sh"), name, "model"), &opts)
-	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, model.Close()) })
-	return model
+	return harness.Serve(b, filepath.Join(harness.Script(b, "hugging-face.sh"), name, "model"), &opts)
 }
 
 func tokens(b *testing.B, rows, length int64) tensors {
@@ -134,9 +131,7 @@ func BenchmarkNeighbour(b *testing.B) {
 	for _, name := range []string{"transformer", "bert_tokenizer"} {
 		b.Run(name, func(b *testing.B) {
 			fixture := harness.Load(b, name)
-			quick, err := inference.Load(b.Context(), fixture.Model, nil)
-			require.NoError(b, err)
-			defer quick.Close()
+			quick := harness.Serve(b, fixture.Model, nil)
 			milliseconds := func() float64 {
 				var times []float64
 				for begin := time.Now(); time.Since(begin) < spell/2; time.Sleep(5 * time.Millisecond) {

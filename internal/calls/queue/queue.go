@@ -126,8 +126,11 @@ func (q *Queue) admit(c *Call) {
 const brief = time.Millisecond
 
 func (q *Queue) hasPlaceFor(c *Call) bool {
-	if over := len(q.running) - q.limits.Running; over < 0 || over >= q.limits.Brief {
-		return over < 0
+	switch {
+	case len(q.running) < q.limits.Running:
+		return true
+	case len(q.running) >= q.limits.Running+q.limits.Brief:
+		return false
 	}
 	takes := c.usual(c.Size, q.limits.Running)
 	return 0 < takes && takes < brief

@@ -61,8 +61,7 @@ func (rt *Runtime) GuardMemory() {
 		}
 		guard.onCredit.Store(guard.original)
 		vacated.Lock()
-		// The blocks are small enough to fit where most weights were.
-		vacated.idleMemory = idleMemory{allocator: cpu, size: 1 << 20, used: map[uintptr]bool{}}
+		vacated.allocator = cpu
 		vacated.Unlock()
 		memory.OnShortage((&idleMemory{allocator: cpu}).release)
 		onceCallbacksRun(func() { cpu.replaceAllocateRaw(guardEntry) })

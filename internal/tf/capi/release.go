@@ -8,10 +8,11 @@ import (
 
 // vacated is the allocator in which closed models leave room. Each search remembers the earlier ones,
 // or it would stop within the room that one model left, short of the next model's.
-var vacated struct {
+// Its blocks are small enough to fit where most weights were.
+var vacated = struct {
 	sync.Mutex
 	idleMemory
-}
+}{idleMemory: idleMemory{size: 1 << 20, used: map[uintptr]bool{}}}
 
 // ReleasePool gives the idle pages of oneDNN's pool back to the system, after tensors of so many bytes were freed. It does
 // nothing unless GuardMemory has found that pool, and no limit of the user's on it.
