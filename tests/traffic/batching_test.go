@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 func batched(t *testing.T, batching inference.Batching) *inference.Model {
@@ -108,8 +110,11 @@ func TestSignaturesThatCannotBeBatched(t *testing.T) {
 		"put": "may change", "take": "may change", "centre": "different in a batch", "reverse": "different in a batch",
 		"padded": "different in a batch", "work": "different in a batch", "repeat": `the output "y" has the shape`,
 	}
+	// A process logs each warning once for each folder.
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(modelDir)))
 	var log strings.Builder
-	model := load(t, inference.Options{MaxRunning: 1, Batching: &inference.Batching{}, Loader: logTo(&log)})
+	model := harness.Serve(t, dir, &inference.Options{MaxRunning: 1, Batching: &inference.Batching{}, Loader: logTo(&log)})
 	require.ElementsMatch(t, slices.Collect(maps.Keys(causes)), slices.Collect(maps.Keys(model.Stats().Unbatched)))
 	for signature, cause := range causes {
 		require.Contains(t, model.Stats().Unbatched[signature], cause)
