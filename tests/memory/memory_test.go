@@ -197,3 +197,25 @@ func TestAModelThatRanBeforeMainIsGuardedInItsMemory(t *testing.T) {
 		requireExhausted(t, call(early.model, "fill", huge), "fill")
 	}, func() string { return initVariable + "=1" })
 }
+
+// oneDNN compiles kernels for each new shape, and each thread caches them. Left alone, this small model would take 2 GB.
+func TestRequestsOfManyShapesDoNotFillMemory(t *testing.T) {
+	harness.Fresh(t, func() {
+		model, err := open(harness.Root(t, "tests/fixtures/transformer/model"))
+		require.NoError(t, err)
+		var callers sync.WaitGroup
+		for range 4 {
+			callers.Go(func() {
+				for rows := int64(1); rows <= 200 && !t.Failed(); rows++ {
+					tokens, err := inference.NewTensor(make([]int32, rows*6), rows, 6)
+					if err == nil {
+						_, err = model.Call(t.Context(), "", map[string]inference.Tensor{"tokens": tokens})
+					}
+					assert.NoError(t, err)
+				}
+			})
+		}
+		callers.Wait()
+		require.LessOrEqual(t, status(t, "VmHWM")-status(t, "RssFile"), limit)
+	}, func() string { return "TF_ENABLE_ONEDNN_OPTS=1" }, func() string { return "GOMAXPROCS=8" })
+}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
@@ -13,6 +14,7 @@ import (
 const (
 	rtldNoLoad    = 0x4
 	rtldDiLinkMap = 2
+	rtldDiTLSData = 10
 )
 
 // dlInfo is Dl_info.
@@ -31,7 +33,7 @@ type linkMap struct {
 type glibcExtras struct {
 	dlvsym func(handle Handle, name, version string) uintptr
 	dladdr func(address uintptr, info *dlInfo) int32
-	dlinfo func(handle Handle, request int32, out **linkMap) int32
+	dlinfo func(handle Handle, request int32, out unsafe.Pointer) int32
 }
 
 var glibc = sync.OnceValue(func() (c glibcExtras) {
@@ -67,6 +69,13 @@ func FileAt(address uintptr) string {
 	return filepath.Clean(unix.BytePtrToString(info.file))
 }
 
+// ThreadLocals returns the calling thread's block of a library's thread-local variables, or nil if it has used none.
+// It takes no lock.
+func (h Handle) ThreadLocals() (block unsafe.Pointer) {
+	glibc().dlinfo(h, rtldDiTLSData, unsafe.Pointer(&block))
+	return block
+}
+
 func dlopen(path string, mode int) (Handle, error) {
 	// dlerror is per thread, and purego fetches it in a second call.
 	runtime.LockOSThread()
@@ -89,7 +98,7 @@ func (h Handle) lookUp(name, version string) uintptr {
 
 func (h Handle) file() (path string, ok bool) {
 	var entry *linkMap
-	if glibc().dlinfo(h, rtldDiLinkMap, &entry) != 0 {
+	if glibc().dlinfo(h, rtldDiLinkMap, unsafe.Pointer(&entry)) != 0 {
 		return "", false
 	}
 	return filepath.Clean(unix.BytePtrToString(entry.name)), true

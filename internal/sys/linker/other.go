@@ -2,7 +2,11 @@
 
 package linker
 
-import "github.com/opbridge-go/opbridge/internal/sys"
+import (
+	"unsafe"
+
+	"github.com/opbridge-go/opbridge/internal/sys"
+)
 
 // OpenGlobally loads nothing on this system.
 func OpenGlobally(string) (Handle, error) { return Global, sys.NeedLinux("loading a library") }
@@ -15,6 +19,9 @@ func Keep(string) Handle { return Global }
 
 // FileAt finds nothing on this system.
 func FileAt(uintptr) string { return "" }
+
+// ThreadLocals finds nothing on this system.
+func (Handle) ThreadLocals() unsafe.Pointer { return nil }
 
 func (Handle) lookUp(_, _ string) uintptr { return 0 }
 

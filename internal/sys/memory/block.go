@@ -12,7 +12,12 @@ type Terms struct {
 	Credit int64
 	// Pool says whether they may come from a pool that keeps what is freed.
 	Pool bool
+	// Cache is as CacheRoom returns it.
+	Cache int64
 }
+
+// CacheRoom returns how many bytes any one cache may hold.
+func CacheRoom() int64 { return read().cache() }
 
 // Take returns a block of C memory from allocate, or nil if there is no room for it. allocate is told whether the block may
 // come from a pool.
@@ -25,7 +30,7 @@ func Take(bytes uintptr, allocate func(pool bool) unsafe.Pointer) (unsafe.Pointe
 		keep(block, size)
 		r.left -= size
 	}
-	return block, Terms{r.credit(), r.mayPool()}
+	return block, Terms{r.credit(), r.mayPool(), r.cache()}
 }
 
 // keep writes to each page of a promised block, so that the kernel counts it. The promise shrinks as it goes, or other

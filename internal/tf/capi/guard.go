@@ -30,9 +30,10 @@ type guardState struct {
 	original, measured uintptr
 	// These are the C library's, and _Unwind_RaiseException.
 	memalign, bsearch, raise uintptr
-	// pooled says that the allocator is oneDNN's. Otherwise thrower is nil.
+	// pooled says that the allocator is oneDNN's. Otherwise thrower and caches are nil.
 	pooled  bool
 	thrower *thrower
+	caches  *threadCaches
 	// refusedAt is the time of the last refusal.
 	refusedAt atomic.Pointer[time.Time]
 }
@@ -58,6 +59,10 @@ func (rt *Runtime) GuardMemory() {
 		guard.memalign, guard.bsearch, guard.raise = rt.symbol("memalign"), rt.symbol("bsearch"), rt.symbol("_Unwind_RaiseException")
 		if guard.pooled = cpu.pooled; guard.pooled && guard.raise != 0 {
 			guard.thrower = rt.newThrower()
+		}
+		if guard.pooled {
+			limitSharedCache(memory.CacheRoom())
+			guard.caches = rt.findThreadCaches()
 		}
 		guard.onCredit.Store(guard.original)
 		vacated.Lock()
@@ -104,6 +109,9 @@ func allocateMeasured(allocator, alignment, bytes uintptr, exception *uintptr) u
 		return systemEntry
 	}
 	block, terms := memory.Take(bytes, func(pool bool) unsafe.Pointer { return pointerAt(invoke(from(pool), allocator, alignment, bytes)) })
+	if guard.caches != nil {
+		terms.Credit = guard.caches.limit(terms)
+	}
 	guard.credit.Store(terms.Credit)
 	if was := guard.onCredit.Swap(from(terms.Pool)); guard.pooled && was == guard.original && !terms.Pool {
 		memory.ReleaseIdle() // memory is getting short, and the pool may be the cause
