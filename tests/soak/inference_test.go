@@ -52,7 +52,8 @@ func newSubjects(t *testing.T, w workload) map[string]*subject {
 		fixture := harness.Load(t, fixtureName)
 		options := &inference.Options{Loader: []loader.Option{loader.WithMode(w.mode)}}
 		if isBatched {
-			options.Batching = &inference.Batching{Signatures: []string{"serving_default"}}
+			// The warm-up must meet every size of batch, since oneDNN caches 3 MB of kernels for each. tests/memory has many sizes.
+			options.Batching = &inference.Batching{Signatures: []string{"serving_default"}, MaxRows: 6}
 		}
 		subjects[name] = &subject{
 			fixture: fixture, dir: withFailingSignature(t, fixture), options: options, failures: failuresOf(t, fixtureName, fixture),
