@@ -74,13 +74,18 @@ func status(t *testing.T, name string) int {
 	return kib >> 10
 }
 
+func requireStayedWithinLimit(t *testing.T) {
+	t.Helper()
+	require.LessOrEqual(t, status(t, "VmHWM")-status(t, "RssFile"), limit)
+}
+
 // withEachAllocator runs a test with oneDNN and without, and requires it to stay within the limit.
 func withEachAllocator(t *testing.T, test func(*testing.T, *inference.Model)) {
 	for name, setting := range map[string]string{"oneDNN": "1", "plain": "0"} {
 		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				test(t, load(t))
-				require.LessOrEqual(t, status(t, "VmHWM")-status(t, "RssFile"), limit)
+				requireStayedWithinLimit(t)
 			}, func() string { return "TF_ENABLE_ONEDNN_OPTS=" + setting })
 		})
 	}
@@ -216,6 +221,6 @@ func TestRequestsOfManyShapesDoNotFillMemory(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		require.LessOrEqual(t, status(t, "VmHWM")-status(t, "RssFile"), limit)
+		requireStayedWithinLimit(t)
 	}, func() string { return "TF_ENABLE_ONEDNN_OPTS=1" }, func() string { return "GOMAXPROCS=8" })
 }

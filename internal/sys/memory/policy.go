@@ -25,7 +25,7 @@ func (r reading) credit() int64 { return min(max(r.left-r.margin(), 0)/8, 2*r.ma
 // large is the size from which an amount of memory matters to the other calls.
 func (r reading) large() int64 { return min(r.limit, r.machine) / 16 }
 
-// cache is how much one cache may hold. It is a share of what is left, so however many there are, they stop short of the limit.
+// cache is how much one cache may hold. It is a share of what is left, so it falls as the caches fill.
 func (r reading) cache() int64 { return max(r.left, 0) / 8 }
 
 // mayPool says whether oneDNN's pool may grow. When it doubles, it takes a thirtieth of its size for its own accounts, which

@@ -57,12 +57,12 @@ func (rt *Runtime) GuardMemory() {
 		}
 		guard.original, guard.measured = cpu.allocateRaw, purego.NewCallback(allocateMeasured)
 		guard.memalign, guard.bsearch, guard.raise = rt.symbol("memalign"), rt.symbol("bsearch"), rt.symbol("_Unwind_RaiseException")
-		if guard.pooled = cpu.pooled; guard.pooled && guard.raise != 0 {
-			guard.thrower = rt.newThrower()
-		}
-		if guard.pooled {
+		if guard.pooled = cpu.pooled; guard.pooled {
 			limitSharedCache(memory.CacheRoom())
 			guard.caches = rt.findThreadCaches()
+			if guard.raise != 0 {
+				guard.thrower = rt.newThrower()
+			}
 		}
 		guard.onCredit.Store(guard.original)
 		vacated.Lock()
