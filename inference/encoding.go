@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -28,15 +27,9 @@ func Parse(data []byte, input savedmodel.Tensor) (Tensor, error) {
 			return t, err
 		}
 	}
-	v, err := tensorfile.DecodeValue(data, dtype, input.RaggedRank, input.Sparse)
+	v, err := tensorfile.DecodeValue(data, tensorfile.Form{Type: dtype, Shape: input.Shape, RaggedRank: input.RaggedRank, Sparse: input.Sparse})
 	if err != nil {
 		return Tensor{}, err
-	}
-	// JSON cannot spell the dimensions after an empty one.
-	if shape := v.Elements.Shape; !input.Sparse && len(shape) > 0 && shape[len(shape)-1] == 0 {
-		for _, size := range input.Shape[min(len(v.Shape()), len(input.Shape)):] {
-			v.Elements.Shape = append(slices.Clip(v.Elements.Shape), max(size, 0))
-		}
 	}
 	if err := fit(v, valueOf(input, dtype)); err != nil {
 		return Tensor{}, err

@@ -32,7 +32,7 @@ func TestExamplesTakeTheInputsShape(t *testing.T) {
 		{`[{}, {}]`, []int64{}, "cannot take 2 examples: its shape is [2], which does not fit []"},
 		{`[{}, null]`, []int64{-1}, "example 1: it is neither an object nor a serialized Example"},
 		{`[{}, {"a": NaN}]`, []int64{-1}, `example 1: feature "a" is of type string, which cannot hold the float NaN`},
-		{`{"a": {"b64": "?"}}`, []int64{-1}, `under "a": illegal base64`},
+		{`{"a": {"b64": "?"}}`, []int64{-1}, `under "a": "b64" must hold standard base64`},
 	} {
 		got, err := Parse([]byte(test.text), examplesInput(test.shape))
 		if err != nil {

@@ -32,3 +32,6 @@ func Bytes[T Plain](numbers []T) []byte {
 
 // String returns data as a string without copying it. Nothing may write to data afterwards.
 func String(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// StringBytes returns the bytes of a string without copying them. Nothing may write to them.
+func StringBytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -27,7 +28,7 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 		return t, err
 	}
 	if len(t.Data) > 0 && KindOf(t.Type) == String {
-		t.Strings, err = unpackStrings(t.Data, count)
+		t.Strings, err = UnpackStrings(t.Data, count)
 		t.Data = nil
 		return t, err
 	}
@@ -68,25 +69,27 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 	return t, t.Check()
 }
 
-// unpackStrings reads the length of each string, as a varint, and then all their bytes.
-func unpackStrings(content []byte, count int) ([]string, error) {
-	malformed := fmt.Errorf("its content is not that of %d strings", count)
-	var lengths []uint64
+// UnpackStrings reads raw content, which has the length of each string as a varint, and then all their bytes.
+// The strings share those.
+func UnpackStrings(content []byte, count int) ([]string, error) {
+	malformed := fmt.Errorf("its tensor_content is not that of %d strings", count)
+	rest := content
 	for range count {
-		length, size := binary.Uvarint(content)
+		_, size := binary.Uvarint(rest)
 		if size <= 0 {
 			return nil, malformed
 		}
-		lengths, content = append(lengths, length), content[size:]
+		rest = rest[size:]
 	}
 	unpacked := make([]string, count)
-	for i, length := range lengths {
-		if length > uint64(len(content)) {
+	for i := range unpacked {
+		length, size := binary.Uvarint(content)
+		if length > uint64(len(rest)) {
 			return nil, malformed
 		}
-		unpacked[i], content = string(content[:length]), content[length:]
+		unpacked[i], content, rest = memory.String(rest[:length]), content[size:], rest[length:]
 	}
-	if len(content) > 0 {
+	if len(rest) > 0 {
 		return nil, malformed
 	}
 	return unpacked, nil

@@ -20,11 +20,14 @@ const (
 	String
 )
 
-var types = map[tfpb.DataType]struct {
+type typeInfo struct {
 	name string
 	kind Kind
 	size int
-}{
+}
+
+// types is an array, since it is read for each element of a tensor. An opaque type has the zero entry, or none.
+var types = [...]typeInfo{
 	tfpb.DataType_DT_BOOL:       {"bool", Bool, 1},
 	tfpb.DataType_DT_INT8:       {"int8", Int, 1},
 	tfpb.DataType_DT_INT16:      {"int16", Int, 2},
@@ -43,15 +46,22 @@ var types = map[tfpb.DataType]struct {
 	tfpb.DataType_DT_STRING:     {"string", String, 0},
 }
 
+func infoOf(t tfpb.DataType) typeInfo {
+	if t < 0 || int(t) >= len(types) {
+		return typeInfo{}
+	}
+	return types[t]
+}
+
 // KindOf returns a data type's kind.
-func KindOf(t tfpb.DataType) Kind { return types[t].kind }
+func KindOf(t tfpb.DataType) Kind { return infoOf(t).kind }
 
 // SizeOf returns the bytes per element, or 0 for strings and opaque types.
-func SizeOf(t tfpb.DataType) int { return types[t].size }
+func SizeOf(t tfpb.DataType) int { return infoOf(t).size }
 
 // TypeName returns a data type's name as NumPy spells it.
 func TypeName(t tfpb.DataType) string {
-	if info, ok := types[t]; ok {
+	if info := infoOf(t); info.kind != Opaque {
 		return info.name
 	}
 	return SpecName(t)
@@ -60,8 +70,8 @@ func TypeName(t tfpb.DataType) string {
 // TypeNamed returns the plain data type with a name from NumPy ("float32") or
 // from TensorFlow's op definitions ("float").
 func TypeNamed(name string) (tfpb.DataType, bool) {
-	for t, info := range types {
-		if name == info.name || name == SpecName(t) {
+	for i, info := range types {
+		if t := tfpb.DataType(i); info.kind != Opaque && (name == info.name || name == SpecName(t)) {
 			return t, true
 		}
 	}

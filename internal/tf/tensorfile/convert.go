@@ -13,10 +13,11 @@ import (
 // Decode reads a .npy or JSON file as a tensor of a type.
 func Decode(data []byte, want tfpb.DataType) (tensor.Tensor, error) {
 	switch {
-	case bytes.HasPrefix(data, []byte("PK")):
+	case isNPZ(data):
 		return tensor.Tensor{}, errors.New("it is an .npz archive: save each array with numpy.save")
 	case !IsNPY(data):
-		return decodeJSON(data, want)
+		v, err := decodeJSON(data, Form{Type: want})
+		return v.Elements, err
 	}
 	t, err := decodeNPY(data)
 	if err != nil {
@@ -24,6 +25,8 @@ func Decode(data []byte, want tfpb.DataType) (tensor.Tensor, error) {
 	}
 	return Convert(t, want)
 }
+
+func isNPZ(data []byte) bool { return bytes.HasPrefix(data, []byte("PK")) }
 
 // Convert changes the width of floats or of integers, since NumPy makes both 64
 // bits wide by default. It refuses a value that does not fit, and any change of

@@ -718,7 +718,7 @@ func (x RunOptions_TraceLevel) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunOptions_TraceLevel.Descriptor instead.
 func (RunOptions_TraceLevel) EnumDescriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{52, 0}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{53, 0}
 }
 
 type BundleHeaderProto_Endianness int32
@@ -764,7 +764,7 @@ func (x BundleHeaderProto_Endianness) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BundleHeaderProto_Endianness.Descriptor instead.
 func (BundleHeaderProto_Endianness) EnumDescriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{57, 0}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{58, 0}
 }
 
 type SavedModel struct {
@@ -4781,6 +4781,7 @@ type ConfigProto struct {
 	DeviceCount               map[string]int32          `protobuf:"bytes,1,rep,name=device_count,json=deviceCount,proto3" json:"device_count,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	IntraOpParallelismThreads int32                     `protobuf:"varint,2,opt,name=intra_op_parallelism_threads,json=intraOpParallelismThreads,proto3" json:"intra_op_parallelism_threads,omitempty"`
 	InterOpParallelismThreads int32                     `protobuf:"varint,5,opt,name=inter_op_parallelism_threads,json=interOpParallelismThreads,proto3" json:"inter_op_parallelism_threads,omitempty"`
+	GpuOptions                *GPUOptions               `protobuf:"bytes,6,opt,name=gpu_options,json=gpuOptions,proto3" json:"gpu_options,omitempty"`
 	UsePerSessionThreads      bool                      `protobuf:"varint,9,opt,name=use_per_session_threads,json=usePerSessionThreads,proto3" json:"use_per_session_threads,omitempty"`
 	SessionInterOpThreadPool  []*ConfigProto_ThreadPool `protobuf:"bytes,12,rep,name=session_inter_op_thread_pool,json=sessionInterOpThreadPool,proto3" json:"session_inter_op_thread_pool,omitempty"`
 	unknownFields             protoimpl.UnknownFields
@@ -4838,6 +4839,13 @@ func (x *ConfigProto) GetInterOpParallelismThreads() int32 {
 	return 0
 }
 
+func (x *ConfigProto) GetGpuOptions() *GPUOptions {
+	if x != nil {
+		return x.GpuOptions
+	}
+	return nil
+}
+
 func (x *ConfigProto) GetUsePerSessionThreads() bool {
 	if x != nil {
 		return x.UsePerSessionThreads
@@ -4852,6 +4860,50 @@ func (x *ConfigProto) GetSessionInterOpThreadPool() []*ConfigProto_ThreadPool {
 	return nil
 }
 
+type GPUOptions struct {
+	state                       protoimpl.MessageState `protogen:"open.v1"`
+	PerProcessGpuMemoryFraction float64                `protobuf:"fixed64,1,opt,name=per_process_gpu_memory_fraction,json=perProcessGpuMemoryFraction,proto3" json:"per_process_gpu_memory_fraction,omitempty"`
+	unknownFields               protoimpl.UnknownFields
+	sizeCache                   protoimpl.SizeCache
+}
+
+func (x *GPUOptions) Reset() {
+	*x = GPUOptions{}
+	mi := &file_opbridge_tf_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GPUOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GPUOptions) ProtoMessage() {}
+
+func (x *GPUOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_opbridge_tf_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GPUOptions.ProtoReflect.Descriptor instead.
+func (*GPUOptions) Descriptor() ([]byte, []int) {
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *GPUOptions) GetPerProcessGpuMemoryFraction() float64 {
+	if x != nil {
+		return x.PerProcessGpuMemoryFraction
+	}
+	return 0
+}
+
 type RunOptions struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	TraceLevel        RunOptions_TraceLevel  `protobuf:"varint,1,opt,name=trace_level,json=traceLevel,proto3,enum=opbridge.tfpb.RunOptions_TraceLevel" json:"trace_level,omitempty"`
@@ -4863,7 +4915,7 @@ type RunOptions struct {
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_opbridge_tf_proto_msgTypes[52]
+	mi := &file_opbridge_tf_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4875,7 +4927,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[52]
+	mi := &file_opbridge_tf_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4888,7 +4940,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{52}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RunOptions) GetTraceLevel() RunOptions_TraceLevel {
@@ -4922,7 +4974,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_opbridge_tf_proto_msgTypes[53]
+	mi := &file_opbridge_tf_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4934,7 +4986,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[53]
+	mi := &file_opbridge_tf_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4947,7 +4999,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{53}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RunMetadata) GetStepStats() *StepStats {
@@ -4966,7 +5018,7 @@ type StepStats struct {
 
 func (x *StepStats) Reset() {
 	*x = StepStats{}
-	mi := &file_opbridge_tf_proto_msgTypes[54]
+	mi := &file_opbridge_tf_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4978,7 +5030,7 @@ func (x *StepStats) String() string {
 func (*StepStats) ProtoMessage() {}
 
 func (x *StepStats) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[54]
+	mi := &file_opbridge_tf_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4991,7 +5043,7 @@ func (x *StepStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStats.ProtoReflect.Descriptor instead.
 func (*StepStats) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{54}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *StepStats) GetDevStats() []*DeviceStepStats {
@@ -5010,7 +5062,7 @@ type DeviceStepStats struct {
 
 func (x *DeviceStepStats) Reset() {
 	*x = DeviceStepStats{}
-	mi := &file_opbridge_tf_proto_msgTypes[55]
+	mi := &file_opbridge_tf_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5022,7 +5074,7 @@ func (x *DeviceStepStats) String() string {
 func (*DeviceStepStats) ProtoMessage() {}
 
 func (x *DeviceStepStats) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[55]
+	mi := &file_opbridge_tf_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5035,7 +5087,7 @@ func (x *DeviceStepStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceStepStats.ProtoReflect.Descriptor instead.
 func (*DeviceStepStats) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{55}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *DeviceStepStats) GetNodeStats() []*NodeExecStats {
@@ -5056,7 +5108,7 @@ type NodeExecStats struct {
 
 func (x *NodeExecStats) Reset() {
 	*x = NodeExecStats{}
-	mi := &file_opbridge_tf_proto_msgTypes[56]
+	mi := &file_opbridge_tf_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5068,7 +5120,7 @@ func (x *NodeExecStats) String() string {
 func (*NodeExecStats) ProtoMessage() {}
 
 func (x *NodeExecStats) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[56]
+	mi := &file_opbridge_tf_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5081,7 +5133,7 @@ func (x *NodeExecStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeExecStats.ProtoReflect.Descriptor instead.
 func (*NodeExecStats) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{56}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *NodeExecStats) GetTimelineLabel() string {
@@ -5117,7 +5169,7 @@ type BundleHeaderProto struct {
 
 func (x *BundleHeaderProto) Reset() {
 	*x = BundleHeaderProto{}
-	mi := &file_opbridge_tf_proto_msgTypes[57]
+	mi := &file_opbridge_tf_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5129,7 +5181,7 @@ func (x *BundleHeaderProto) String() string {
 func (*BundleHeaderProto) ProtoMessage() {}
 
 func (x *BundleHeaderProto) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[57]
+	mi := &file_opbridge_tf_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5142,7 +5194,7 @@ func (x *BundleHeaderProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleHeaderProto.ProtoReflect.Descriptor instead.
 func (*BundleHeaderProto) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{57}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *BundleHeaderProto) GetNumShards() int32 {
@@ -5182,7 +5234,7 @@ type BundleEntryProto struct {
 
 func (x *BundleEntryProto) Reset() {
 	*x = BundleEntryProto{}
-	mi := &file_opbridge_tf_proto_msgTypes[58]
+	mi := &file_opbridge_tf_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5194,7 +5246,7 @@ func (x *BundleEntryProto) String() string {
 func (*BundleEntryProto) ProtoMessage() {}
 
 func (x *BundleEntryProto) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[58]
+	mi := &file_opbridge_tf_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5207,7 +5259,7 @@ func (x *BundleEntryProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleEntryProto.ProtoReflect.Descriptor instead.
 func (*BundleEntryProto) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{58}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *BundleEntryProto) GetDtype() DataType {
@@ -5268,7 +5320,7 @@ type TensorSliceProto struct {
 
 func (x *TensorSliceProto) Reset() {
 	*x = TensorSliceProto{}
-	mi := &file_opbridge_tf_proto_msgTypes[59]
+	mi := &file_opbridge_tf_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5280,7 +5332,7 @@ func (x *TensorSliceProto) String() string {
 func (*TensorSliceProto) ProtoMessage() {}
 
 func (x *TensorSliceProto) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[59]
+	mi := &file_opbridge_tf_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5293,7 +5345,7 @@ func (x *TensorSliceProto) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorSliceProto.ProtoReflect.Descriptor instead.
 func (*TensorSliceProto) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{59}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *TensorSliceProto) GetExtent() []*TensorSliceProto_Extent {
@@ -5319,7 +5371,7 @@ type MetaGraphDef_MetaInfoDef struct {
 
 func (x *MetaGraphDef_MetaInfoDef) Reset() {
 	*x = MetaGraphDef_MetaInfoDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[60]
+	mi := &file_opbridge_tf_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5331,7 +5383,7 @@ func (x *MetaGraphDef_MetaInfoDef) String() string {
 func (*MetaGraphDef_MetaInfoDef) ProtoMessage() {}
 
 func (x *MetaGraphDef_MetaInfoDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[60]
+	mi := &file_opbridge_tf_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5420,7 +5472,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[64]
+	mi := &file_opbridge_tf_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5432,7 +5484,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[64]
+	mi := &file_opbridge_tf_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5526,7 +5578,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_opbridge_tf_proto_msgTypes[65]
+	mi := &file_opbridge_tf_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5538,7 +5590,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[65]
+	mi := &file_opbridge_tf_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5613,7 +5665,7 @@ type ResourceHandleProto_DtypeAndShape struct {
 
 func (x *ResourceHandleProto_DtypeAndShape) Reset() {
 	*x = ResourceHandleProto_DtypeAndShape{}
-	mi := &file_opbridge_tf_proto_msgTypes[66]
+	mi := &file_opbridge_tf_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5625,7 +5677,7 @@ func (x *ResourceHandleProto_DtypeAndShape) String() string {
 func (*ResourceHandleProto_DtypeAndShape) ProtoMessage() {}
 
 func (x *ResourceHandleProto_DtypeAndShape) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[66]
+	mi := &file_opbridge_tf_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5665,7 +5717,7 @@ type TensorShapeProto_Dim struct {
 
 func (x *TensorShapeProto_Dim) Reset() {
 	*x = TensorShapeProto_Dim{}
-	mi := &file_opbridge_tf_proto_msgTypes[67]
+	mi := &file_opbridge_tf_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5677,7 +5729,7 @@ func (x *TensorShapeProto_Dim) String() string {
 func (*TensorShapeProto_Dim) ProtoMessage() {}
 
 func (x *TensorShapeProto_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[67]
+	mi := &file_opbridge_tf_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5723,7 +5775,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_opbridge_tf_proto_msgTypes[68]
+	mi := &file_opbridge_tf_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5735,7 +5787,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[68]
+	mi := &file_opbridge_tf_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5817,7 +5869,7 @@ type NodeDef_ExperimentalDebugInfo struct {
 
 func (x *NodeDef_ExperimentalDebugInfo) Reset() {
 	*x = NodeDef_ExperimentalDebugInfo{}
-	mi := &file_opbridge_tf_proto_msgTypes[70]
+	mi := &file_opbridge_tf_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5829,7 +5881,7 @@ func (x *NodeDef_ExperimentalDebugInfo) String() string {
 func (*NodeDef_ExperimentalDebugInfo) ProtoMessage() {}
 
 func (x *NodeDef_ExperimentalDebugInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[70]
+	mi := &file_opbridge_tf_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5868,7 +5920,7 @@ type FunctionDef_ArgAttrs struct {
 
 func (x *FunctionDef_ArgAttrs) Reset() {
 	*x = FunctionDef_ArgAttrs{}
-	mi := &file_opbridge_tf_proto_msgTypes[72]
+	mi := &file_opbridge_tf_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5880,7 +5932,7 @@ func (x *FunctionDef_ArgAttrs) String() string {
 func (*FunctionDef_ArgAttrs) ProtoMessage() {}
 
 func (x *FunctionDef_ArgAttrs) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[72]
+	mi := &file_opbridge_tf_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5916,7 +5968,7 @@ type GraphDebugInfo_FileLineCol struct {
 
 func (x *GraphDebugInfo_FileLineCol) Reset() {
 	*x = GraphDebugInfo_FileLineCol{}
-	mi := &file_opbridge_tf_proto_msgTypes[79]
+	mi := &file_opbridge_tf_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5928,7 +5980,7 @@ func (x *GraphDebugInfo_FileLineCol) String() string {
 func (*GraphDebugInfo_FileLineCol) ProtoMessage() {}
 
 func (x *GraphDebugInfo_FileLineCol) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[79]
+	mi := &file_opbridge_tf_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5989,7 +6041,7 @@ type GraphDebugInfo_StackTrace struct {
 
 func (x *GraphDebugInfo_StackTrace) Reset() {
 	*x = GraphDebugInfo_StackTrace{}
-	mi := &file_opbridge_tf_proto_msgTypes[80]
+	mi := &file_opbridge_tf_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6001,7 +6053,7 @@ func (x *GraphDebugInfo_StackTrace) String() string {
 func (*GraphDebugInfo_StackTrace) ProtoMessage() {}
 
 func (x *GraphDebugInfo_StackTrace) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[80]
+	mi := &file_opbridge_tf_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6040,7 +6092,7 @@ type CollectionDef_NodeList struct {
 
 func (x *CollectionDef_NodeList) Reset() {
 	*x = CollectionDef_NodeList{}
-	mi := &file_opbridge_tf_proto_msgTypes[85]
+	mi := &file_opbridge_tf_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6052,7 +6104,7 @@ func (x *CollectionDef_NodeList) String() string {
 func (*CollectionDef_NodeList) ProtoMessage() {}
 
 func (x *CollectionDef_NodeList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[85]
+	mi := &file_opbridge_tf_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6084,7 +6136,7 @@ type CollectionDef_BytesList struct {
 
 func (x *CollectionDef_BytesList) Reset() {
 	*x = CollectionDef_BytesList{}
-	mi := &file_opbridge_tf_proto_msgTypes[86]
+	mi := &file_opbridge_tf_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6096,7 +6148,7 @@ func (x *CollectionDef_BytesList) String() string {
 func (*CollectionDef_BytesList) ProtoMessage() {}
 
 func (x *CollectionDef_BytesList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[86]
+	mi := &file_opbridge_tf_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6128,7 +6180,7 @@ type CollectionDef_Int64List struct {
 
 func (x *CollectionDef_Int64List) Reset() {
 	*x = CollectionDef_Int64List{}
-	mi := &file_opbridge_tf_proto_msgTypes[87]
+	mi := &file_opbridge_tf_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6140,7 +6192,7 @@ func (x *CollectionDef_Int64List) String() string {
 func (*CollectionDef_Int64List) ProtoMessage() {}
 
 func (x *CollectionDef_Int64List) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[87]
+	mi := &file_opbridge_tf_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6172,7 +6224,7 @@ type CollectionDef_FloatList struct {
 
 func (x *CollectionDef_FloatList) Reset() {
 	*x = CollectionDef_FloatList{}
-	mi := &file_opbridge_tf_proto_msgTypes[88]
+	mi := &file_opbridge_tf_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6184,7 +6236,7 @@ func (x *CollectionDef_FloatList) String() string {
 func (*CollectionDef_FloatList) ProtoMessage() {}
 
 func (x *CollectionDef_FloatList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[88]
+	mi := &file_opbridge_tf_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6216,7 +6268,7 @@ type CollectionDef_AnyList struct {
 
 func (x *CollectionDef_AnyList) Reset() {
 	*x = CollectionDef_AnyList{}
-	mi := &file_opbridge_tf_proto_msgTypes[89]
+	mi := &file_opbridge_tf_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6228,7 +6280,7 @@ func (x *CollectionDef_AnyList) String() string {
 func (*CollectionDef_AnyList) ProtoMessage() {}
 
 func (x *CollectionDef_AnyList) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[89]
+	mi := &file_opbridge_tf_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6262,7 +6314,7 @@ type TensorInfo_CooSparse struct {
 
 func (x *TensorInfo_CooSparse) Reset() {
 	*x = TensorInfo_CooSparse{}
-	mi := &file_opbridge_tf_proto_msgTypes[93]
+	mi := &file_opbridge_tf_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6274,7 +6326,7 @@ func (x *TensorInfo_CooSparse) String() string {
 func (*TensorInfo_CooSparse) ProtoMessage() {}
 
 func (x *TensorInfo_CooSparse) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[93]
+	mi := &file_opbridge_tf_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6321,7 +6373,7 @@ type TensorInfo_CompositeTensor struct {
 
 func (x *TensorInfo_CompositeTensor) Reset() {
 	*x = TensorInfo_CompositeTensor{}
-	mi := &file_opbridge_tf_proto_msgTypes[94]
+	mi := &file_opbridge_tf_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6333,7 +6385,7 @@ func (x *TensorInfo_CompositeTensor) String() string {
 func (*TensorInfo_CompositeTensor) ProtoMessage() {}
 
 func (x *TensorInfo_CompositeTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[94]
+	mi := &file_opbridge_tf_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6371,7 +6423,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_opbridge_tf_proto_msgTypes[98]
+	mi := &file_opbridge_tf_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6383,7 +6435,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[98]
+	mi := &file_opbridge_tf_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6409,7 +6461,7 @@ type TrackableObjectGraph_TrackableObject_ObjectReference struct {
 
 func (x *TrackableObjectGraph_TrackableObject_ObjectReference) Reset() {
 	*x = TrackableObjectGraph_TrackableObject_ObjectReference{}
-	mi := &file_opbridge_tf_proto_msgTypes[99]
+	mi := &file_opbridge_tf_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6421,7 +6473,7 @@ func (x *TrackableObjectGraph_TrackableObject_ObjectReference) String() string {
 func (*TrackableObjectGraph_TrackableObject_ObjectReference) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject_ObjectReference) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[99]
+	mi := &file_opbridge_tf_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6462,7 +6514,7 @@ type TrackableObjectGraph_TrackableObject_SlotVariableReference struct {
 
 func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) Reset() {
 	*x = TrackableObjectGraph_TrackableObject_SlotVariableReference{}
-	mi := &file_opbridge_tf_proto_msgTypes[100]
+	mi := &file_opbridge_tf_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6474,7 +6526,7 @@ func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) String() st
 func (*TrackableObjectGraph_TrackableObject_SlotVariableReference) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject_SlotVariableReference) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[100]
+	mi := &file_opbridge_tf_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6521,7 +6573,7 @@ type KernelDef_AttrConstraint struct {
 
 func (x *KernelDef_AttrConstraint) Reset() {
 	*x = KernelDef_AttrConstraint{}
-	mi := &file_opbridge_tf_proto_msgTypes[101]
+	mi := &file_opbridge_tf_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6533,7 +6585,7 @@ func (x *KernelDef_AttrConstraint) String() string {
 func (*KernelDef_AttrConstraint) ProtoMessage() {}
 
 func (x *KernelDef_AttrConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[101]
+	mi := &file_opbridge_tf_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6573,7 +6625,7 @@ type ConfigProto_ThreadPool struct {
 
 func (x *ConfigProto_ThreadPool) Reset() {
 	*x = ConfigProto_ThreadPool{}
-	mi := &file_opbridge_tf_proto_msgTypes[102]
+	mi := &file_opbridge_tf_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6585,7 +6637,7 @@ func (x *ConfigProto_ThreadPool) String() string {
 func (*ConfigProto_ThreadPool) ProtoMessage() {}
 
 func (x *ConfigProto_ThreadPool) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[102]
+	mi := &file_opbridge_tf_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6628,7 +6680,7 @@ type TensorSliceProto_Extent struct {
 
 func (x *TensorSliceProto_Extent) Reset() {
 	*x = TensorSliceProto_Extent{}
-	mi := &file_opbridge_tf_proto_msgTypes[104]
+	mi := &file_opbridge_tf_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6640,7 +6692,7 @@ func (x *TensorSliceProto_Extent) String() string {
 func (*TensorSliceProto_Extent) ProtoMessage() {}
 
 func (x *TensorSliceProto_Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_opbridge_tf_proto_msgTypes[104]
+	mi := &file_opbridge_tf_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6653,7 +6705,7 @@ func (x *TensorSliceProto_Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorSliceProto_Extent.ProtoReflect.Descriptor instead.
 func (*TensorSliceProto_Extent) Descriptor() ([]byte, []int) {
-	return file_opbridge_tf_proto_rawDescGZIP(), []int{59, 0}
+	return file_opbridge_tf_proto_rawDescGZIP(), []int{60, 0}
 }
 
 func (x *TensorSliceProto_Extent) GetStart() int64 {
@@ -7191,11 +7243,13 @@ const file_opbridge_tf_proto_rawDesc = "" +
 	"\bpriority\x18\x06 \x01(\x05R\bpriority\x1ae\n" +
 	"\x0eAttrConstraint\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12?\n" +
-	"\x0eallowed_values\x18\x02 \x01(\v2\x18.opbridge.tfpb.AttrValueR\rallowedValues\"\x8d\x04\n" +
+	"\x0eallowed_values\x18\x02 \x01(\v2\x18.opbridge.tfpb.AttrValueR\rallowedValues\"\xc9\x04\n" +
 	"\vConfigProto\x12N\n" +
 	"\fdevice_count\x18\x01 \x03(\v2+.opbridge.tfpb.ConfigProto.DeviceCountEntryR\vdeviceCount\x12?\n" +
 	"\x1cintra_op_parallelism_threads\x18\x02 \x01(\x05R\x19intraOpParallelismThreads\x12?\n" +
-	"\x1cinter_op_parallelism_threads\x18\x05 \x01(\x05R\x19interOpParallelismThreads\x125\n" +
+	"\x1cinter_op_parallelism_threads\x18\x05 \x01(\x05R\x19interOpParallelismThreads\x12:\n" +
+	"\vgpu_options\x18\x06 \x01(\v2\x19.opbridge.tfpb.GPUOptionsR\n" +
+	"gpuOptions\x125\n" +
 	"\x17use_per_session_threads\x18\t \x01(\bR\x14usePerSessionThreads\x12e\n" +
 	"\x1csession_inter_op_thread_pool\x18\f \x03(\v2%.opbridge.tfpb.ConfigProto.ThreadPoolR\x18sessionInterOpThreadPool\x1aN\n" +
 	"\n" +
@@ -7206,7 +7260,10 @@ const file_opbridge_tf_proto_rawDesc = "" +
 	"globalName\x1a>\n" +
 	"\x10DeviceCountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xd8\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"R\n" +
+	"\n" +
+	"GPUOptions\x12D\n" +
+	"\x1fper_process_gpu_memory_fraction\x18\x01 \x01(\x01R\x1bperProcessGpuMemoryFraction\"\xd8\x01\n" +
 	"\n" +
 	"RunOptions\x12E\n" +
 	"\vtrace_level\x18\x01 \x01(\x0e2$.opbridge.tfpb.RunOptions.TraceLevelR\n" +
@@ -7389,7 +7446,7 @@ func file_opbridge_tf_proto_rawDescGZIP() []byte {
 }
 
 var file_opbridge_tf_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
-var file_opbridge_tf_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
+var file_opbridge_tf_proto_msgTypes = make([]protoimpl.MessageInfo, 106)
 var file_opbridge_tf_proto_goTypes = []any{
 	(DataType)(0),                             // 0: opbridge.tfpb.DataType
 	(FullTypeId)(0),                           // 1: opbridge.tfpb.FullTypeId
@@ -7452,124 +7509,125 @@ var file_opbridge_tf_proto_goTypes = []any{
 	(*KernelList)(nil),                        // 58: opbridge.tfpb.KernelList
 	(*KernelDef)(nil),                         // 59: opbridge.tfpb.KernelDef
 	(*ConfigProto)(nil),                       // 60: opbridge.tfpb.ConfigProto
-	(*RunOptions)(nil),                        // 61: opbridge.tfpb.RunOptions
-	(*RunMetadata)(nil),                       // 62: opbridge.tfpb.RunMetadata
-	(*StepStats)(nil),                         // 63: opbridge.tfpb.StepStats
-	(*DeviceStepStats)(nil),                   // 64: opbridge.tfpb.DeviceStepStats
-	(*NodeExecStats)(nil),                     // 65: opbridge.tfpb.NodeExecStats
-	(*BundleHeaderProto)(nil),                 // 66: opbridge.tfpb.BundleHeaderProto
-	(*BundleEntryProto)(nil),                  // 67: opbridge.tfpb.BundleEntryProto
-	(*TensorSliceProto)(nil),                  // 68: opbridge.tfpb.TensorSliceProto
-	(*MetaGraphDef_MetaInfoDef)(nil),          // 69: opbridge.tfpb.MetaGraphDef.MetaInfoDef
-	nil,                                       // 70: opbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	nil,                                       // 71: opbridge.tfpb.MetaGraphDef.SignatureDefEntry
-	nil,                                       // 72: opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
-	(*OpDef_ArgDef)(nil),                      // 73: opbridge.tfpb.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),                     // 74: opbridge.tfpb.OpDef.AttrDef
-	(*ResourceHandleProto_DtypeAndShape)(nil), // 75: opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	(*TensorShapeProto_Dim)(nil),              // 76: opbridge.tfpb.TensorShapeProto.Dim
-	(*AttrValue_ListValue)(nil),               // 77: opbridge.tfpb.AttrValue.ListValue
-	nil,                                       // 78: opbridge.tfpb.NameAttrList.AttrEntry
-	(*NodeDef_ExperimentalDebugInfo)(nil),     // 79: opbridge.tfpb.NodeDef.ExperimentalDebugInfo
-	nil,                                       // 80: opbridge.tfpb.NodeDef.AttrEntry
-	(*FunctionDef_ArgAttrs)(nil),              // 81: opbridge.tfpb.FunctionDef.ArgAttrs
-	nil,                                       // 82: opbridge.tfpb.FunctionDef.AttrEntry
-	nil,                                       // 83: opbridge.tfpb.FunctionDef.ArgAttrEntry
-	nil,                                       // 84: opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
-	nil,                                       // 85: opbridge.tfpb.FunctionDef.RetEntry
-	nil,                                       // 86: opbridge.tfpb.FunctionDef.ControlRetEntry
-	nil,                                       // 87: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	(*GraphDebugInfo_FileLineCol)(nil),        // 88: opbridge.tfpb.GraphDebugInfo.FileLineCol
-	(*GraphDebugInfo_StackTrace)(nil),         // 89: opbridge.tfpb.GraphDebugInfo.StackTrace
-	nil,                                       // 90: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
-	nil,                                       // 91: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
-	nil,                                       // 92: opbridge.tfpb.GraphDebugInfo.TracesEntry
-	nil,                                       // 93: opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
-	(*CollectionDef_NodeList)(nil),            // 94: opbridge.tfpb.CollectionDef.NodeList
-	(*CollectionDef_BytesList)(nil),           // 95: opbridge.tfpb.CollectionDef.BytesList
-	(*CollectionDef_Int64List)(nil),           // 96: opbridge.tfpb.CollectionDef.Int64List
-	(*CollectionDef_FloatList)(nil),           // 97: opbridge.tfpb.CollectionDef.FloatList
-	(*CollectionDef_AnyList)(nil),             // 98: opbridge.tfpb.CollectionDef.AnyList
-	nil,                                       // 99: opbridge.tfpb.SignatureDef.InputsEntry
-	nil,                                       // 100: opbridge.tfpb.SignatureDef.OutputsEntry
-	nil,                                       // 101: opbridge.tfpb.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),              // 102: opbridge.tfpb.TensorInfo.CooSparse
-	(*TensorInfo_CompositeTensor)(nil),        // 103: opbridge.tfpb.TensorInfo.CompositeTensor
-	nil,                                       // 104: opbridge.tfpb.DictValue.FieldsEntry
-	nil,                                       // 105: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
-	nil,                                       // 106: opbridge.tfpb.SavedObject.SaveableObjectsEntry
-	(*TrackableObjectGraph_TrackableObject)(nil),                       // 107: opbridge.tfpb.TrackableObjectGraph.TrackableObject
-	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil),       // 108: opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	(*TrackableObjectGraph_TrackableObject_SlotVariableReference)(nil), // 109: opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
-	(*KernelDef_AttrConstraint)(nil),                                   // 110: opbridge.tfpb.KernelDef.AttrConstraint
-	(*ConfigProto_ThreadPool)(nil),                                     // 111: opbridge.tfpb.ConfigProto.ThreadPool
-	nil,                                                                // 112: opbridge.tfpb.ConfigProto.DeviceCountEntry
-	(*TensorSliceProto_Extent)(nil),                                    // 113: opbridge.tfpb.TensorSliceProto.Extent
-	(*anypb.Any)(nil),                                                  // 114: google.protobuf.Any
+	(*GPUOptions)(nil),                        // 61: opbridge.tfpb.GPUOptions
+	(*RunOptions)(nil),                        // 62: opbridge.tfpb.RunOptions
+	(*RunMetadata)(nil),                       // 63: opbridge.tfpb.RunMetadata
+	(*StepStats)(nil),                         // 64: opbridge.tfpb.StepStats
+	(*DeviceStepStats)(nil),                   // 65: opbridge.tfpb.DeviceStepStats
+	(*NodeExecStats)(nil),                     // 66: opbridge.tfpb.NodeExecStats
+	(*BundleHeaderProto)(nil),                 // 67: opbridge.tfpb.BundleHeaderProto
+	(*BundleEntryProto)(nil),                  // 68: opbridge.tfpb.BundleEntryProto
+	(*TensorSliceProto)(nil),                  // 69: opbridge.tfpb.TensorSliceProto
+	(*MetaGraphDef_MetaInfoDef)(nil),          // 70: opbridge.tfpb.MetaGraphDef.MetaInfoDef
+	nil,                                       // 71: opbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	nil,                                       // 72: opbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	nil,                                       // 73: opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
+	(*OpDef_ArgDef)(nil),                      // 74: opbridge.tfpb.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),                     // 75: opbridge.tfpb.OpDef.AttrDef
+	(*ResourceHandleProto_DtypeAndShape)(nil), // 76: opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	(*TensorShapeProto_Dim)(nil),              // 77: opbridge.tfpb.TensorShapeProto.Dim
+	(*AttrValue_ListValue)(nil),               // 78: opbridge.tfpb.AttrValue.ListValue
+	nil,                                       // 79: opbridge.tfpb.NameAttrList.AttrEntry
+	(*NodeDef_ExperimentalDebugInfo)(nil),     // 80: opbridge.tfpb.NodeDef.ExperimentalDebugInfo
+	nil,                                       // 81: opbridge.tfpb.NodeDef.AttrEntry
+	(*FunctionDef_ArgAttrs)(nil),              // 82: opbridge.tfpb.FunctionDef.ArgAttrs
+	nil,                                       // 83: opbridge.tfpb.FunctionDef.AttrEntry
+	nil,                                       // 84: opbridge.tfpb.FunctionDef.ArgAttrEntry
+	nil,                                       // 85: opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	nil,                                       // 86: opbridge.tfpb.FunctionDef.RetEntry
+	nil,                                       // 87: opbridge.tfpb.FunctionDef.ControlRetEntry
+	nil,                                       // 88: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	(*GraphDebugInfo_FileLineCol)(nil),        // 89: opbridge.tfpb.GraphDebugInfo.FileLineCol
+	(*GraphDebugInfo_StackTrace)(nil),         // 90: opbridge.tfpb.GraphDebugInfo.StackTrace
+	nil,                                       // 91: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
+	nil,                                       // 92: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
+	nil,                                       // 93: opbridge.tfpb.GraphDebugInfo.TracesEntry
+	nil,                                       // 94: opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
+	(*CollectionDef_NodeList)(nil),            // 95: opbridge.tfpb.CollectionDef.NodeList
+	(*CollectionDef_BytesList)(nil),           // 96: opbridge.tfpb.CollectionDef.BytesList
+	(*CollectionDef_Int64List)(nil),           // 97: opbridge.tfpb.CollectionDef.Int64List
+	(*CollectionDef_FloatList)(nil),           // 98: opbridge.tfpb.CollectionDef.FloatList
+	(*CollectionDef_AnyList)(nil),             // 99: opbridge.tfpb.CollectionDef.AnyList
+	nil,                                       // 100: opbridge.tfpb.SignatureDef.InputsEntry
+	nil,                                       // 101: opbridge.tfpb.SignatureDef.OutputsEntry
+	nil,                                       // 102: opbridge.tfpb.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),              // 103: opbridge.tfpb.TensorInfo.CooSparse
+	(*TensorInfo_CompositeTensor)(nil),        // 104: opbridge.tfpb.TensorInfo.CompositeTensor
+	nil,                                       // 105: opbridge.tfpb.DictValue.FieldsEntry
+	nil,                                       // 106: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
+	nil,                                       // 107: opbridge.tfpb.SavedObject.SaveableObjectsEntry
+	(*TrackableObjectGraph_TrackableObject)(nil),                       // 108: opbridge.tfpb.TrackableObjectGraph.TrackableObject
+	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil),       // 109: opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	(*TrackableObjectGraph_TrackableObject_SlotVariableReference)(nil), // 110: opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
+	(*KernelDef_AttrConstraint)(nil),                                   // 111: opbridge.tfpb.KernelDef.AttrConstraint
+	(*ConfigProto_ThreadPool)(nil),                                     // 112: opbridge.tfpb.ConfigProto.ThreadPool
+	nil,                                                                // 113: opbridge.tfpb.ConfigProto.DeviceCountEntry
+	(*TensorSliceProto_Extent)(nil),                                    // 114: opbridge.tfpb.TensorSliceProto.Extent
+	(*anypb.Any)(nil),                                                  // 115: google.protobuf.Any
 }
 var file_opbridge_tf_proto_depIdxs = []int32{
 	10,  // 0: opbridge.tfpb.SavedModel.meta_graphs:type_name -> opbridge.tfpb.MetaGraphDef
-	69,  // 1: opbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef
+	70,  // 1: opbridge.tfpb.MetaGraphDef.meta_info_def:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef
 	21,  // 2: opbridge.tfpb.MetaGraphDef.graph_def:type_name -> opbridge.tfpb.GraphDef
 	29,  // 3: opbridge.tfpb.MetaGraphDef.saver_def:type_name -> opbridge.tfpb.SaverDef
-	70,  // 4: opbridge.tfpb.MetaGraphDef.collection_def:type_name -> opbridge.tfpb.MetaGraphDef.CollectionDefEntry
-	71,  // 5: opbridge.tfpb.MetaGraphDef.signature_def:type_name -> opbridge.tfpb.MetaGraphDef.SignatureDefEntry
+	71,  // 4: opbridge.tfpb.MetaGraphDef.collection_def:type_name -> opbridge.tfpb.MetaGraphDef.CollectionDefEntry
+	72,  // 5: opbridge.tfpb.MetaGraphDef.signature_def:type_name -> opbridge.tfpb.MetaGraphDef.SignatureDefEntry
 	43,  // 6: opbridge.tfpb.MetaGraphDef.asset_file_def:type_name -> opbridge.tfpb.AssetFileDef
 	44,  // 7: opbridge.tfpb.MetaGraphDef.object_graph_def:type_name -> opbridge.tfpb.SavedObjectGraph
 	12,  // 8: opbridge.tfpb.OpList.op:type_name -> opbridge.tfpb.OpDef
-	73,  // 9: opbridge.tfpb.OpDef.input_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
-	73,  // 10: opbridge.tfpb.OpDef.output_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
-	74,  // 11: opbridge.tfpb.OpDef.attr:type_name -> opbridge.tfpb.OpDef.AttrDef
+	74,  // 9: opbridge.tfpb.OpDef.input_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
+	74,  // 10: opbridge.tfpb.OpDef.output_arg:type_name -> opbridge.tfpb.OpDef.ArgDef
+	75,  // 11: opbridge.tfpb.OpDef.attr:type_name -> opbridge.tfpb.OpDef.AttrDef
 	20,  // 12: opbridge.tfpb.OpDef.deprecation:type_name -> opbridge.tfpb.OpDeprecation
-	75,  // 13: opbridge.tfpb.ResourceHandleProto.dtypes_and_shapes:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	76,  // 14: opbridge.tfpb.TensorShapeProto.dim:type_name -> opbridge.tfpb.TensorShapeProto.Dim
+	76,  // 13: opbridge.tfpb.ResourceHandleProto.dtypes_and_shapes:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	77,  // 14: opbridge.tfpb.TensorShapeProto.dim:type_name -> opbridge.tfpb.TensorShapeProto.Dim
 	1,   // 15: opbridge.tfpb.FullTypeDef.type_id:type_name -> opbridge.tfpb.FullTypeId
 	15,  // 16: opbridge.tfpb.FullTypeDef.args:type_name -> opbridge.tfpb.FullTypeDef
 	0,   // 17: opbridge.tfpb.AttrValue.type:type_name -> opbridge.tfpb.DataType
 	14,  // 18: opbridge.tfpb.AttrValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
 	17,  // 19: opbridge.tfpb.AttrValue.tensor:type_name -> opbridge.tfpb.TensorProto
-	77,  // 20: opbridge.tfpb.AttrValue.list:type_name -> opbridge.tfpb.AttrValue.ListValue
+	78,  // 20: opbridge.tfpb.AttrValue.list:type_name -> opbridge.tfpb.AttrValue.ListValue
 	19,  // 21: opbridge.tfpb.AttrValue.func:type_name -> opbridge.tfpb.NameAttrList
 	0,   // 22: opbridge.tfpb.TensorProto.dtype:type_name -> opbridge.tfpb.DataType
 	14,  // 23: opbridge.tfpb.TensorProto.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
 	13,  // 24: opbridge.tfpb.TensorProto.resource_handle_val:type_name -> opbridge.tfpb.ResourceHandleProto
 	18,  // 25: opbridge.tfpb.TensorProto.variant_val:type_name -> opbridge.tfpb.VariantTensorDataProto
 	17,  // 26: opbridge.tfpb.VariantTensorDataProto.tensors:type_name -> opbridge.tfpb.TensorProto
-	78,  // 27: opbridge.tfpb.NameAttrList.attr:type_name -> opbridge.tfpb.NameAttrList.AttrEntry
+	79,  // 27: opbridge.tfpb.NameAttrList.attr:type_name -> opbridge.tfpb.NameAttrList.AttrEntry
 	22,  // 28: opbridge.tfpb.GraphDef.node:type_name -> opbridge.tfpb.NodeDef
 	23,  // 29: opbridge.tfpb.GraphDef.versions:type_name -> opbridge.tfpb.VersionDef
 	24,  // 30: opbridge.tfpb.GraphDef.library:type_name -> opbridge.tfpb.FunctionDefLibrary
 	28,  // 31: opbridge.tfpb.GraphDef.debug_info:type_name -> opbridge.tfpb.GraphDebugInfo
-	80,  // 32: opbridge.tfpb.NodeDef.attr:type_name -> opbridge.tfpb.NodeDef.AttrEntry
-	79,  // 33: opbridge.tfpb.NodeDef.experimental_debug_info:type_name -> opbridge.tfpb.NodeDef.ExperimentalDebugInfo
+	81,  // 32: opbridge.tfpb.NodeDef.attr:type_name -> opbridge.tfpb.NodeDef.AttrEntry
+	80,  // 33: opbridge.tfpb.NodeDef.experimental_debug_info:type_name -> opbridge.tfpb.NodeDef.ExperimentalDebugInfo
 	15,  // 34: opbridge.tfpb.NodeDef.experimental_type:type_name -> opbridge.tfpb.FullTypeDef
 	25,  // 35: opbridge.tfpb.FunctionDefLibrary.function:type_name -> opbridge.tfpb.FunctionDef
 	26,  // 36: opbridge.tfpb.FunctionDefLibrary.gradient:type_name -> opbridge.tfpb.GradientDef
 	27,  // 37: opbridge.tfpb.FunctionDefLibrary.registered_gradients:type_name -> opbridge.tfpb.RegisteredGradient
 	12,  // 38: opbridge.tfpb.FunctionDef.signature:type_name -> opbridge.tfpb.OpDef
-	82,  // 39: opbridge.tfpb.FunctionDef.attr:type_name -> opbridge.tfpb.FunctionDef.AttrEntry
-	83,  // 40: opbridge.tfpb.FunctionDef.arg_attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrEntry
-	84,  // 41: opbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
+	83,  // 39: opbridge.tfpb.FunctionDef.attr:type_name -> opbridge.tfpb.FunctionDef.AttrEntry
+	84,  // 40: opbridge.tfpb.FunctionDef.arg_attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrEntry
+	85,  // 41: opbridge.tfpb.FunctionDef.resource_arg_unique_id:type_name -> opbridge.tfpb.FunctionDef.ResourceArgUniqueIdEntry
 	22,  // 42: opbridge.tfpb.FunctionDef.node_def:type_name -> opbridge.tfpb.NodeDef
-	85,  // 43: opbridge.tfpb.FunctionDef.ret:type_name -> opbridge.tfpb.FunctionDef.RetEntry
-	86,  // 44: opbridge.tfpb.FunctionDef.control_ret:type_name -> opbridge.tfpb.FunctionDef.ControlRetEntry
-	90,  // 45: opbridge.tfpb.GraphDebugInfo.frames_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
-	91,  // 46: opbridge.tfpb.GraphDebugInfo.traces_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
-	92,  // 47: opbridge.tfpb.GraphDebugInfo.traces:type_name -> opbridge.tfpb.GraphDebugInfo.TracesEntry
-	93,  // 48: opbridge.tfpb.GraphDebugInfo.name_to_trace_id:type_name -> opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
+	86,  // 43: opbridge.tfpb.FunctionDef.ret:type_name -> opbridge.tfpb.FunctionDef.RetEntry
+	87,  // 44: opbridge.tfpb.FunctionDef.control_ret:type_name -> opbridge.tfpb.FunctionDef.ControlRetEntry
+	91,  // 45: opbridge.tfpb.GraphDebugInfo.frames_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.FramesByIdEntry
+	92,  // 46: opbridge.tfpb.GraphDebugInfo.traces_by_id:type_name -> opbridge.tfpb.GraphDebugInfo.TracesByIdEntry
+	93,  // 47: opbridge.tfpb.GraphDebugInfo.traces:type_name -> opbridge.tfpb.GraphDebugInfo.TracesEntry
+	94,  // 48: opbridge.tfpb.GraphDebugInfo.name_to_trace_id:type_name -> opbridge.tfpb.GraphDebugInfo.NameToTraceIdEntry
 	4,   // 49: opbridge.tfpb.SaverDef.version:type_name -> opbridge.tfpb.SaverDef.CheckpointFormatVersion
-	94,  // 50: opbridge.tfpb.CollectionDef.node_list:type_name -> opbridge.tfpb.CollectionDef.NodeList
-	95,  // 51: opbridge.tfpb.CollectionDef.bytes_list:type_name -> opbridge.tfpb.CollectionDef.BytesList
-	96,  // 52: opbridge.tfpb.CollectionDef.int64_list:type_name -> opbridge.tfpb.CollectionDef.Int64List
-	97,  // 53: opbridge.tfpb.CollectionDef.float_list:type_name -> opbridge.tfpb.CollectionDef.FloatList
-	98,  // 54: opbridge.tfpb.CollectionDef.any_list:type_name -> opbridge.tfpb.CollectionDef.AnyList
-	99,  // 55: opbridge.tfpb.SignatureDef.inputs:type_name -> opbridge.tfpb.SignatureDef.InputsEntry
-	100, // 56: opbridge.tfpb.SignatureDef.outputs:type_name -> opbridge.tfpb.SignatureDef.OutputsEntry
-	101, // 57: opbridge.tfpb.SignatureDef.defaults:type_name -> opbridge.tfpb.SignatureDef.DefaultsEntry
+	95,  // 50: opbridge.tfpb.CollectionDef.node_list:type_name -> opbridge.tfpb.CollectionDef.NodeList
+	96,  // 51: opbridge.tfpb.CollectionDef.bytes_list:type_name -> opbridge.tfpb.CollectionDef.BytesList
+	97,  // 52: opbridge.tfpb.CollectionDef.int64_list:type_name -> opbridge.tfpb.CollectionDef.Int64List
+	98,  // 53: opbridge.tfpb.CollectionDef.float_list:type_name -> opbridge.tfpb.CollectionDef.FloatList
+	99,  // 54: opbridge.tfpb.CollectionDef.any_list:type_name -> opbridge.tfpb.CollectionDef.AnyList
+	100, // 55: opbridge.tfpb.SignatureDef.inputs:type_name -> opbridge.tfpb.SignatureDef.InputsEntry
+	101, // 56: opbridge.tfpb.SignatureDef.outputs:type_name -> opbridge.tfpb.SignatureDef.OutputsEntry
+	102, // 57: opbridge.tfpb.SignatureDef.defaults:type_name -> opbridge.tfpb.SignatureDef.DefaultsEntry
 	0,   // 58: opbridge.tfpb.TensorInfo.dtype:type_name -> opbridge.tfpb.DataType
 	14,  // 59: opbridge.tfpb.TensorInfo.tensor_shape:type_name -> opbridge.tfpb.TensorShapeProto
-	102, // 60: opbridge.tfpb.TensorInfo.coo_sparse:type_name -> opbridge.tfpb.TensorInfo.CooSparse
-	103, // 61: opbridge.tfpb.TensorInfo.composite_tensor:type_name -> opbridge.tfpb.TensorInfo.CompositeTensor
+	103, // 60: opbridge.tfpb.TensorInfo.coo_sparse:type_name -> opbridge.tfpb.TensorInfo.CooSparse
+	104, // 61: opbridge.tfpb.TensorInfo.composite_tensor:type_name -> opbridge.tfpb.TensorInfo.CompositeTensor
 	5,   // 62: opbridge.tfpb.TypeSpecProto.type_spec_class:type_name -> opbridge.tfpb.TypeSpecProto.TypeSpecClass
 	34,  // 63: opbridge.tfpb.TypeSpecProto.type_state:type_name -> opbridge.tfpb.StructuredValue
 	35,  // 64: opbridge.tfpb.StructuredValue.none_value:type_name -> opbridge.tfpb.NoneValue
@@ -7592,17 +7650,17 @@ var file_opbridge_tf_proto_depIdxs = []int32{
 	17,  // 81: opbridge.tfpb.BoundedTensorSpecProto.maximum:type_name -> opbridge.tfpb.TensorProto
 	34,  // 82: opbridge.tfpb.ListValue.values:type_name -> opbridge.tfpb.StructuredValue
 	34,  // 83: opbridge.tfpb.TupleValue.values:type_name -> opbridge.tfpb.StructuredValue
-	104, // 84: opbridge.tfpb.DictValue.fields:type_name -> opbridge.tfpb.DictValue.FieldsEntry
+	105, // 84: opbridge.tfpb.DictValue.fields:type_name -> opbridge.tfpb.DictValue.FieldsEntry
 	42,  // 85: opbridge.tfpb.NamedTupleValue.values:type_name -> opbridge.tfpb.PairValue
 	34,  // 86: opbridge.tfpb.PairValue.value:type_name -> opbridge.tfpb.StructuredValue
 	32,  // 87: opbridge.tfpb.AssetFileDef.tensor_info:type_name -> opbridge.tfpb.TensorInfo
 	45,  // 88: opbridge.tfpb.SavedObjectGraph.nodes:type_name -> opbridge.tfpb.SavedObject
-	105, // 89: opbridge.tfpb.SavedObjectGraph.concrete_functions:type_name -> opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
-	108, // 90: opbridge.tfpb.SavedObject.children:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	108, // 91: opbridge.tfpb.SavedObject.dependencies:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
-	109, // 92: opbridge.tfpb.SavedObject.slot_variables:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
-	106, // 93: opbridge.tfpb.SavedObject.saveable_objects:type_name -> opbridge.tfpb.SavedObject.SaveableObjectsEntry
-	114, // 94: opbridge.tfpb.SavedObject.serialized_user_proto:type_name -> google.protobuf.Any
+	106, // 89: opbridge.tfpb.SavedObjectGraph.concrete_functions:type_name -> opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry
+	109, // 90: opbridge.tfpb.SavedObject.children:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	109, // 91: opbridge.tfpb.SavedObject.dependencies:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.ObjectReference
+	110, // 92: opbridge.tfpb.SavedObject.slot_variables:type_name -> opbridge.tfpb.TrackableObjectGraph.TrackableObject.SlotVariableReference
+	107, // 93: opbridge.tfpb.SavedObject.saveable_objects:type_name -> opbridge.tfpb.SavedObject.SaveableObjectsEntry
+	115, // 94: opbridge.tfpb.SavedObject.serialized_user_proto:type_name -> google.protobuf.Any
 	47,  // 95: opbridge.tfpb.SavedObject.user_object:type_name -> opbridge.tfpb.SavedUserObject
 	48,  // 96: opbridge.tfpb.SavedObject.asset:type_name -> opbridge.tfpb.SavedAsset
 	49,  // 97: opbridge.tfpb.SavedObject.function:type_name -> opbridge.tfpb.SavedFunction
@@ -7625,60 +7683,61 @@ var file_opbridge_tf_proto_depIdxs = []int32{
 	34,  // 114: opbridge.tfpb.SavedConcreteFunction.canonicalized_input_signature:type_name -> opbridge.tfpb.StructuredValue
 	34,  // 115: opbridge.tfpb.SavedConcreteFunction.output_signature:type_name -> opbridge.tfpb.StructuredValue
 	59,  // 116: opbridge.tfpb.KernelList.kernel:type_name -> opbridge.tfpb.KernelDef
-	110, // 117: opbridge.tfpb.KernelDef.constraint:type_name -> opbridge.tfpb.KernelDef.AttrConstraint
-	112, // 118: opbridge.tfpb.ConfigProto.device_count:type_name -> opbridge.tfpb.ConfigProto.DeviceCountEntry
-	111, // 119: opbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> opbridge.tfpb.ConfigProto.ThreadPool
-	7,   // 120: opbridge.tfpb.RunOptions.trace_level:type_name -> opbridge.tfpb.RunOptions.TraceLevel
-	63,  // 121: opbridge.tfpb.RunMetadata.step_stats:type_name -> opbridge.tfpb.StepStats
-	64,  // 122: opbridge.tfpb.StepStats.dev_stats:type_name -> opbridge.tfpb.DeviceStepStats
-	65,  // 123: opbridge.tfpb.DeviceStepStats.node_stats:type_name -> opbridge.tfpb.NodeExecStats
-	8,   // 124: opbridge.tfpb.BundleHeaderProto.endianness:type_name -> opbridge.tfpb.BundleHeaderProto.Endianness
-	23,  // 125: opbridge.tfpb.BundleHeaderProto.version:type_name -> opbridge.tfpb.VersionDef
-	0,   // 126: opbridge.tfpb.BundleEntryProto.dtype:type_name -> opbridge.tfpb.DataType
-	14,  // 127: opbridge.tfpb.BundleEntryProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	68,  // 128: opbridge.tfpb.BundleEntryProto.slices:type_name -> opbridge.tfpb.TensorSliceProto
-	113, // 129: opbridge.tfpb.TensorSliceProto.extent:type_name -> opbridge.tfpb.TensorSliceProto.Extent
-	11,  // 130: opbridge.tfpb.MetaGraphDef.MetaInfoDef.stripped_op_list:type_name -> opbridge.tfpb.OpList
-	114, // 131: opbridge.tfpb.MetaGraphDef.MetaInfoDef.any_info:type_name -> google.protobuf.Any
-	72,  // 132: opbridge.tfpb.MetaGraphDef.MetaInfoDef.function_aliases:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
-	30,  // 133: opbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> opbridge.tfpb.CollectionDef
-	31,  // 134: opbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> opbridge.tfpb.SignatureDef
-	0,   // 135: opbridge.tfpb.OpDef.ArgDef.type:type_name -> opbridge.tfpb.DataType
-	75,  // 136: opbridge.tfpb.OpDef.ArgDef.handle_data:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
-	15,  // 137: opbridge.tfpb.OpDef.ArgDef.experimental_full_type:type_name -> opbridge.tfpb.FullTypeDef
-	16,  // 138: opbridge.tfpb.OpDef.AttrDef.default_value:type_name -> opbridge.tfpb.AttrValue
-	16,  // 139: opbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> opbridge.tfpb.AttrValue
-	0,   // 140: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.dtype:type_name -> opbridge.tfpb.DataType
-	14,  // 141: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	0,   // 142: opbridge.tfpb.AttrValue.ListValue.type:type_name -> opbridge.tfpb.DataType
-	14,  // 143: opbridge.tfpb.AttrValue.ListValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
-	17,  // 144: opbridge.tfpb.AttrValue.ListValue.tensor:type_name -> opbridge.tfpb.TensorProto
-	19,  // 145: opbridge.tfpb.AttrValue.ListValue.func:type_name -> opbridge.tfpb.NameAttrList
-	16,  // 146: opbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	16,  // 147: opbridge.tfpb.NodeDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	87,  // 148: opbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
-	16,  // 149: opbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	81,  // 150: opbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs
-	16,  // 151: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
-	88,  // 152: opbridge.tfpb.GraphDebugInfo.StackTrace.file_line_cols:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
-	88,  // 153: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
-	89,  // 154: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
-	89,  // 155: opbridge.tfpb.GraphDebugInfo.TracesEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
-	114, // 156: opbridge.tfpb.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
-	32,  // 157: opbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
-	32,  // 158: opbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
-	17,  // 159: opbridge.tfpb.SignatureDef.DefaultsEntry.value:type_name -> opbridge.tfpb.TensorProto
-	33,  // 160: opbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> opbridge.tfpb.TypeSpecProto
-	32,  // 161: opbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> opbridge.tfpb.TensorInfo
-	34,  // 162: opbridge.tfpb.DictValue.FieldsEntry.value:type_name -> opbridge.tfpb.StructuredValue
-	57,  // 163: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> opbridge.tfpb.SavedConcreteFunction
-	56,  // 164: opbridge.tfpb.SavedObject.SaveableObjectsEntry.value:type_name -> opbridge.tfpb.SaveableObject
-	16,  // 165: opbridge.tfpb.KernelDef.AttrConstraint.allowed_values:type_name -> opbridge.tfpb.AttrValue
-	166, // [166:166] is the sub-list for method output_type
-	166, // [166:166] is the sub-list for method input_type
-	166, // [166:166] is the sub-list for extension type_name
-	166, // [166:166] is the sub-list for extension extendee
-	0,   // [0:166] is the sub-list for field type_name
+	111, // 117: opbridge.tfpb.KernelDef.constraint:type_name -> opbridge.tfpb.KernelDef.AttrConstraint
+	113, // 118: opbridge.tfpb.ConfigProto.device_count:type_name -> opbridge.tfpb.ConfigProto.DeviceCountEntry
+	61,  // 119: opbridge.tfpb.ConfigProto.gpu_options:type_name -> opbridge.tfpb.GPUOptions
+	112, // 120: opbridge.tfpb.ConfigProto.session_inter_op_thread_pool:type_name -> opbridge.tfpb.ConfigProto.ThreadPool
+	7,   // 121: opbridge.tfpb.RunOptions.trace_level:type_name -> opbridge.tfpb.RunOptions.TraceLevel
+	64,  // 122: opbridge.tfpb.RunMetadata.step_stats:type_name -> opbridge.tfpb.StepStats
+	65,  // 123: opbridge.tfpb.StepStats.dev_stats:type_name -> opbridge.tfpb.DeviceStepStats
+	66,  // 124: opbridge.tfpb.DeviceStepStats.node_stats:type_name -> opbridge.tfpb.NodeExecStats
+	8,   // 125: opbridge.tfpb.BundleHeaderProto.endianness:type_name -> opbridge.tfpb.BundleHeaderProto.Endianness
+	23,  // 126: opbridge.tfpb.BundleHeaderProto.version:type_name -> opbridge.tfpb.VersionDef
+	0,   // 127: opbridge.tfpb.BundleEntryProto.dtype:type_name -> opbridge.tfpb.DataType
+	14,  // 128: opbridge.tfpb.BundleEntryProto.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	69,  // 129: opbridge.tfpb.BundleEntryProto.slices:type_name -> opbridge.tfpb.TensorSliceProto
+	114, // 130: opbridge.tfpb.TensorSliceProto.extent:type_name -> opbridge.tfpb.TensorSliceProto.Extent
+	11,  // 131: opbridge.tfpb.MetaGraphDef.MetaInfoDef.stripped_op_list:type_name -> opbridge.tfpb.OpList
+	115, // 132: opbridge.tfpb.MetaGraphDef.MetaInfoDef.any_info:type_name -> google.protobuf.Any
+	73,  // 133: opbridge.tfpb.MetaGraphDef.MetaInfoDef.function_aliases:type_name -> opbridge.tfpb.MetaGraphDef.MetaInfoDef.FunctionAliasesEntry
+	30,  // 134: opbridge.tfpb.MetaGraphDef.CollectionDefEntry.value:type_name -> opbridge.tfpb.CollectionDef
+	31,  // 135: opbridge.tfpb.MetaGraphDef.SignatureDefEntry.value:type_name -> opbridge.tfpb.SignatureDef
+	0,   // 136: opbridge.tfpb.OpDef.ArgDef.type:type_name -> opbridge.tfpb.DataType
+	76,  // 137: opbridge.tfpb.OpDef.ArgDef.handle_data:type_name -> opbridge.tfpb.ResourceHandleProto.DtypeAndShape
+	15,  // 138: opbridge.tfpb.OpDef.ArgDef.experimental_full_type:type_name -> opbridge.tfpb.FullTypeDef
+	16,  // 139: opbridge.tfpb.OpDef.AttrDef.default_value:type_name -> opbridge.tfpb.AttrValue
+	16,  // 140: opbridge.tfpb.OpDef.AttrDef.allowed_values:type_name -> opbridge.tfpb.AttrValue
+	0,   // 141: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.dtype:type_name -> opbridge.tfpb.DataType
+	14,  // 142: opbridge.tfpb.ResourceHandleProto.DtypeAndShape.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	0,   // 143: opbridge.tfpb.AttrValue.ListValue.type:type_name -> opbridge.tfpb.DataType
+	14,  // 144: opbridge.tfpb.AttrValue.ListValue.shape:type_name -> opbridge.tfpb.TensorShapeProto
+	17,  // 145: opbridge.tfpb.AttrValue.ListValue.tensor:type_name -> opbridge.tfpb.TensorProto
+	19,  // 146: opbridge.tfpb.AttrValue.ListValue.func:type_name -> opbridge.tfpb.NameAttrList
+	16,  // 147: opbridge.tfpb.NameAttrList.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	16,  // 148: opbridge.tfpb.NodeDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	88,  // 149: opbridge.tfpb.FunctionDef.ArgAttrs.attr:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry
+	16,  // 150: opbridge.tfpb.FunctionDef.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	82,  // 151: opbridge.tfpb.FunctionDef.ArgAttrEntry.value:type_name -> opbridge.tfpb.FunctionDef.ArgAttrs
+	16,  // 152: opbridge.tfpb.FunctionDef.ArgAttrs.AttrEntry.value:type_name -> opbridge.tfpb.AttrValue
+	89,  // 153: opbridge.tfpb.GraphDebugInfo.StackTrace.file_line_cols:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
+	89,  // 154: opbridge.tfpb.GraphDebugInfo.FramesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.FileLineCol
+	90,  // 155: opbridge.tfpb.GraphDebugInfo.TracesByIdEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
+	90,  // 156: opbridge.tfpb.GraphDebugInfo.TracesEntry.value:type_name -> opbridge.tfpb.GraphDebugInfo.StackTrace
+	115, // 157: opbridge.tfpb.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
+	32,  // 158: opbridge.tfpb.SignatureDef.InputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
+	32,  // 159: opbridge.tfpb.SignatureDef.OutputsEntry.value:type_name -> opbridge.tfpb.TensorInfo
+	17,  // 160: opbridge.tfpb.SignatureDef.DefaultsEntry.value:type_name -> opbridge.tfpb.TensorProto
+	33,  // 161: opbridge.tfpb.TensorInfo.CompositeTensor.type_spec:type_name -> opbridge.tfpb.TypeSpecProto
+	32,  // 162: opbridge.tfpb.TensorInfo.CompositeTensor.components:type_name -> opbridge.tfpb.TensorInfo
+	34,  // 163: opbridge.tfpb.DictValue.FieldsEntry.value:type_name -> opbridge.tfpb.StructuredValue
+	57,  // 164: opbridge.tfpb.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> opbridge.tfpb.SavedConcreteFunction
+	56,  // 165: opbridge.tfpb.SavedObject.SaveableObjectsEntry.value:type_name -> opbridge.tfpb.SaveableObject
+	16,  // 166: opbridge.tfpb.KernelDef.AttrConstraint.allowed_values:type_name -> opbridge.tfpb.AttrValue
+	167, // [167:167] is the sub-list for method output_type
+	167, // [167:167] is the sub-list for method input_type
+	167, // [167:167] is the sub-list for extension type_name
+	167, // [167:167] is the sub-list for extension extendee
+	0,   // [0:167] is the sub-list for field type_name
 }
 
 func init() { file_opbridge_tf_proto_init() }
@@ -7742,7 +7801,7 @@ func file_opbridge_tf_proto_init() {
 		(*SavedObject_Resource)(nil),
 		(*SavedObject_CapturedTensor)(nil),
 	}
-	file_opbridge_tf_proto_msgTypes[104].OneofWrappers = []any{
+	file_opbridge_tf_proto_msgTypes[105].OneofWrappers = []any{
 		(*TensorSliceProto_Extent_Length)(nil),
 	}
 	type x struct{}
@@ -7751,7 +7810,7 @@ func file_opbridge_tf_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_opbridge_tf_proto_rawDesc), len(file_opbridge_tf_proto_rawDesc)),
 			NumEnums:      9,
-			NumMessages:   105,
+			NumMessages:   106,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

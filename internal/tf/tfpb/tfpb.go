@@ -4,7 +4,6 @@
 package tfpb
 
 //go:generate ../../../scripts/protoc.sh opbridge_tf.proto
-//go:generate ../../../scripts/protoc.sh opbridge_serving.proto
 
 // GraphVersion is that of TensorFlow 2.8, for the graphs that we write. At 0, TensorFlow
 // reads a scalar placeholder as unknown, and more.

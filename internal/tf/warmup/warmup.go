@@ -7,10 +7,10 @@ import (
 	"io"
 	"iter"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/opbridge-go/opbridge/internal/tf/servingwire"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // File is where a model has them: a TFRecord file, with a PredictionLog in each record.
@@ -19,8 +19,6 @@ const File = "assets.extra/tf_serving_warmup_requests"
 const (
 	// maxRecords is TensorFlow Serving's limit.
 	maxRecords = 1000
-	// maxTasks bounds the calls of one record.
-	maxTasks = 100
 	// maxInputBytes bounds a request's inputs, which repeating a value or a context can make far larger than its record.
 	maxInputBytes = 256 << 20
 )
@@ -67,78 +65,72 @@ func Read(file io.Reader) iter.Seq2[Request, error] {
 	}
 }
 
+// The fields of a PredictionLog. Each holds a log, whose first field is the request.
+const classifyLog, regressLog, multiInferenceLog, predictLog = 2, 3, 4, 6
+
 func decode(record []byte) ([]Request, error) {
-	log := &tfpb.PredictionLog{}
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 100}).Unmarshal(record, log); err != nil {
+	var kind protowire.Number
+	var request []byte
+	err := servingwire.EachPart(record, func(number protowire.Number, log []byte) error {
+		if number != classifyLog && number != regressLog && number != multiInferenceLog && number != predictLog {
+			return nil
+		}
+		kind = number
+		return servingwire.EachPart(log, func(number protowire.Number, content []byte) error {
+			if number == 1 {
+				request = content
+			}
+			return nil
+		})
+	})
+	switch {
+	case err != nil:
 		return nil, errors.New("it is no PredictionLog")
+	case kind == 0:
+		return nil, errors.New("it is no log of a predict, classify, regress or multi-inference request")
+	case kind == predictLog:
+		return predict(request)
+	case kind == multiInferenceLog:
+		return onExamples(servingwire.ReadMultiInference(request))
 	}
-	switch log := log.GetLogType().(type) {
-	case *tfpb.PredictionLog_PredictLog_:
-		return predict(log.PredictLog.GetRequest())
-	case *tfpb.PredictionLog_ClassifyLog:
-		return onExamples(log.ClassifyLog.GetRequest().GetInput(), log.ClassifyLog.GetRequest().GetModelSpec())
-	case *tfpb.PredictionLog_RegressLog:
-		return onExamples(log.RegressLog.GetRequest().GetInput(), log.RegressLog.GetRequest().GetModelSpec())
-	case *tfpb.PredictionLog_MultiInferenceLog_:
-		var specs []*tfpb.ModelSpec
-		for _, task := range log.MultiInferenceLog.GetRequest().GetTasks() {
-			specs = append(specs, task.GetModelSpec())
-		}
-		return onExamples(log.MultiInferenceLog.GetRequest().GetInput(), specs...)
-	}
-	return nil, errors.New("it is no log of a predict, classify, regress or multi-inference request")
+	return onExamples(servingwire.ReadOnExamples(request))
 }
 
-var errTooLarge = fmt.Errorf("its inputs take over %d MiB", maxInputBytes>>20)
-
-func predict(request *tfpb.PredictRequest) ([]Request, error) {
-	inputs, size := map[string]tensor.Tensor{}, 0
-	for name, value := range request.GetInputs() {
-		input, err := tensor.FromProto(value)
-		if err != nil {
-			return nil, fmt.Errorf("input %.80q: %w", name, err)
+func withinLimit() servingwire.Charge {
+	left := int64(maxInputBytes)
+	return func(bytes int64) error {
+		if left -= bytes; left < 0 {
+			return fmt.Errorf("its inputs take over %d MiB", maxInputBytes>>20)
 		}
-		size += len(input.Data)
-		for _, s := range input.Strings {
-			size += tensor.StringBytes + len(s)
-		}
-		if size > maxInputBytes {
-			return nil, errTooLarge
-		}
-		inputs[name] = input
+		return nil
 	}
-	return []Request{{Signature: request.GetModelSpec().GetSignatureName(), Inputs: inputs, Outputs: request.GetOutputFilter()}}, nil
 }
 
-func onExamples(input *tfpb.Input, specs ...*tfpb.ModelSpec) (requests []Request, err error) {
-	if len(specs) == 0 || len(specs) > maxTasks {
-		return nil, fmt.Errorf("it has %d tasks, not 1 to %d", len(specs), maxTasks)
-	}
-	examples, err := serialized(input)
+func predict(message []byte) ([]Request, error) {
+	request, err := servingwire.ReadPredict(message)
 	if err != nil {
 		return nil, err
 	}
-	for _, spec := range specs {
-		requests = append(requests, Request{Signature: spec.GetSignatureName(), Inputs: map[string]tensor.Tensor{ExamplesInput: examples}})
+	inputs, charge := map[string]tensor.Tensor{}, withinLimit()
+	for name, value := range request.Inputs {
+		if inputs[name], err = servingwire.ReadTensor(value, charge); err != nil {
+			return nil, fmt.Errorf("input %.80q: %w", name, err)
+		}
 	}
-	return requests, nil
+	return []Request{{Signature: request.Spec.Signature, Inputs: inputs, Outputs: request.Outputs}}, nil
 }
 
-// serialized puts any context ahead of each example. To a parser that merges the two, and the example's features win.
-func serialized(input *tfpb.Input) (tensor.Tensor, error) {
-	examples, context := input.GetExampleList().GetExamples(), []byte(nil)
-	if list := input.GetExampleListWithContext(); list != nil {
-		examples, context = list.GetExamples(), list.GetContext()
+func onExamples(request servingwire.OnExamples, err error) ([]Request, error) {
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case len(examples) == 0:
-		return tensor.Tensor{}, errors.New("it has no examples")
-	case len(examples)*(tensor.StringBytes+len(context)) > maxInputBytes:
-		return tensor.Tensor{}, errTooLarge
+	examples, err := request.Examples(withinLimit())
+	if err != nil {
+		return nil, err
 	}
-	t := tensor.Tensor{Type: tfpb.DataType_DT_STRING, Shape: []int64{int64(len(examples))}}
-	for _, example := range examples {
-		t.Strings = append(t.Strings, string(context)+string(example))
+	var requests []Request
+	for _, task := range request.Tasks {
+		requests = append(requests, Request{Signature: task.Spec.Signature, Inputs: map[string]tensor.Tensor{ExamplesInput: examples}})
 	}
-	return t, nil
+	return requests, nil
 }

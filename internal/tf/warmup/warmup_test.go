@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/servingpb"
 )
 
 func checked(data []byte) []byte {
@@ -25,7 +25,7 @@ func header(size uint64) []byte { return checked(binary.LittleEndian.AppendUint6
 func framed(content []byte) []byte { return append(header(uint64(len(content))), checked(content)...) }
 
 func record(t *testing.T, text string) []byte {
-	log := &tfpb.PredictionLog{}
+	log := &servingpb.PredictionLog{}
 	require.NoError(t, prototext.Unmarshal([]byte(text), log))
 	content, err := proto.Marshal(log)
 	require.NoError(t, err)
@@ -79,8 +79,8 @@ func TestBadRecordsAndTheLimits(t *testing.T) {
 		"it is no PredictionLog":    {framed([]byte{255}), 1},
 		"it is no log of a predict": {record(t, `session_run_log: ""`), 1},
 		"it has no examples":        {record(t, `classify_log {}`), 1},
-		"it has 0 tasks":            {record(t, `multi_inference_log {}`), 1},
-		"too large to fill in":      {input(`dtype: DT_FLOAT tensor_shape {dim {size: 100000000000}}`), 1},
+		"it has no tasks":           {record(t, `multi_inference_log {}`), 1},
+		"take over 256":             {input(`dtype: DT_FLOAT tensor_shape {dim {size: 100000000000}}`), 1},
 		"not that of 2 strings":     {input(`dtype: DT_STRING tensor_shape {dim {size: 2}} tensor_content: "\001\002ab"`), 1},
 		"its inputs take over":      {input(`dtype: DT_STRING tensor_shape {dim {size: 5000}} string_val: "` + long + `"`), 1},
 		"over 256 MiB": {

@@ -46,8 +46,9 @@ func Expect(dir string, outputs map[string]inference.Tensor, within Tolerance) (
 func compareFiles(own, expected []byte, output inference.Tensor, within Tolerance) (float64, error) {
 	dtype, _ := tensor.TypeNamed(output.Type())
 	raggedRank, sparse := len(output.RowSplits()), output.Indices() != nil
-	got, gotErr := tensorfile.DecodeValue(own, dtype, raggedRank, sparse)
-	want, wantErr := tensorfile.DecodeValue(expected, dtype, raggedRank, sparse)
+	form := tensorfile.Form{Type: dtype, RaggedRank: raggedRank, Sparse: sparse}
+	got, gotErr := tensorfile.DecodeValue(own, form)
+	want, wantErr := tensorfile.DecodeValue(expected, form)
 	switch {
 	case gotErr != nil || wantErr != nil:
 		return 0, errors.Join(gotErr, wantErr)
