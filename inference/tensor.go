@@ -94,6 +94,12 @@ func (t Tensor) Indices() []int64 {
 	return append([]int64{}, t.value.Sparse.Indices...)
 }
 
+// Core is for package tfserving. It returns the tensor's parts, which it shares.
+func (t Tensor) Core() tensor.Value { return t.value }
+
+// SetCore is for package tfserving. It makes the tensor from parts that agree.
+func (t *Tensor) SetCore(v tensor.Value) { t.value = v }
+
 // String returns the type and shape, as in "float32[2, 3]".
 func (t Tensor) String() string {
 	return savedmodel.Tensor{Type: t.Type(), Shape: t.Shape(), RaggedRank: len(t.value.RowSplits), Sparse: t.value.Sparse != nil}.String()

@@ -79,7 +79,7 @@ func (m *Model) warnOfReplay(ctx context.Context, opts *Options, failures []erro
 	cause, _, _ := strings.Cut(failures[0].Error(), "\nThe signature ")
 	warning := abi.Warning{
 		Code: abi.WarmUpFailed, Library: m.info.SourceDir,
-		Message: fmt.Sprintf("cannot replay all of %s, so the first calls may be slow: %s", warmup.File, strings.ReplaceAll(cause, "\n", "; ")),
+		Message: fmt.Sprintf("cannot replay all of %s: %s", warmup.File, strings.ReplaceAll(cause, "\n", "; ")),
 		Remedy:  "write the file again, as an uncompressed TFRecord file of PredictionLogs whose requests this model answers, or remove it",
 	}
 	if len(failures) > 1 {

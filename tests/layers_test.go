@@ -44,6 +44,8 @@ var layers = [][]string{
 	{"loader"},
 	{"savedmodel", "ops/tfop"},
 	{"inference"},
+	{"serving"},
+	{"serving/tfserving"},
 	{"cmd", "internal/cmd", "examples", "tests"},
 }
 

@@ -62,7 +62,7 @@ func Find(path string) (string, error) {
 		}
 	}
 	if newest == "" {
-		return "", fmt.Errorf("%s has no %s and no numbered version that has one: %s", path, BinaryName, advise(path, entries))
+		return "", fmt.Errorf("%s has no %s and no numbered version that has one: %s", path, BinaryName, Advise(path, entries))
 	}
 	return newest, nil
 }
@@ -79,8 +79,8 @@ func In(dir string) string {
 
 const exportIt = `export a SavedModel from Python, with model.export("DIR")`
 
-// advise guesses what a folder that is no SavedModel holds instead.
-func advise(dir string, entries []fs.DirEntry) string {
+// Advise guesses what a folder that is no SavedModel holds instead.
+func Advise(dir string, entries []fs.DirEntry) string {
 	for _, entry := range entries[:min(len(entries), 1000)] {
 		switch name := entry.Name(); {
 		case slices.Contains([]string{".keras", ".h5", ".hdf5"}, filepath.Ext(name)):

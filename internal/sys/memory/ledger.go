@@ -26,6 +26,9 @@ var ledger struct {
 // SetLimit bounds what the process itself may hold. The limits of the machine and the cgroups still apply.
 func SetLimit(bytes int64) { ledger.limit.Store(bytes) }
 
+// Limit returns the most that the process may hold, by the lowest of all its limits.
+func Limit() int64 { return read().limit }
+
 // A survey is a reading of all the files, which takes 100 µs or more. While it is fresh, only the process's own memory is
 // read again.
 type survey struct {

@@ -41,7 +41,7 @@ func EncodeJSON(v tensor.Value) ([]byte, error) {
 	if err == nil {
 		w := &Writer{Out: bufio.NewWriter(&text)}
 		w.Value(v)
-		err = w.Flush()
+		err = cmp.Or(w.Err(), w.Out.Flush())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write a tensor of shape %v as JSON: %w", v.Shape(), err)
@@ -59,7 +59,7 @@ func (b *guardedBuffer) Write(more []byte) (_ int, err error) {
 	return len(more), nil
 }
 
-// Writer writes JSON as it goes. It does nothing after its first error, which Flush returns.
+// Writer writes JSON as it goes. It does nothing after its first error.
 type Writer struct {
 	Out *bufio.Writer
 	// AsServing spells floats as TensorFlow Serving does, and Base64 writes every string as {"b64": "…"}.
@@ -69,8 +69,8 @@ type Writer struct {
 	scratch [40]byte
 }
 
-// Flush ends the writing.
-func (w *Writer) Flush() error { return cmp.Or(w.err, w.Out.Flush()) }
+// Err returns that error, or nil.
+func (w *Writer) Err() error { return w.err }
 
 // Raw writes a text as it is.
 func (w *Writer) Raw(text string) {

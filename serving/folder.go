@@ -1,0 +1,47 @@
+package serving
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
+)
+
+// versionsIn returns the folders that have each version's number, which is one unless they are like 7 and 007.
+// It resolves the path once, so that all are from one target of a link.
+func versionsIn(path string) (map[int64][]string, error) {
+	base, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the model: %w", err)
+	}
+	if modelfile.In(base) != "" {
+		number, numbered := numberOf(filepath.Base(base))
+		if !numbered {
+			number = 1
+		}
+		return map[int64][]string{number: {base}}, nil
+	}
+	entries, err := os.ReadDir(base)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the model: %w", err)
+	}
+	versions := map[int64][]string{}
+	for _, entry := range entries {
+		if number, numbered := numberOf(entry.Name()); numbered && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
+			versions[number] = append(versions[number], filepath.Join(base, entry.Name()))
+		}
+	}
+	if len(versions) == 0 {
+		return nil, escape.Errorf("%s has no %s and no numbered version: %s", base, modelfile.BinaryName, modelfile.Advise(base, entries))
+	}
+	return versions, nil
+}
+
+func numberOf(name string) (int64, bool) {
+	number, err := strconv.ParseUint(name, 10, 63)
+	return int64(number), err == nil
+}

@@ -1,0 +1,73 @@
+package serving
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// State is where a version is in its life, as TensorFlow Serving spells it.
+type State string
+
+// The states. A version is Unloading until its last call ends, and Ended after that, or if it failed to load.
+const (
+	Loading   State = "LOADING"
+	Available State = "AVAILABLE"
+	Unloading State = "UNLOADING"
+	Ended     State = "END"
+)
+
+// Status is that of one version.
+type Status struct {
+	Version int64
+	State   State
+	// Err has the cause and the remedy, if the version's files cannot be served.
+	// It is Available all the same if the files that it had before those are.
+	Err error
+}
+
+// Status returns that of the version that a Ref names. With no number and no label it returns, from the highest down,
+// those of the versions that are served, loading or broken, and of the last ten that were unloaded.
+// Its errors are those of Acquire.
+func (s *Set) Status(ref Ref) ([]Status, error) {
+	w, err := s.find(ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := w.statuses()
+	if ref.Version == nil && ref.Label == "" {
+		if len(all) == 0 {
+			return nil, w.notServed(anyVersion)
+		}
+		return slices.SortedFunc(maps.Values(all), func(a, b Status) int { return cmp.Compare(b.Version, a.Version) }), nil
+	}
+	number, err := w.resolve(ref)
+	if err != nil {
+		return nil, err
+	} else if status, known := all[number]; known {
+		return []Status{status}, nil
+	}
+	return nil, w.notServed(number)
+}
+
+// statuses lets what matters more replace what matters less, where they have one number.
+func (w *watcher) statuses() map[int64]Status {
+	all := map[int64]Status{}
+	for _, v := range w.retired {
+		if all[v.number] = (Status{Version: v.number, State: Unloading}); v.closed {
+			all[v.number] = Status{Version: v.number, State: Ended}
+		}
+	}
+	for number, f := range w.failed {
+		all[number] = Status{number, Ended, f.err}
+	}
+	if number := w.loading; number != nil {
+		all[*number] = Status{*number, Loading, all[*number].Err}
+	}
+	for number := range w.live {
+		all[number] = Status{number, Available, all[number].Err}
+	}
+	return all
+}
