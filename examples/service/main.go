@@ -1,15 +1,14 @@
-// Command service answers TensorFlow Serving's REST requests for one SavedModel
-// that may contain custom ops. It needs no cgo.
+// Command service answers TensorFlow Serving's REST and gRPC calls from servers of its own, beside a route of
+// its own. Copy it to serve a model whose ops you write in Go: register them first, as examples/privateop does.
 //
 //	service -name mish tests/fixtures/mish/model
 //	curl -d '{"instances": [[-2, 0, 1]]}' localhost:8501/v1/models/mish:predict
-//	curl localhost:8501/v1/models/mish/metadata
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
-	"fmt"
 	"log"
 	"net"
 	"net/http"
@@ -18,53 +17,62 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/opbridge-go/opbridge/inference"
+	"google.golang.org/grpc"
+
+	"github.com/opbridge-go/opbridge/serving"
+	"github.com/opbridge-go/opbridge/serving/tfserving"
 )
 
 var (
-	listen    = flag.String("listen", "127.0.0.1:8501", "the address to listen on")
-	name      = flag.String("name", "default", "the model's name in URLs")
-	maxBytes  = flag.Int64("max-bytes", 4<<20, "the largest request body")
-	maxValues = flag.Float64("max-values", 4e6, "the most values in one output")
-	timeout   = flag.Duration("timeout", 20*time.Second, "the longest that a call may take")
+	restAddress = flag.String("listen", "127.0.0.1:8501", "the address for REST")
+	grpcAddress = flag.String("grpc", "127.0.0.1:8500", "the address for gRPC")
+	name        = flag.String("name", "default", "the model's name")
 )
 
 func main() {
-	flag.Parse()
-	if flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: service [flags] MODEL")
-		flag.PrintDefaults()
-		os.Exit(2)
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Fatal("usage: service [flags] MODEL")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := serve(ctx, flag.Arg(0)); err != nil {
-		log.Fatal(err)
-	}
+
+	models := must(serving.Open(ctx, nil, serving.Model{Name: *name, Path: flag.Arg(0)}))
+	defer models.Close()
+	must(models.Acquire(serving.Ref{Name: *name})).Release() // Do not start without a good version.
+	protocol := tfserving.New(models, nil)
+
+	grpcServer := grpc.NewServer()
+	protocol.RegisterGRPC(grpcServer)
+	protocol.RegisterHealth(grpcServer)
+
+	mux := http.NewServeMux()
+	mux.Handle("/", protocol)
+	mux.HandleFunc("GET /opbridge/report", func(w http.ResponseWriter, _ *http.Request) {
+		lease, err := models.Acquire(serving.Ref{Name: *name})
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		report := lease.Model.Info().Report
+		lease.Release()
+		_ = json.NewEncoder(w).Encode(report) // The client may have left.
+	})
+	restServer := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+
+	restPort, grpcPort := must(net.Listen("tcp", *restAddress)), must(net.Listen("tcp", *grpcAddress))
+	log.Println("listening on", restPort.Addr(), "and", grpcPort.Addr())
+	go func() { log.Println(restServer.Serve(restPort)); stop() }()
+	go func() { _ = grpcServer.Serve(grpcPort); stop() }()
+	<-ctx.Done()
+	log.Println("finishing the requests in flight")
+	protocol.Drain()
+	_ = restServer.Shutdown(context.Background())
+	grpcServer.GracefulStop()
 }
 
-func serve(ctx context.Context, path string) error {
-	model, err := inference.Load(ctx, path, nil)
+func must[T any](value T, err error) T {
 	if err != nil {
-		return err
+		log.Fatal(err)
 	}
-	defer model.Close()
-	listener, err := net.Listen("tcp", *listen)
-	if err != nil {
-		return err
-	}
-	log.Println("listening on", listener.Addr())
-
-	server := &http.Server{Handler: routes(model), ReadTimeout: 30 * time.Second, WriteTimeout: *timeout + time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	log.Println("finishing the requests in flight")
-	grace, cancel := context.WithTimeout(context.Background(), *timeout+5*time.Second)
-	defer cancel()
-	return server.Shutdown(grace)
+	return value
 }
