@@ -12,7 +12,7 @@ GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|packages|bench|cuda|soak|deploy|released|linked|emulated)
 # These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = cops|cmd/opbridge/internal|internal/(calls|sys|plan|prepare|model|tf/(opdef|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|tests/manual
+NO_RUNTIME = cops|cmd/opbridge/internal|internal/(calls|sys|plan|prepare|model|tf/(jsonscan|opdef|serving[a-z]+|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|serving|tests/manual
 # The tests that hold each op to a formula, natively and on the fallback.
 FORMULA_TESTS = Match|Shrinks|Tanh|Lisht|Gelu|Mish
 # The tests that take a whole model through each feature.
@@ -88,7 +88,7 @@ manual: ## Run the commands of the README and the guides, in a fresh clone with 
 # ops/tfop needs the binding, and so a C compiler for the target.
 other-systems: ## Check that the public packages and the command compile for macOS and Windows
 	for target in darwin/arm64 windows/amd64; do \
-		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go build ./abi ./cops/... ./inference ./loader ./ops ./savedmodel ./cmd/... || exit; \
+		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go build ./abi ./cops/... ./inference ./loader ./ops ./savedmodel ./serving/... ./cmd/... || exit; \
 	done
 
 packages: build ## From empty caches, install for and run real exports of forests, ScaNN, Recommenders Addons and tensorflow-io

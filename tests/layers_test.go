@@ -19,7 +19,7 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestTheLibraryNeedsNoCgoAndNoBinding(t *testing.T) {
-	packages := []string{"./loader", "./abi", "./ops", "./savedmodel", "./inference", "./cmd/opbridge"}
+	packages := []string{"./loader", "./abi", "./ops", "./savedmodel", "./inference", "./serving/...", "./cmd/opbridge"}
 	format := "{{if not .Standard}}{{.ImportPath}} {{len .CgoFiles}}{{end}}"
 	listed := goList(t, append([]string{"-deps", "-f", format}, packages...)...)
 	require.Contains(t, listed, module+"internal/tf/capi 0")
@@ -98,11 +98,16 @@ func TestPackagesStayClearOfWhatTheyMustNotReach(t *testing.T) {
 	}
 }
 
+func TestOnlyTheProtocolHasANetworkLibrary(t *testing.T) {
+	require.Contains(t, goList(t, "-deps", "./serving/tfserving"), "net")
+	require.NotContains(t, goList(t, "-deps", "./abi", "./loader", "./ops", "./savedmodel", "./inference", "./serving"), "net")
+}
+
 func TestOnlyTheLowestLayerDependsOnTheSystem(t *testing.T) {
 	files := func(system string) []string {
 		const format = `{{.ImportPath}} {{.GoFiles}} {{.SFiles}}`
 		listed := harness.Output(t, harness.Root(t), "env", "GOOS="+system, "CGO_ENABLED=0", "go", "list", "-f", format,
-			"./abi", "./cops", "./loader", "./ops", "./savedmodel", "./inference", "./cmd/...", "./internal/...")
+			"./abi", "./cops", "./loader", "./ops", "./savedmodel", "./inference", "./serving/...", "./cmd/...", "./internal/...")
 		return slices.DeleteFunc(strings.Split(listed, "\n"), func(line string) bool { return strings.HasPrefix(line, module+"internal/sys") })
 	}
 	require.Equal(t, files("linux"), files("darwin"))

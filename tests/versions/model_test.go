@@ -77,7 +77,7 @@ func (k kind) key(version int) string {
 	return "w"
 }
 
-// write writes a version, from 1 to 9, into a folder. Its files have the sizes of every other version's.
+// write writes a version into a folder. From 1 to 9, their files have the same sizes.
 func (k kind) write(t testing.TB, version int, path ...string) string {
 	t.Helper()
 	dir := filepath.Join(path...)

@@ -94,6 +94,13 @@ func Command(t testing.TB, env []string, args ...string) Result {
 	return Run(t, env, Env(t, "OPBRIDGE_TEST_CLI"), args...)
 }
 
+// CommandToStart is Command, for the caller to start.
+func CommandToStart(t testing.TB, args ...string) *exec.Cmd {
+	cmd := exec.Command(Env(t, "OPBRIDGE_TEST_CLI"), args...)
+	cmd.Env = bareMachine(t, []string{"OPBRIDGE_LIBRARY_PATH=" + filepath.Dir(Library(t))})
+	return cmd
+}
+
 // Output runs a program in the tests' own environment, requires success, and returns what it printed.
 func Output(t testing.TB, dir, program string, args ...string) string {
 	t.Helper()
