@@ -37,7 +37,7 @@ func (s *Set) load(ctx context.Context, files snapshot.Stamp) (*inference.Model,
 	}
 	if err != nil && model != nil {
 		s.work.Go(func() { _ = model.Close() }) // it may have to wait for a warm-up request
-		model = nil
+		return nil, err
 	}
 	return model, err
 }
