@@ -11,8 +11,8 @@ without_dependencies=()
 case $1 in
   newest)
     packages=("tensorflow-cpu==$(default_version)")
-    # It would bring the CUDA build of TensorFlow, over the one above.
-    without_dependencies=("tensorflow-text==$(default_version)")
+    # They would bring the CUDA build of TensorFlow, over the one above.
+    without_dependencies=("tensorflow-text==$(default_version)" tensorflow-serving-api==2.21.0)
     ;;
   export)
     # The last TensorFlow that transformers' TF models can be exported with. Its CPU build

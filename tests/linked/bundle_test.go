@@ -2,6 +2,7 @@ package linked_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
+	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
 // bundled is what `opbridge bundle --json` prints.
@@ -81,6 +83,19 @@ func testBundles(t *testing.T, services string) {
 		input := harness.Write(t, "[[-2, 0, 1]]", app, "x.json")
 		got := serve(t, asAnotherUser(app+"/opbridge", "run", app+"/mish", "--mode", "native", "--input", "x="+input, "--json"))
 		require.Equal(t, app+"/opbridge-runtime/libopbridge_ops.so", got.Report.Libraries[0].Path)
+
+		// And it serves. The tokenizer needs a rewritten copy, for which that user has no cache.
+		harness.Load(t, "bert_tokenizer").Copy(t, app, "tokenizer/1")
+		harness.Write(t, `model_config_list {
+			config {name: "mish" base_path: "mish"} config {name: "team" base_path: "team"} config {name: "tokenizer" base_path: "tokenizer"}}`,
+			app, "models.config")
+		server, ports := served.Ports(t)
+		server.Start(t, asAnotherUser(app+"/opbridge", append([]string{"serve", "--mode=native", "--model_config_file=" + app + "/models.config"}, ports...)...))
+		require.Contains(t, string(harness.Read(t, fmt.Sprint("/proc/", server.Cmd.Process.Pid, "/maps"))), app+"/opbridge-runtime/lib/libtensorflow")
+		server.Expect(t, 200, "/readyz", "")
+		require.Contains(t, server.Expect(t, 200, "/v1/models/mish:predict", `{"instances": [[0, 0, 1]]}`), `{"predictions":[[0.0,0.0,0.86509`)
+		require.Equal(t, `{"predictions":[[7.0,7.0,7.0]]}`, server.Expect(t, 200, "/v1/models/team:predict", `{"instances": [[0, 0, 1]]}`))
+		server.Expect(t, 200, "/v1/models/tokenizer:predict", `{"instances": ["hello"]}`)
 	})
 
 	t.Run("conda-forge's build, with its dependencies", func(t *testing.T) {

@@ -21,6 +21,9 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
+// usersCache has Go's build cache.
+var usersCache = "XDG_CACHE_HOME=" + os.Getenv("XDG_CACHE_HOME")
+
 func TestMain(m *testing.M) {
 	home, err := os.MkdirTemp("", "serve")
 	if err := errors.Join(err, os.Setenv("XDG_CACHE_HOME", home)); err != nil {
