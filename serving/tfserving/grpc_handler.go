@@ -21,7 +21,8 @@ import (
 // The options are for such things as interceptors.
 //
 // gRPC's own transport would buffer every request and reply with no bound on their sum, and for as long as a client
-// likes. Here the limits of Options hold from a request's first byte to its reply's last, for about 60 µs a call.
+// likes. Here the limits of Options hold from a request's first byte to its reply's last. Set the http.Server's
+// HTTP2.WriteByteTimeout too, for a client that stops reading its whole connection.
 func (s *Server) GRPCHandler(opts ...grpc.ServerOption) http.Handler {
 	server := grpc.NewServer(append(slices.Clip(opts), grpc.ForceServerCodecV2(sharingCodec{encoding.GetCodecV2(proto.Name)}))...)
 	s.RegisterGRPC(server)
@@ -48,6 +49,7 @@ func (s *Server) GRPCHandler(opts ...grpc.ServerOption) http.Handler {
 		r = r.WithContext(context.WithValue(r.Context(), arrivalKey{}, in))
 		r.Body = io.NopCloser(strings.NewReader("\x00\x00\x00\x00\x00"))
 		r.Header.Del("Grpc-Encoding")
+		w.Header()["Content-Length"] = nil // or a short reply would get one
 		server.ServeHTTP(&timedWriter{ResponseWriter: w, limit: s.opts.ClientTimeout}, r)
 	})
 }
@@ -105,7 +107,8 @@ func (w *timedWriter) Write(data []byte) (int, error) {
 	return w.ResponseWriter.Write(data)
 }
 
-func (w *timedWriter) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }
+// Flush only ends the header. The reply is one message, so the rest can go when the handler returns.
+func (w *timedWriter) Flush() { _, _ = w.Write(nil) }
 
 // sharingCodec sends the bytes of a message from wrap without copying them.
 type sharingCodec struct{ encoding.CodecV2 }

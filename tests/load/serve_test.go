@@ -3,8 +3,10 @@ package load
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -63,8 +65,14 @@ func BenchmarkServeSmallCall(b *testing.B) {
 	})
 }
 
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkServeThroughput gives the answers a second over gRPC as a share of those in one process, for eight
-// callers, who use the same cores. It should be at least 0.9.
+// callers. It should be at least 0.9. They run on the server's cores, and it also gives the share of those that they take.
 func BenchmarkServeThroughput(b *testing.B) {
 	model := optimized(b, "minilm", inference.Options{})
 	server := served.Command(b, filepath.Join(harness.Script(b, "hugging-face.sh"), "minilm/model"), "--optimize")
@@ -87,8 +95,12 @@ func BenchmarkServeThroughput(b *testing.B) {
 			inputs := tokens(b, shape[0], shape[1])
 			own, remote := inProcess(b, model, inputs), overGRPC(b, server, inputs)
 			report(b, func() map[string]float64 {
-				before, through, after := rate(own), rate(remote)+rate(remote), rate(own)
-				return map[string]float64{"in-process/s": (before + after) / 2, "share": through / (before + after)}
+				before := rate(own)
+				start, used := time.Now(), cpuTime(b)
+				through := rate(remote) + rate(remote)
+				clients := (cpuTime(b) - used).Seconds() / time.Since(start).Seconds() / float64(runtime.NumCPU())
+				after := rate(own)
+				return map[string]float64{"in-process/s": (before + after) / 2, "share": through / (before + after), "clients-cores": clients}
 			})
 		})
 	}

@@ -28,6 +28,8 @@ func (c *Config) listen() (opened ports, err error) {
 	add := func(protocol, flag, network, address string) {
 		if listener, failure := net.Listen(network, address); failure != nil {
 			err = errors.Join(err, fmt.Errorf("cannot listen for %s; check %s: %w", protocol, flag, failure))
+		} else if protocol == grpc {
+			opened = append(opened, port{gathering{listener, c.Protocol.ClientTimeout}, protocol})
 		} else {
 			opened = append(opened, port{listener, protocol})
 		}

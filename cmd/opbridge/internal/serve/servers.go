@@ -30,7 +30,7 @@ func (c *Config) newServer(p port, protocol *tfserving.Server) *http.Server {
 	server.Protocols.SetHTTP1(true) // to tell a REST client of its mistake
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(c.TLS == nil)
-	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 4096, WriteByteTimeout: c.Protocol.ClientTimeout}
+	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 4096}
 	if c.ConnectionAge > 0 {
 		limitAge(server, c.ConnectionAge)
 	}

@@ -1,0 +1,102 @@
+package serve
+
+import (
+	"bytes"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// gathering gives connections that join their writes. Go's HTTP/2 server sends a reply's header, its pieces and its
+// trailer one by one, and each wakes the client. Joined, they cost what they do in gRPC's own transport.
+type gathering struct {
+	net.Listener
+	// patience is how long a client may leave a write unread. Its connection is then closed.
+	patience time.Duration
+}
+
+func (l gathering) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &gatheringConn{Conn: conn, patience: l.patience}, nil
+}
+
+// mostGathered is the size at which a writer sends for itself, and so waits for a slow client.
+const mostGathered = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
+
+type gatheringConn struct {
+	net.Conn
+	patience time.Duration
+
+	// sending keeps the sends in order. Lock it ahead of mu.
+	sending sync.Mutex
+	mu      sync.Mutex
+	// pending is nil if all has been sent, or is being sent.
+	pending *bytes.Buffer
+	err     error
+}
+
+func (c *gatheringConn) Write(data []byte) (int, error) {
+	c.mu.Lock()
+	if c.pending == nil {
+		c.pending = buffers.Get().(*bytes.Buffer)
+		go c.sendSoon()
+	}
+	c.pending.Write(data)
+	full, err := c.pending.Len() >= mostGathered, c.err
+	c.mu.Unlock()
+	if full {
+		err = c.send(c.patience)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// sendSoon lets other goroutines run for as long as they add to what is pending. It waits for no timer.
+func (c *gatheringConn) sendSoon() {
+	for before, size := -1, 0; size > before; {
+		runtime.Gosched()
+		c.mu.Lock()
+		if before = size; c.pending != nil {
+			size = c.pending.Len()
+		}
+		c.mu.Unlock()
+	}
+	_ = c.send(c.patience) // the next read or write fails too
+}
+
+func (c *gatheringConn) send(patience time.Duration) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.mu.Lock()
+	pending, err := c.pending, c.err
+	c.pending = nil
+	c.mu.Unlock()
+	if pending == nil || err != nil {
+		return err
+	}
+	_ = c.SetWriteDeadline(time.Now().Add(patience)) // it fails only if the write will
+	if _, err = c.Conn.Write(pending.Bytes()); err != nil {
+		c.mu.Lock()
+		c.err = err
+		c.mu.Unlock()
+		_ = c.Conn.Close()
+	}
+	pending.Reset()
+	buffers.Put(pending)
+	return err
+}
+
+// Close gives what is pending a second to go.
+func (c *gatheringConn) Close() error {
+	_ = c.SetWriteDeadline(time.Now().Add(time.Second)) // for a send that has begun
+	_ = c.send(time.Second)
+	return c.Conn.Close()
+}
