@@ -54,7 +54,7 @@ says otherwise.`,
 			return serve.Run(cmd.Context(), f.config)
 		},
 	}
-	f.loaderFlags.addTo(cmd)
+	f.addTo(cmd)
 	flags, c := cmd.Flags(), &f.config
 	flags.BoolVar(&f.optimize, "optimize", false, "fuse each model's ops as it loads, as opbridge optimize does")
 	flags.StringVar(&c.Host, "host", "127.0.0.1", "listen on `ADDRESS`; 0.0.0.0 is all of them")

@@ -98,8 +98,10 @@ func (f *serveFlags) setLimits() error {
 			c.ConnectionAge = time.Duration(value) * time.Millisecond
 		case value <= 0: // gRPC's spelling of no limit
 			c.Protocol.MaxRequestBytes = math.MaxInt32
-		default:
+		case value >= c.Protocol.MaxRequestBytes:
 			c.Protocol.MaxRequestBytes = value
+		default:
+			c.Note("--grpc_channel_arguments "+key, "one limit holds for gRPC and REST, so lower it with --max_request_bytes")
 		}
 	}
 	return nil

@@ -32,6 +32,7 @@ import (
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/ops"
 	"github.com/opbridge-go/opbridge/savedmodel"
+	"github.com/opbridge-go/opbridge/serving"
 )
 
 func main() {

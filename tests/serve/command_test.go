@@ -125,7 +125,7 @@ func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
 	_, err = watch.Recv()
 	require.NoError(t, err)
 	message := string(harness.Marshal(t, served.Text(t, &servingpb.PredictRequest{}, floats(oneFloat))))
-	rest, replies := beginGRPC(t, server, prefix(len(message)))
+	call := beginGRPC(t, server, prefix(len(message)))
 	conn := begin(t, server, len(small), "")
 	served.Await(t, "both requests", func() bool {
 		for lines := bufio.NewScanner(strings.NewReader(server.Expect(t, 200, "/monitoring/prometheus/metrics", ""))); lines.Scan(); {
@@ -145,9 +145,9 @@ func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
 	_, err = io.WriteString(conn, small)
 	require.NoError(t, err)
 	requireReply(t, conn, 200, `{"outputs":2.0}`)
-	_, err = io.WriteString(rest, message)
-	require.NoError(t, errors.Join(err, rest.Close()))
-	requireGRPCReply(t, replies, codes.OK, "")
+	_, err = io.WriteString(call, message)
+	require.NoError(t, errors.Join(err, call.Close()))
+	requireGRPCReply(t, call, codes.OK, "")
 	require.NoError(t, <-server.Ended, server.Log)
 }
 

@@ -79,8 +79,13 @@ func requireReply(t *testing.T, conn net.Conn, status int, words string) {
 	require.Contains(t, string(text), words)
 }
 
-// beginGRPC starts a Predict over plain HTTP/2, so that a test can stall it. The channel gets the reply once that has a header.
-func beginGRPC(t *testing.T, server *served.Server, start string) (*io.PipeWriter, chan *http.Response) {
+// begun is a Predict over plain HTTP/2, which a test can stall. The channel gets the reply once that has a header.
+type begun struct {
+	*io.PipeWriter
+	replies chan *http.Response
+}
+
+func beginGRPC(t *testing.T, server *served.Server, start string) begun {
 	transport := &http.Transport{Protocols: &http.Protocols{}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	body, rest := io.Pipe()
@@ -94,14 +99,14 @@ func beginGRPC(t *testing.T, server *served.Server, start string) (*io.PipeWrite
 	}()
 	t.Cleanup(func() { _ = rest.Close() })
 	_, _ = io.WriteString(rest, start) // a refusal cuts it short
-	return rest, replies
+	return begun{rest, replies}
 }
 
 func prefix(size int) string { return string(binary.BigEndian.AppendUint32([]byte{0}, uint32(size))) }
 
-func requireGRPCReply(t *testing.T, replies chan *http.Response, code codes.Code, words string) {
+func requireGRPCReply(t *testing.T, call begun, code codes.Code, words string) {
 	t.Helper()
-	response := <-replies
+	response := <-call.replies
 	require.NotNil(t, response)
 	_, err := io.Copy(io.Discard, response.Body)
 	require.NoError(t, errors.Join(err, response.Body.Close()))
@@ -113,8 +118,7 @@ func TestARequestPastALimitIsRefusedBeforeItIsRead(t *testing.T) {
 	const limit = 1 << 20
 	server, protocol := served.Mount(t, open(t), tfserving.Options{MaxRequestBytes: limit, MaxInFlightBytes: 32 * limit})
 	requireReply(t, begin(t, server, limit+1, ""), 413, "over 1 MiB")
-	_, replies := beginGRPC(t, server, prefix(limit+1))
-	requireGRPCReply(t, replies, codes.ResourceExhausted, "over 1 MiB")
+	requireGRPCReply(t, beginGRPC(t, server, prefix(limit+1)), codes.ResourceExhausted, "over 1 MiB")
 	// This client sends it all before it reads.
 	requireReply(t, begin(t, server, 20*limit, strings.Repeat(" ", 20*limit)), 413, "over 1 MiB")
 
@@ -148,8 +152,7 @@ func TestAllRequestsTogetherHaveALimitThatSparesTheSmallOnes(t *testing.T) {
 	awaitInFlight(t, protocol, 2*size, 2.2*size)
 
 	requireReply(t, begin(t, server, size, half), 429, "try again")
-	_, replies := beginGRPC(t, server, prefix(size)+half)
-	requireGRPCReply(t, replies, codes.ResourceExhausted, "try again")
+	requireGRPCReply(t, beginGRPC(t, server, prefix(size)+half), codes.ResourceExhausted, "try again")
 	server.Expect(t, 200, callsURL, small)
 
 	_, err := io.WriteString(first, half[len(small):]+small)
@@ -160,15 +163,14 @@ func TestAllRequestsTogetherHaveALimitThatSparesTheSmallOnes(t *testing.T) {
 }
 
 // stall leaves a request half sent and a large reply unread, in each protocol.
-func stall(t *testing.T, server *served.Server) (net.Conn, chan *http.Response) {
+func stall(t *testing.T, server *served.Server) (net.Conn, begun) {
 	const zeros = `{"signature_name": "zeros", "inputs": [8000000]}`
 	begin(t, server, len(zeros), zeros)
 	message := harness.Marshal(t, served.Text(t, &servingpb.PredictRequest{}, floats(`tensor_shape {dim {size: 4000000}}`)))
-	rest, replies := beginGRPC(t, server, prefix(len(message))+string(message))
-	require.NoError(t, rest.Close())
-	require.NotNil(t, <-replies) //nolint:bodyclose // it is left unread
-	_, replies = beginGRPC(t, server, prefix(100)+"\n")
-	return begin(t, server, 100, "{"), replies
+	call := beginGRPC(t, server, prefix(len(message))+string(message))
+	require.NoError(t, call.Close())
+	require.NotNil(t, <-call.replies)
+	return begin(t, server, 100, "{"), beginGRPC(t, server, prefix(100)+"\n")
 }
 
 func TestASlowClientHoldsNoModel(t *testing.T) {
@@ -190,9 +192,9 @@ func TestASlowClientHoldsNoModel(t *testing.T) {
 
 func TestASlowClientIsCutOff(t *testing.T) {
 	server, protocol := served.Mount(t, open(t), tfserving.Options{ClientTimeout: time.Second})
-	conn, replies := stall(t, server)
+	conn, call := stall(t, server)
 	requireReply(t, conn, 408, "did not arrive within 1s")
-	requireGRPCReply(t, replies, codes.DeadlineExceeded, "did not arrive within 1s")
+	requireGRPCReply(t, call, codes.DeadlineExceeded, "did not arrive within 1s")
 	awaitInFlight(t, protocol, 0, 0)
 }
 

@@ -37,7 +37,9 @@ func StampOf(dir string) Stamp {
 }
 
 // Equal reports whether nothing has changed between two stamps.
-func (s Stamp) Equal(other Stamp) bool { return s.Dir == other.Dir && s.differsFrom(other.listing) == "" }
+func (s Stamp) Equal(other Stamp) bool {
+	return s.Dir == other.Dir && s.differsFrom(other.listing) == ""
+}
 
 // Changed returns when a file last changed or, if there is none, the folder.
 func (s Stamp) Changed() time.Time {
