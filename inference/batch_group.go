@@ -29,6 +29,9 @@ func (b *batcher) offer(ctx context.Context, call *queue.Call, s *step, inputs [
 func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte) {
 	for i, v := range inputs {
 		shape := v.Shape()
+		if want := s.inputs[i].Shape; want != nil && len(shape) != len(want) {
+			return 0, nil // as servingShape allows; what the model makes of such rows has not been tried
+		}
 		group = binary.AppendVarint(group, int64(len(shape)))
 		if !s.inputs[i].joins(v) {
 			if v.Sparse != nil || v.RowSplits != nil || sizeOf(inputs[i:i+1]).Bytes > mostShared {

@@ -57,7 +57,7 @@ func (m *Model) CallFor(ctx context.Context, signature string, inputs map[string
 	named := make(map[string]Tensor, len(values))
 	for i, output := range step.outputs {
 		if len(outputs) == 0 || slices.Contains(outputs, output.name) {
-			named[output.name] = Tensor{values[i]}
+			named[output.name] = Tensor{value: values[i]}
 		}
 	}
 	return named, nil

@@ -23,6 +23,8 @@ type entry struct {
 	key       string
 	described savedmodel.Signature
 	effects   signature.Effects
+	// fused says that the model has fused ops, which rely on its signatures' shapes.
+	fused bool
 	// unusable is why no call can succeed, or nil.
 	unusable error
 
@@ -97,7 +99,11 @@ func (e *entry) bind(inputs map[string]Tensor, wanted ...string) (*step, []tenso
 		switch t, given := inputs[input.name]; {
 		case given:
 			known++
-			values, err = append(values, t.value), fit(t.value, input.Value)
+			want := input.Value
+			if t.forServing && !e.fused && isDense(t.value) && servingShape(t.value.Elements.Shape, want.Shape) {
+				want.Shape = nil
+			}
+			values, err = append(values, t.value), fit(t.value, want)
 		case !e.described.Inputs[input.name].Optional:
 			err = errors.New("it is missing")
 		case e.defaults[input.name] == nil: // the graph has the default

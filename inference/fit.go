@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/signature"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -53,5 +55,36 @@ func hasShape(v tensor.Value, want []int64) bool {
 			}
 		}
 	}
+	return fitsShape(shape, want)
+}
+
+func fitsShape(shape, want []int64) bool {
 	return slices.EqualFunc(shape, want, func(got, size int64) bool { return size < 0 || got == size })
+}
+
+// servingShape reports whether a shape is the wanted one but for dimensions of size 1. TensorFlow Serving's clients, and its
+// own tutorial, leave those out, or send several rows where a signature has one row or a scalar. TensorFlow takes them as they are.
+func servingShape(shape, want []int64) bool {
+	if len(want) == 0 {
+		return len(shape) == 1
+	} else if want[0] == 1 && len(shape) > 0 {
+		want = append([]int64{-1}, want[1:]...)
+	}
+	// Only the last dimensions can be left out without moving the others.
+	for len(want) > max(len(shape), 1) && want[len(want)-1] == 1 {
+		want = want[:len(want)-1]
+	}
+	return fitsShape(shape, want)
+}
+
+func hasFusedOps(info *savedmodel.Model) bool {
+	if info.Report != nil && info.Report.Fusion != nil && len(info.Report.Fusion.Fused) > 0 {
+		return true
+	}
+	for op := range info.Ops {
+		if strings.HasPrefix(op, fused.Family.Prefix) {
+			return true
+		}
+	}
+	return false
 }

@@ -12,7 +12,11 @@ import (
 // Tensor is a flat slice of values, in row-major order, with a shape. It is dense, ragged or sparse.
 // Only the values can change, through the slice that NewTensor takes and Values returns.
 // The zero Tensor holds nothing, and no model takes it.
-type Tensor struct{ value tensor.Value }
+type Tensor struct {
+	value tensor.Value
+	// forServing says that it was made for TensorFlow Serving, which checks no shape. See servingShape.
+	forServing bool
+}
 
 // NewTensor returns a dense tensor that shares the values. With no shape it is a scalar.
 func NewTensor[T Element](values []T, shape ...int64) (Tensor, error) {
@@ -43,7 +47,7 @@ func checked(v tensor.Value) (Tensor, error) {
 	if err := v.Check(); err != nil {
 		return Tensor{}, err
 	}
-	return Tensor{v}, nil
+	return Tensor{value: v}, nil
 }
 
 func (t Tensor) isZero() bool { return tensor.KindOf(t.value.Elements.Type) == tensor.Opaque }
@@ -97,8 +101,8 @@ func (t Tensor) Indices() []int64 {
 // Core is for package tfserving. It returns the tensor's parts, which it shares.
 func (t Tensor) Core() tensor.Value { return t.value }
 
-// SetCore is for package tfserving. It makes the tensor from parts that agree.
-func (t *Tensor) SetCore(v tensor.Value) { t.value = v }
+// SetCore is for package tfserving. It makes the tensor from a client's parts, which agree.
+func (t *Tensor) SetCore(v tensor.Value) { *t = Tensor{value: v, forServing: true} }
 
 // String returns the type and shape, as in "float32[2, 3]".
 func (t Tensor) String() string {

@@ -70,7 +70,7 @@ func (m *Model) replayOne(ctx context.Context, request warmup.Request) error {
 	}
 	inputs := map[string]Tensor{}
 	for name, input := range request.Inputs {
-		inputs[name] = Tensor{tensor.Value{Elements: input}}
+		inputs[name] = Tensor{value: tensor.Value{Elements: input}, forServing: true}
 	}
 	return m.rehearse(ctx, stepLimit, e, inputs, request.Outputs...)
 }

@@ -18,25 +18,26 @@ func versionsIn(path string) (map[int64][]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the model: %w", err)
 	}
-	if modelfile.In(base) != "" {
+	entries, err := os.ReadDir(base)
+	versions, hasModels := map[int64][]string{}, false
+	for _, entry := range entries {
+		if number, numbered := numberOf(entry.Name()); numbered && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
+			dir := filepath.Join(base, entry.Name())
+			versions[number], hasModels = append(versions[number], dir), hasModels || modelfile.In(dir) != ""
+		}
+	}
+	switch {
+	case !hasModels && modelfile.In(base) != "": // beside versions, it is a stray export
 		number, numbered := numberOf(filepath.Base(base))
 		if !numbered {
 			number = 1
 		}
 		return map[int64][]string{number: {base}}, nil
-	}
-	entries, err := os.ReadDir(base)
-	if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("cannot open the model: %w", err)
-	}
-	versions := map[int64][]string{}
-	for _, entry := range entries {
-		if number, numbered := numberOf(entry.Name()); numbered && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
-			versions[number] = append(versions[number], filepath.Join(base, entry.Name()))
-		}
-	}
-	if len(versions) == 0 {
-		return nil, escape.Errorf("%s has no %s and no numbered version: %s", base, modelfile.BinaryName, modelfile.Advise(base, entries))
+	case len(versions) == 0:
+		return nil, escape.Errorf("%s has no %s and no numbered version: put one in a folder such as %s; %s",
+			base, modelfile.BinaryName, filepath.Join(base, "1"), modelfile.Advise(base, entries))
 	}
 	return versions, nil
 }

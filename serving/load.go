@@ -77,7 +77,7 @@ func (s *Set) open(ctx context.Context, dir string) (_ *inference.Model, err err
 		}
 		return nil, &abi.Warning{
 			Code: abi.DamagedModel, Message: escape.Sprintf("%s has no %s", dir, modelfile.BinaryName),
-			Remedy: escape.Sprintf("Finish copying it, or else %s", modelfile.Advise(dir, entries)),
+			Remedy: escape.Sprintf("Finish copying it; %s", modelfile.Advise(dir, entries)),
 		}
 	}
 	saved, err := savedmodel.Open(dir, s.opts.Tags...)

@@ -7,7 +7,8 @@
 //	outputs, err := lease.Model.Call(ctx, "", inputs)
 //
 // A new version is loaded and warmed up before it takes calls, and the one that it replaces closes after its last.
-// A version that is half copied or broken displaces none, and is tried again when its files change.
+// A version that fails to load, as a half-copied or broken one does, displaces none,
+// and is tried again when its files change.
 //
 // It uses no network. Package tfserving answers TensorFlow Serving's clients from a Set.
 package serving
@@ -36,7 +37,7 @@ type Options struct {
 	// Poll is how often the folders are looked at: each second with 0, and only at Open and Configure if it is negative.
 	// A version is loaded once its files have been left alone for that long, or for a second if that is less.
 	Poll time.Duration
-	// Retries is how often a version that failed is tried again though its files are the same, since memory
+	// Retries is how often a version that failed is tried again at a poll though its files are the same, since memory
 	// or a library may have come: 5 times with 0, and never if it is negative. RetryWait is a minute with 0.
 	Retries   int
 	RetryWait time.Duration

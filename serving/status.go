@@ -2,6 +2,7 @@ package serving
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -22,7 +23,7 @@ type Status struct {
 	Version int64
 	State   State
 	// Err has the cause and the remedy, if the version's files cannot be served.
-	// It is Available all the same if the files that it had before those are.
+	// An Available version has one if it is served only for want of what should replace it.
 	Err error
 }
 
@@ -66,8 +67,17 @@ func (w *watcher) statuses() map[int64]Status {
 	if number := w.loading; number != nil {
 		all[*number] = Status{*number, Loading, all[*number].Err}
 	}
-	for number := range w.live {
-		all[number] = Status{number, Available, all[number].Err}
+	for number, v := range w.live {
+		err := all[number].Err
+		switch {
+		case v.heldOver && w.problem != nil:
+			err = fmt.Errorf("%w: %w", errHeldOver, w.problem)
+		case err != nil:
+			err = fmt.Errorf("its earlier files are still served, since those that are there now cannot be: %w", err)
+		case v.heldOver:
+			err = errHeldOver
+		}
+		all[number] = Status{number, Available, err}
 	}
 	return all
 }

@@ -31,7 +31,7 @@ type watcher struct {
 	// looked is closed after the first look under the config. started says that there has been a look under any.
 	looked  chan struct{}
 	started bool
-	// added holds the Specific versions that a change of the config has asked for, until they are served.
+	// added holds the Specific versions that a change of the config has asked for, until one of them is served.
 	added []int64
 	// oldLabels holds what labels named before the config moved them.
 	oldLabels map[string]int64
@@ -45,6 +45,8 @@ type watcher struct {
 	problem error
 }
 
+var errHeldOver = errors.New("a version that the folder or the config no longer has is still served, until its replacement is ready")
+
 // mostRetired bounds the history that Status gives.
 const mostRetired = 10
 
@@ -54,8 +56,8 @@ type version struct {
 	files  snapshot.Stamp
 	model  *inference.Model
 	leases sync.WaitGroup
-	// closed is under the watcher's lock.
-	closed bool
+	// These are under the watcher's lock. heldOver says that it is served only for want of what should replace it.
+	heldOver, closed bool
 }
 
 // failure is the last try to load a version's files.
@@ -168,6 +170,13 @@ func (w *watcher) look(ctx context.Context) {
 	maps.DeleteFunc(w.failed, func(number int64, _ *failure) bool { return !slices.Contains(candidates, number) })
 	if config == w.config && ctx.Err() == nil {
 		w.retireOthers(wanted)
+		for number, v := range w.live {
+			was := v.heldOver
+			if v.heldOver = !slices.Contains(wanted, number); v.heldOver && !was {
+				// A logger may call the set.
+				w.set.work.Go(func() { w.logger.Warn("opbridge: "+errHeldOver.Error(), "version", number) })
+			}
+		}
 		w.finishLook()
 	}
 }
@@ -247,7 +256,9 @@ func (w *watcher) serve(v *version) {
 
 // retireOthers waits until what was meant to take their place has loaded.
 func (w *watcher) retireOthers(wanted []int64) {
-	w.added = slices.DeleteFunc(w.added, func(number int64) bool { return slices.Contains(wanted, number) })
+	if slices.ContainsFunc(w.added, func(number int64) bool { return slices.Contains(wanted, number) }) {
+		w.added = nil
+	}
 	if len(wanted) == 0 || len(w.added) > 0 {
 		return
 	}
@@ -255,7 +266,7 @@ func (w *watcher) retireOthers(wanted []int64) {
 		target := w.config.Labels[label]
 		return old == target || slices.Contains(wanted, target)
 	})
-	wanted = slices.AppendSeq(wanted, maps.Values(w.oldLabels))
+	wanted = slices.AppendSeq(slices.Clone(wanted), maps.Values(w.oldLabels))
 	for number, v := range w.live {
 		if !slices.Contains(wanted, number) {
 			w.retire(v)

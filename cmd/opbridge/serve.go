@@ -34,15 +34,16 @@ MODEL is a folder of numbered versions or one SavedModel, or a link to either.
 It is served on port 8500 for gRPC and 8501 for REST. With --model_base_path or
 --model_config_file in its place, REST is off until --rest_api_port is given.
 
-A new version takes calls once it is loaded and warmed up, and a broken one
-never does. SIGTERM finishes the requests in flight. The server has no
+A new version takes calls once it is loaded and warmed up, and one that fails
+displaces nothing. SIGTERM finishes the requests in flight. The server has no
 authentication but --ssl_config_file's, and listens on loopback unless --host
 says otherwise.`,
 		Example: `  opbridge serve model
   curl -d '{"instances": [[-2, 0, 1]]}' localhost:8501/v1/models/default:predict
 
   opbridge serve --host=0.0.0.0 --rest_api_port=8501 --model_config_file=models.config`,
-		Args: cobra.MaximumNArgs(1),
+		Args:    cobra.MaximumNArgs(1),
+		Version: version(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {

@@ -34,7 +34,7 @@ func (f *serveFlags) configure(flags *pflag.FlagSet, args []string) error {
 
 func (f *serveFlags) chooseModels(flags *pflag.FlagSet, args []string) error {
 	c := &f.config
-	switch c.Model.Path = f.basePath; {
+	switch c.Model.Path, c.IsBasePath = f.basePath, f.basePath != ""; {
 	case len(args) > 0 && (f.basePath != "" || c.ModelsFile != ""):
 		return usagef("%q is taken for MODEL, but a flag names the models too: give one or the other, and write a flag's value after =", args[0])
 	case len(args) > 0:

@@ -43,9 +43,6 @@ func loadStatus(status serving.Status) *servingpb.StatusProto {
 	case code == codes.InvalidArgument:
 		code = codes.FailedPrecondition
 	}
-	if status.State == serving.Available {
-		message = "the version's earlier files still serve, since those that are there now cannot: " + message
-	}
 	return &servingpb.StatusProto{ErrorCode: servingpb.StatusProto_Code(code), ErrorMessage: strings.ToValidUTF8(message, "?")}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -87,21 +88,34 @@ func (r *request) reloadConfig(ctx context.Context, message []byte) ([]byte, err
 		return nil, err
 	}
 	for _, model := range models {
-		err = errors.Join(err, r.checkServed(serving.Ref{Name: model.Name}))
-		for _, version := range model.Specific {
-			err = errors.Join(err, r.checkServed(serving.Ref{Name: model.Name, Version: &version}))
-		}
+		err = errors.Join(err, r.checkMet(model))
 	}
 	if err != nil {
-		return nil, errorf(codes.FailedPrecondition, "the config is in force, but %v", err)
+		return nil, errorf(codes.FailedPrecondition, "the config is kept, but is not met yet: %v", err)
 	}
 	return proto.Marshal(&servingpb.ReloadConfigResponse{Status: &servingpb.StatusProto{}})
 }
 
-func (s *Server) checkServed(ref serving.Ref) error {
-	lease, err := s.models.Acquire(ref)
-	if err == nil {
+// checkMet returns nil if a model serves the versions that it names, and none that it should not.
+func (s *Server) checkMet(model serving.Model) error {
+	refs := []serving.Ref{{Name: model.Name}}
+	for _, version := range slices.AppendSeq(slices.Clone(model.Specific), maps.Values(model.Labels)) {
+		refs = append(refs, serving.Ref{Name: model.Name, Version: &version})
+	}
+	for _, ref := range refs {
+		lease, err := s.models.Acquire(ref)
+		if err != nil {
+			return err
+		}
 		lease.Release()
+	}
+	statuses, err := s.models.Status(refs[0])
+	if slices.ContainsFunc(statuses, func(s serving.Status) bool { return s.State == serving.Available && s.Err != nil }) {
+		for _, status := range statuses {
+			if status.Err != nil {
+				err = errors.Join(err, fmt.Errorf("version %d of model %q: %w", status.Version, model.Name, status.Err))
+			}
+		}
 	}
 	return err
 }

@@ -12,13 +12,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -108,6 +111,7 @@ func TestMistakesStopTheStartAndAreNamed_Once(t *testing.T) {
 
 func TestItWaitsForAFirstVersion_Once(t *testing.T) {
 	dir := t.TempDir()
+	harness.Write(t, "", dir, "README")
 	server := served.Command(t, "--model_base_path="+dir, "--model_name=m", "--json")
 	server.Expect(t, 503, "/readyz", "")
 	require.Contains(t, server.Expect(t, 404, "/v1/models/m:predict", row), "no numbered version")
@@ -148,6 +152,28 @@ func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
 	_, err = io.WriteString(call, message)
 	require.NoError(t, errors.Join(err, call.Close()))
 	requireGRPCReply(t, call, codes.OK, "")
+	require.NoError(t, <-server.Ended, server.Log)
+}
+
+func TestSIGTERMBreaksNoBusyConnection_Once(t *testing.T) {
+	server := served.Command(t, callsModel(t), "--model_name=calls")
+	var clients sync.WaitGroup
+	for range 8 {
+		conn := begin(t, server, len(small), small)
+		requireReply(t, conn, 200, "2.0")
+		clients.Go(func() {
+			for closing := false; !closing; {
+				fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", callsURL, len(small), small)
+				response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+				if !assert.NoError(t, err) {
+					return
+				}
+				closing = !assert.NoError(t, response.Body.Close()) || !assert.Equal(t, 200, response.StatusCode) || response.Close
+			}
+		})
+	}
+	require.NoError(t, server.Cmd.Process.Signal(syscall.SIGTERM))
+	clients.Wait()
 	require.NoError(t, <-server.Ended, server.Log)
 }
 

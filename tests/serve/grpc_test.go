@@ -139,6 +139,13 @@ func TestReloadingTakesAnOption(t *testing.T) {
 	requireCode(t, reload(config(t.TempDir())), codes.FailedPrecondition, "no numbered version")
 	require.NoError(t, reload(good))
 	require.Equal(t, []string{"new"}, models.Names())
+	requireCode(t, reload(config(t.TempDir()+"/slip")), codes.FailedPrecondition, "no such file")
+	require.Contains(t, server.Expect(t, 200, "/v1/models/new", ""), "no such file")
+	junk := t.TempDir()
+	harness.Write(t, "junk", junk, "2/saved_model.pb")
+	requireCode(t, reload(config(junk)), codes.FailedPrecondition, "2/saved_model.pb")
+	good.GetConfig().GetModelConfigList().GetConfig()[0].VersionLabels = map[string]int64{"stable": 9}
+	requireCode(t, reload(good), codes.FailedPrecondition, "version 9")
 	server.Expect(t, 200, "/v1/models/new:predict", `{"instances": [[1, 2, 3]]}`)
 }
 

@@ -5,13 +5,19 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/serving"
 	"github.com/opbridge-go/opbridge/serving/tfserving"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
+	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
 func zipped(t testing.TB, text string) string {
@@ -135,5 +141,26 @@ func TestRESTErrorsHaveTensorFlowServingsStatuses(t *testing.T) {
 		var reply struct{ Error string }
 		require.NoError(t, json.Unmarshal([]byte(server.Expect(t, test.status, test.path, test.body)), &reply))
 		require.Contains(t, reply.Error, test.words)
+	}
+}
+
+// The first is the request of TensorFlow Serving's tutorial, for its model of that signature.
+func TestDimensionsOfSizeOneAreNotEnforced(t *testing.T) {
+	withShape := func(shape ...int64) string {
+		return harness.Load(t, "mish").Edit(t, func(model *tfpb.SavedModel) {
+			model.GetMetaGraphs()[0].GetSignatureDef()["serving_default"].GetInputs()["x"].TensorShape = tfpb.Shape(shape)
+		})
+	}
+	opts := &serving.Options{Poll: 10 * time.Millisecond, Logger: slog.New(slog.DiscardHandler), Inference: inference.Options{Batching: &inference.Batching{}}}
+	models, err := serving.Open(t.Context(), opts, serving.Model{Name: "column", Path: withShape(-1, 1)},
+		serving.Model{Name: "row", Path: withShape(1, 3)}, serving.Model{Name: "scalar", Path: withShape()})
+	require.NoError(t, err)
+	defer models.Close()
+	server, _ := served.Mount(t, models, tfserving.Options{})
+	for _, test := range [][2]string{{"column", `[0.0,0.0,0.0]`}, {"row", `[[0.0,0.0,0.0],[0.0,0.0,0.0]]`}, {"scalar", `[0.0,0.0,0.0]`}} {
+		require.Equal(t, `{"predictions":`+test[1]+`}`, server.Expect(t, 200, "/v1/models/"+test[0]+":predict", `{"instances": `+test[1]+`}`))
+	}
+	for _, test := range [][2]string{{"column", `[[0, 0, 0]]`}, {"column", `0`}, {"row", `[0, 0, 0]`}, {"row", `[[0, 0]]`}, {"scalar", `[[0, 0, 0]]`}} {
+		require.Contains(t, server.Expect(t, 400, "/v1/models/"+test[0]+":predict", `{"inputs": `+test[1]+`}`), "does not fit")
 	}
 }

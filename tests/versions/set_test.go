@@ -185,7 +185,8 @@ func TestRemovingAVersionRollsBackButNeverToNothing(t *testing.T) {
 	require.NoError(t, os.RemoveAll(dir+"/2"))
 	w.await("2 END 1 AVAILABLE")
 	require.NoError(t, os.RemoveAll(dir))
-	w.log.Await(t, "has no version")
+	w.await("2 END 1 AVAILABLE!")
+	served.Await(t, w, func() bool { return strings.Contains(w.errorOf(1).Error(), "no such file") })
 	w.requireAnswers("", 1)
 }
 
@@ -214,11 +215,15 @@ func TestPoliciesAndLabels(t *testing.T) {
 	// What a config drops stays until what it adds is ready.
 	w.configure(serving.Model{Path: dir, Specific: []int64{1, 5}, Labels: map[string]int64{"stable": 1, "canary": 5}})
 	require.ErrorIs(t, w.errorOf(5), serving.ErrNotFound)
+	require.ErrorContains(t, w.errorOf(2), "until its replacement is ready")
 	w.requireAnswers("canary", 2)
 	w.requireAnswers("", 2)
 	kind{}.write(t, 5, dir, "5")
 	w.await("5 AVAILABLE 4 END! 3 END 2 END 1 AVAILABLE")
 	w.requireAnswers("canary", 5)
+
+	w.configure(serving.Model{Path: dir, Specific: []int64{1, 2, 9}, Labels: map[string]int64{"stable": 1}})
+	w.requireAnswers("", 2)
 
 	require.ErrorContains(t, w.Configure(serving.Model{Name: "m", Path: "gs://bucket/m"}), "gs:// paths are not supported")
 	w.requireAnswers("stable", 1)
@@ -281,6 +286,11 @@ func TestTwoFoldersWithOneNumberAreNotGuessedBetween(t *testing.T) {
 	require.NoError(t, os.RemoveAll(dir+"/02"))
 	w.await("2 AVAILABLE 1 END")
 	w.requireAnswers("", 2)
+}
+
+func TestAStrayExportHidesNoVersion(t *testing.T) {
+	dir := kind{}.write(t, 9, base(t, 1, 2))
+	watch(t, serving.Options{}, serving.Model{Path: dir}).requireAnswers("", 2)
 }
 
 func TestAVersionIsTriedAgainWhenItsLibraryComes(t *testing.T) {

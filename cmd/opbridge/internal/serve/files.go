@@ -91,7 +91,7 @@ func (c *Config) ReadSSL(path string) error {
 	if err != nil {
 		return escape.Errorf("%s: server_cert and server_key must hold the PEM text of a certificate and its key, not their paths: %w", path, err)
 	}
-	c.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	c.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2"}}
 	if config.GetClientVerify() {
 		c.TLS.ClientAuth, c.TLS.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
 		if !c.TLS.ClientCAs.AppendCertsFromPEM([]byte(config.GetCustomCa())) {

@@ -8,29 +8,16 @@ import (
 	"time"
 )
 
-// gathering gives connections that join their writes. Go's HTTP/2 server sends a reply's header, its pieces and its
-// trailer one by one, and each wakes the client. Joined, they cost what they do in gRPC's own transport.
-type gathering struct {
-	net.Listener
-	// patience is how long a client may leave a write unread. Its connection is then closed.
-	patience time.Duration
-}
-
-func (l gathering) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return &gatheringConn{Conn: conn, patience: l.patience}, nil
-}
-
 // mostGathered is the size at which a writer sends for itself, and so waits for a slow client.
 const mostGathered = 64 << 10
 
 var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
 
+// gatheringConn joins writes. Go's HTTP/2 server sends a reply's header, its pieces and
+// its trailer one by one, and each would be a system call that wakes the client.
 type gatheringConn struct {
 	net.Conn
+	// patience is how long a client may leave a write unread. The connection is then closed.
 	patience time.Duration
 
 	// sending keeps the sends in order. Lock it ahead of mu.

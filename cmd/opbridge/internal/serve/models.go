@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/serving"
 	"github.com/opbridge-go/opbridge/serving/tfserving"
 )
@@ -23,7 +24,7 @@ func (c *Config) open(ctx context.Context) (models *serving.Set, listed []servin
 	if models, err = serving.Open(ctx, &c.Serving, listed...); err != nil || models.Ready() {
 		return models, listed, err
 	}
-	if c.Serving.Poll > 0 && (c.ModelsFile != "" || mayGetVersions(c.Model.Path)) {
+	if c.Serving.Poll > 0 && (c.ModelsFile != "" || c.mayGetVersions()) {
 		return models, listed, nil
 	}
 	for _, model := range listed {
@@ -38,18 +39,15 @@ func (c *Config) open(ctx context.Context) (models *serving.Set, listed []servin
 	return models, listed, err
 }
 
-// mayGetVersions reports whether a path is a folder that has numbered versions, or no files yet.
-// Any other is a lone model or a slip, such as a Keras file's folder.
-func mayGetVersions(path string) bool {
-	entries, err := os.ReadDir(path)
-	hasFiles := false
+// mayGetVersions reports whether the model's path is a folder of versions, though it may have none yet.
+func (c *Config) mayGetVersions() bool {
+	entries, err := os.ReadDir(c.Model.Path)
 	for _, entry := range entries {
 		if _, err := strconv.ParseUint(entry.Name(), 10, 63); err == nil {
 			return true
 		}
-		hasFiles = hasFiles || !entry.IsDir() && entry.Name()[0] != '.'
 	}
-	return err == nil && !hasFiles
+	return err == nil && modelfile.In(c.Model.Path) == "" && (c.IsBasePath || len(entries) == 0)
 }
 
 // follow applies each change of the config file. One that cannot be read or is refused changes nothing.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/http"
 	"os"
 	"strconv"
 	"syscall"
@@ -28,8 +27,6 @@ func (c *Config) listen() (opened ports, err error) {
 	add := func(protocol, flag, network, address string) {
 		if listener, failure := net.Listen(network, address); failure != nil {
 			err = errors.Join(err, fmt.Errorf("cannot listen for %s; check %s: %w", protocol, flag, failure))
-		} else if protocol == grpc {
-			opened = append(opened, port{gathering{listener, c.Protocol.ClientTimeout}, protocol})
 		} else {
 			opened = append(opened, port{listener, protocol})
 		}
@@ -66,13 +63,6 @@ func (all ports) close() {
 	for _, p := range all {
 		_ = p.Close()
 	}
-}
-
-func (p port) serve(server *http.Server) error {
-	if server.TLSConfig != nil {
-		return server.ServeTLS(p, "", "")
-	}
-	return server.Serve(p)
 }
 
 // describeReach says who can connect, since that differs from TensorFlow Serving, which lets anyone.

@@ -21,6 +21,8 @@ type Config struct {
 	Model      serving.Model
 	ModelsFile string
 	ModelsPoll time.Duration
+	// IsBasePath says that the model's path is known to be for versions, so that other files in it are no slip.
+	IsBasePath bool
 	Serving    serving.Options
 	Protocol   tfserving.Options
 
@@ -37,8 +39,12 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// drainLimit is how long the requests in flight may take, once the server is told to stop.
-const drainLimit = 30 * time.Second
+const (
+	// notice is how long clients have to leave their connections. A request that is on its way when one closes is lost.
+	notice = time.Second
+	// drainLimit is how long the requests in flight may take after that.
+	drainLimit = 30 * time.Second
+)
 
 // Run serves until the context ends, and then finishes the requests in flight.
 // The process must end next: nothing waits for a load, or for a kernel whose caller has left.
@@ -68,10 +74,10 @@ func Run(ctx context.Context, c Config) error {
 	failed := make(chan error, len(ports))
 	var servers []*http.Server
 	for _, port := range ports {
-		server := c.newServer(port, protocol)
+		server, listener := c.newServer(ctx, port, protocol)
 		servers = append(servers, server)
-		go func() { failed <- port.serve(server) }()
-		c.Logger.Info("opbridge: listening", "protocol", port.protocol, "address", port.Addr().String(), "tls", server.TLSConfig != nil)
+		go func() { failed <- server.Serve(listener) }()
+		c.Logger.Info("opbridge: listening", "protocol", port.protocol, "address", port.Addr().String(), "tls", port.protocol == grpc && c.TLS != nil)
 	}
 	if !models.Ready() {
 		c.Logger.Warn("opbridge: the server is not ready until each model has a good version")
@@ -83,6 +89,8 @@ func Run(ctx context.Context, c Config) error {
 	}
 	c.Logger.Info("opbridge: finishing the requests in flight")
 	protocol.Drain()
+	ports.close()
+	time.Sleep(notice)
 	return drain(servers)
 }
 

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
@@ -14,27 +15,36 @@ import (
 	"github.com/opbridge-go/opbridge/serving/tfserving"
 )
 
-func (c *Config) newServer(p port, protocol *tfserving.Server) *http.Server {
+// greetingLimit is how long a client may take over its TLS handshake, or a request's header.
+const greetingLimit = 10 * time.Second
+
+// newServer also returns what it must listen on. Once the context ends, it asks clients to leave their connections.
+func (c *Config) newServer(ctx context.Context, p port, protocol *tfserving.Server) (*http.Server, net.Listener) {
 	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: greetingLimit, MaxHeaderBytes: 64 << 10,
 		// That is longer than load balancers keep a connection, so that it is they who close one.
 		IdleTimeout: 15 * time.Minute,
 		// It would tell of each probe that opens the port and says nothing.
 		ErrorLog: slog.NewLogLogger(c.Logger.Handler(), slog.LevelDebug),
 	}
 	if p.protocol == rest {
-		server.Handler = c.withMetrics(protocol)
-		return server
+		handler := c.withMetrics(protocol)
+		server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if ctx.Err() != nil {
+				w.Header().Set("Connection", "close")
+			}
+			handler.ServeHTTP(w, r)
+		})
+		return server, p
 	}
-	server.Handler, server.TLSConfig, server.Protocols = protocol.GRPCHandler(), c.TLS.Clone(), &http.Protocols{}
-	server.Protocols.SetHTTP1(true) // to tell a REST client of its mistake
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(c.TLS == nil)
-	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 4096}
-	if c.ConnectionAge > 0 {
-		limitAge(server, c.ConnectionAge)
+	server.Handler, server.Protocols, server.HTTP2 = protocol.GRPCHandler(), &http.Protocols{}, &http.HTTP2Config{MaxConcurrentStreams: 4096}
+	server.Protocols.SetHTTP1(true)            // to tell a REST client of its mistake
+	server.Protocols.SetUnencryptedHTTP2(true) // any TLS lies under the connections that it gets
+	listener := &grpcListener{Listener: p, stopping: ctx, age: c.ConnectionAge, patience: c.Protocol.ClientTimeout}
+	if c.TLS != nil {
+		listener.Listener = tls.NewListener(p, c.TLS)
 	}
-	return server
+	return server, listener
 }
 
 func (c *Config) withMetrics(protocol *tfserving.Server) http.Handler {
@@ -49,20 +59,5 @@ func (c *Config) withMetrics(protocol *tfserving.Server) http.Handler {
 		control, deadline := http.NewResponseController(w), time.Now().Add(c.Protocol.ClientTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 		metrics.ServeHTTP(w, r)
-	})
-}
-
-// limitAge has clients connect again now and then, which is how new replicas behind a load balancer get their share.
-func limitAge(server *http.Server, age time.Duration) {
-	type openedKey struct{}
-	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
-		return context.WithValue(ctx, openedKey{}, time.Now())
-	}
-	inner := server.Handler
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if opened, _ := r.Context().Value(openedKey{}).(time.Time); time.Since(opened) > age {
-			w.Header().Set("Connection", "close") // HTTP/2 sends GOAWAY for this
-		}
-		inner.ServeHTTP(w, r)
 	})
 }
