@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -23,11 +25,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/opbridge-go/opbridge/internal/tf/servingpb"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
@@ -133,9 +138,9 @@ func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
 	conn := begin(t, server, len(small), "")
 	served.Await(t, "both requests", func() bool {
 		for lines := bufio.NewScanner(strings.NewReader(server.Expect(t, 200, "/monitoring/prometheus/metrics", ""))); lines.Scan(); {
-			var bytes float64
-			if _, err := fmt.Sscanf(lines.Text(), "opbridge_in_flight_bytes %g", &bytes); err == nil {
-				return bytes > 64<<10
+			var held float64
+			if _, err := fmt.Sscanf(lines.Text(), "opbridge_in_flight_bytes %g", &held); err == nil {
+				return held > 64<<10
 			}
 		}
 		return false
@@ -229,4 +234,38 @@ func TestASocketAndConnectionsOfALimitedAge_Once(t *testing.T) {
 		require.NoError(t, err)
 		return dials.Load() >= 3
 	})
+}
+
+func TestACallThatCrossesTheRequestToLeaveIsAnswered_Once(t *testing.T) {
+	server := served.Command(t, callsModel(t), "--model_name=calls", "--grpc_channel_arguments=grpc.max_connection_age_ms=50")
+	conn, err := net.Dial("tcp", server.GRPC)
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, http2.ClientPreface)
+	framer := http2.NewFramer(conn, conn)
+	require.NoError(t, errors.Join(err, framer.WriteSettings()))
+	next := func(kind http2.FrameType) http2.Frame {
+		for {
+			frame, err := framer.ReadFrame()
+			require.NoError(t, err)
+			if frame.Header().Type == kind {
+				return frame
+			}
+		}
+	}
+	require.EqualValues(t, math.MaxInt32, next(http2.FrameGoAway).(*http2.GoAwayFrame).LastStreamID)
+
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for _, field := range [][2]string{
+		{":method", "POST"}, {":scheme", "http"}, {":path", "/tensorflow.serving.PredictionService/Predict"}, {"content-type", "application/grpc"},
+	} {
+		require.NoError(t, encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+	}
+	message := harness.Marshal(t, served.Text(t, &servingpb.PredictRequest{}, floats(oneFloat)))
+	require.NoError(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndHeaders: true}))
+	require.NoError(t, framer.WriteData(1, true, append([]byte(prefix(len(message))), message...)))
+	response := &servingpb.PredictResponse{}
+	require.NoError(t, proto.Unmarshal(next(http2.FrameData).(*http2.DataFrame).Data()[5:], response))
+	require.Equal(t, []float32{2}, response.GetOutputs()["y"].GetFloatVal())
 }

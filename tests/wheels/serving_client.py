@@ -140,14 +140,6 @@ class Client:
             for name, want in inputs.items():
                 np.testing.assert_array_equal(got[name], want, strict=name != "string")
 
-    def check_large_calls(self) -> None:
-        """The server keeps asking clients to connect again. This one cannot repeat a call of such a size."""
-        request = predict_pb2.PredictRequest(model_spec={"name": "calls", "signature_name": "floats"})
-        request.inputs["x"].CopyFrom(tf.make_tensor_proto(np.arange(150_000, dtype=np.float32)))
-        for _ in range(16):
-            for reply in [self.prediction.Predict.future(request, 60) for _ in range(50)]:
-                assert reply.result().outputs["y"].float_val[-1] == 149_999
-
     def check_examples(self) -> None:
         examples = [example_of(row) for row in ROWS]
         serialized = [example.SerializeToString() for example in examples]
@@ -228,7 +220,7 @@ def main(step: str, folder: str, *addresses: str) -> None:
         export(Path(folder))
         return
     client = Client(Path(folder), *addresses)
-    for name in ("addons", "tokenizer", "every_type", "large_calls", "examples", "metadata", "status_and_reload"):
+    for name in ("addons", "tokenizer", "every_type", "examples", "metadata", "status_and_reload"):
         getattr(client, "check_" + name)()
         print(name)
 

@@ -32,7 +32,7 @@ func TestTensorFlowServingsOwnClientGetsPythonsResults(t *testing.T) {
 		config { name: "calls" base_path: "calls" }
 	}`, dir, "models.config")
 
-	server := served.Command(t, "--model_config_file="+config, "--allow_reload_config", "--grpc_channel_arguments=grpc.max_connection_age_ms=100")
+	server := served.Command(t, "--model_config_file="+config, "--allow_reload_config")
 	checked := strings.Fields(python("newest", "serving_client.py", "check", dir, server.GRPC, server.REST))
-	require.Equal(t, []string{"addons", "tokenizer", "every_type", "large_calls", "examples", "metadata", "status_and_reload"}, checked)
+	require.Equal(t, []string{"addons", "tokenizer", "every_type", "examples", "metadata", "status_and_reload"}, checked)
 }
