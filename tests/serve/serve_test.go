@@ -24,14 +24,7 @@ import (
 // usersCache has Go's build cache.
 var usersCache = "XDG_CACHE_HOME=" + os.Getenv("XDG_CACHE_HOME")
 
-func TestMain(m *testing.M) {
-	home, err := os.MkdirTemp("", "serve")
-	if err := errors.Join(err, os.Setenv("XDG_CACHE_HOME", home)); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(home)
-	m.Run()
-}
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
 
 func callsModel(t testing.TB) string     { return harness.Root(t, "tests/calls/testdata/model") }
 func estimatorModel(t testing.TB) string { return harness.Root(t, "tests/examples/testdata/estimator") }

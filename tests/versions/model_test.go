@@ -149,11 +149,4 @@ func viaInference(ctx context.Context, path string) (answer, error) {
 	return got, errors.Join(err, model.Close())
 }
 
-func TestMain(m *testing.M) {
-	home, err := os.MkdirTemp("", "versions")
-	if err := errors.Join(err, os.Setenv("XDG_CACHE_HOME", home)); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(home)
-	m.Run()
-}
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }

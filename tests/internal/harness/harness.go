@@ -40,6 +40,16 @@ func bareMachine(t testing.TB, env []string) []string {
 		"TF_ADDONS_PY_OPS=", "OPBRIDGE_LIBRARY_PATH=", "OPBRIDGE_TRIAL=", "OPBRIDGE_TRIAL_TIMEOUT="), env...)
 }
 
+// RunWithEmptyCache is for a TestMain. It keeps the tests' own process out of the user's cache.
+func RunWithEmptyCache(m *testing.M) {
+	home, err := os.MkdirTemp("", "cache")
+	if err := errors.Join(err, os.Setenv("XDG_CACHE_HOME", home)); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	m.Run()
+}
+
 // Fresh runs body in a process of its own, since nothing that is registered
 // with TensorFlow can be taken back. That process runs the test from its start,
 // so it must be the last call. env is called in the parent only.
