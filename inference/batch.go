@@ -159,7 +159,7 @@ func ownLengths(own, joined []tensor.Value) map[int64]int64 {
 
 // unpadded returns the later dimensions that an output would have had without padding, or nil for those that it has.
 func (p port) unpadded(v tensor.Value, lengths map[int64]int64) []int64 {
-	if len(lengths) == 0 || !isDense(v) {
+	if len(lengths) == 0 || !v.IsDense() {
 		return nil
 	}
 	shape := v.Shape()

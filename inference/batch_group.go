@@ -34,7 +34,7 @@ func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte
 		}
 		group = binary.AppendVarint(group, int64(len(shape)))
 		if !s.inputs[i].joins(v) {
-			if v.Sparse != nil || v.RowSplits != nil || sizeOf(inputs[i:i+1]).Bytes > mostShared {
+			if !v.IsDense() || sizeOf(inputs[i:i+1]).Bytes > mostShared {
 				return 0, nil
 			}
 			group = appendWhole(group, v.Elements)
@@ -45,7 +45,7 @@ func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte
 		}
 		count = rows.Count(v)
 		for _, size := range shape[1:] {
-			if b.pad && isDense(v) {
+			if b.pad && v.IsDense() {
 				size = lengthClass(size * tokenBytes)
 			}
 			group = binary.AppendVarint(group, size)
@@ -56,8 +56,6 @@ func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte
 
 // joins reports whether calls' values of an input are joined. Otherwise they are equal, and a batch takes one.
 func (p port) joins(v tensor.Value) bool { return p.hasRows() && rows.Count(v) >= 0 }
-
-func isDense(v tensor.Value) bool { return v.Sparse == nil && v.RowSplits == nil }
 
 func appendWhole(group []byte, t tensor.Tensor) []byte {
 	for _, size := range t.Shape {

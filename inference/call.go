@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/opbridge-go/opbridge/internal/calls/queue"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/prepare"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
@@ -64,12 +65,7 @@ func (m *Model) CallFor(ctx context.Context, signature string, inputs map[string
 }
 
 func (m *Model) find(key string) (*entry, error) {
-	if key == "" && len(m.signatures) == 1 {
-		for _, only := range m.signatures {
-			return only, only.unusable
-		}
-	}
-	key = cmp.Or(key, "serving_default")
+	key = signature.Choose(m.signatures, key)
 	if e := m.signatures[key]; e != nil {
 		return e, e.unusable
 	}

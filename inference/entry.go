@@ -100,7 +100,7 @@ func (e *entry) bind(inputs map[string]Tensor, wanted ...string) (*step, []tenso
 		case given:
 			known++
 			want := input.Value
-			if t.forServing && !e.fused && isDense(t.value) && servingShape(t.value.Elements.Shape, want.Shape) {
+			if t.forServing && !e.fused && t.value.IsDense() && servingShape(t.value.Elements.Shape, want.Shape) {
 				want.Shape = nil
 			}
 			values, err = append(values, t.value), fit(t.value, want)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/opbridge-go/opbridge/internal/calls/queue"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 )
@@ -49,8 +50,6 @@ type Options struct {
 }
 
 const (
-	// maxThreads keeps a slip from ending the process, as TensorFlow does when it cannot start a thread.
-	maxThreads = 4096
 	// manyRunning bounds the threads that calls hold where the cores are not the limit: each step blocks one.
 	manyRunning    = 256
 	defaultWaiting = 4096
@@ -61,10 +60,10 @@ func cores() int { return max(runtime.GOMAXPROCS(0), 2) }
 
 func (o *Options) check() error {
 	switch {
-	case min(o.Threads, o.InterOpThreads) < 0 || max(o.Threads, o.InterOpThreads) > maxThreads:
-		return fmt.Errorf("the thread counts are %d and %d: give 0 for automatic, or up to %d", o.Threads, o.InterOpThreads, maxThreads)
-	case o.MaxRunning < 0 || o.MaxRunning > maxThreads:
-		return fmt.Errorf("the option MaxRunning is %d: give 0 for automatic, or up to %d, since each call holds a thread", o.MaxRunning, maxThreads)
+	case min(o.Threads, o.InterOpThreads) < 0 || max(o.Threads, o.InterOpThreads) > capi.MaxThreads:
+		return fmt.Errorf("the thread counts are %d and %d: give 0 for automatic, or up to %d", o.Threads, o.InterOpThreads, capi.MaxThreads)
+	case o.MaxRunning < 0 || o.MaxRunning > capi.MaxThreads:
+		return fmt.Errorf("the option MaxRunning is %d: give 0 for automatic, or up to %d, since each call holds a thread", o.MaxRunning, capi.MaxThreads)
 	case o.MaxWaiting < 0:
 		return fmt.Errorf("the option MaxWaiting is %d: give 0 for the default, or more", o.MaxWaiting)
 	case o.MemoryLimit < 0:

@@ -56,7 +56,7 @@ func (t Tensor) checkDense() error {
 	switch {
 	case t.isZero():
 		return errZeroTensor
-	case t.value.Sparse != nil || t.value.RowSplits != nil:
+	case !t.value.IsDense():
 		return errors.New("the values must be a dense tensor")
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -96,7 +97,7 @@ func (m *Model) warnOfReplay(ctx context.Context, opts *Options, failures []erro
 // warmSignatures does what is safe without knowing the model, for the default signature first.
 func (m *Model) warmSignatures(ctx context.Context) {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(m.signatures)), m.cannotRun)
-	if at := slices.Index(keys, "serving_default"); at > 0 {
+	if at := slices.Index(keys, signature.Default); at > 0 {
 		keys = slices.Concat(keys[at:at+1], keys[:at], keys[at+1:])
 	}
 	start := time.Now()

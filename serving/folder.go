@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
@@ -21,14 +20,14 @@ func versionsIn(path string) (map[int64][]string, error) {
 	entries, err := os.ReadDir(base)
 	versions, hasModels := map[int64][]string{}, false
 	for _, entry := range entries {
-		if number, numbered := numberOf(entry.Name()); numbered && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
+		if number, numbered := modelfile.VersionOf(entry.Name()); numbered && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
 			dir := filepath.Join(base, entry.Name())
 			versions[number], hasModels = append(versions[number], dir), hasModels || modelfile.In(dir) != ""
 		}
 	}
 	switch {
 	case !hasModels && modelfile.In(base) != "": // beside versions, it is a stray export
-		number, numbered := numberOf(filepath.Base(base))
+		number, numbered := modelfile.VersionOf(filepath.Base(base))
 		if !numbered {
 			number = 1
 		}
@@ -40,9 +39,4 @@ func versionsIn(path string) (map[int64][]string, error) {
 			base, modelfile.BinaryName, filepath.Join(base, "1"), modelfile.Advise(base, entries))
 	}
 	return versions, nil
-}
-
-func numberOf(name string) (int64, bool) {
-	number, err := strconv.ParseUint(name, 10, 63)
-	return int64(number), err == nil
 }

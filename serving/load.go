@@ -11,6 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -94,7 +95,7 @@ func unfit(info *savedmodel.Model) error {
 		return nil
 	}
 	for _, warning := range info.Report.Warnings {
-		if warning.Code == abi.WarmUpFailed || slices.Contains(warning.Signatures, "serving_default") {
+		if warning.Code == abi.WarmUpFailed || slices.Contains(warning.Signatures, signature.Default) {
 			return &warning
 		}
 	}

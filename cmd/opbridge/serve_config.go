@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/serve"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -116,8 +117,8 @@ func (f *serveFlags) setSession() (err error) {
 	switch {
 	case f.parallelism != 0 && (f.intraOp != 0 || f.interOp != 0):
 		return usagef("give --tensorflow_session_parallelism, or the two flags that it sets, but not both")
-	case min(f.parallelism, f.intraOp) < 0 || max(f.parallelism, f.intraOp, f.interOp) > serve.MaxThreads:
-		return usagef("a flag for parallelism must be 0 for automatic, or up to %d", serve.MaxThreads)
+	case min(f.parallelism, f.intraOp) < 0 || max(f.parallelism, f.intraOp, f.interOp) > capi.MaxThreads:
+		return usagef("a flag for parallelism must be 0 for automatic, or up to %d", capi.MaxThreads)
 	case !(f.gpuFraction >= 0):
 		return usagef("--per_process_gpu_memory_fraction cannot be negative")
 	}

@@ -1,7 +1,6 @@
 package tfserving
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/tf/servingwire"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/savedmodel"
@@ -47,16 +47,13 @@ type target struct {
 
 // targetOf takes the code for a signature that is not there, which differs between TensorFlow Serving's methods.
 func targetOf(lease *serving.Lease, asked servingwire.Spec, missing codes.Code) (*target, error) {
-	signatures, key := lease.Model.Info().Signatures, asked.Signature
-	if key == "" && len(signatures) == 1 {
-		key = slices.Collect(maps.Keys(signatures))[0]
-	}
-	key = cmp.Or(key, "serving_default")
-	signature, found := signatures[key]
+	signatures := lease.Model.Info().Signatures
+	key := signature.Choose(signatures, asked.Signature)
+	chosen, found := signatures[key]
 	if !found {
 		return nil, errorf(missing, "the model has no signature %.80q: use one of %q", key, slices.Sorted(maps.Keys(signatures)))
 	}
-	return &target{lease.Model, servingwire.Spec{Name: asked.Name, Version: &lease.Version, Signature: key}, signature}, nil
+	return &target{lease.Model, servingwire.Spec{Name: asked.Name, Version: &lease.Version, Signature: key}, chosen}, nil
 }
 
 // explain adds the signature to a mistake in a request.

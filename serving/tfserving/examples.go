@@ -23,38 +23,36 @@ const (
 	regressOutput               = "outputs"
 )
 
-// examplesPorts returns a signature's input and outputs for classifying or regressing. As
-// TensorFlow Serving does by default, it goes by those and not by the signature's own method.
-func (t *target) examplesPorts(method string) (input string, outputs []string, err error) {
-	for name, port := range t.Inputs {
-		if port.Type == "string" && len(t.Inputs) == 1 {
-			input = name
+// task is a signature that is fit to classify or to regress.
+type task struct {
+	*target
+	method, input string
+	outputs       []string
+}
+
+// taskFor goes by a signature's input and outputs, and not by its own method, as TensorFlow Serving does by default.
+func (t *target) taskFor(method string) (*task, error) {
+	names := []string{regressOutput}
+	if method == classifyMethod {
+		names = []string{classesOutput, scoresOutput}
+	}
+	outputs := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return t.Outputs[name].Type == "" })
+	for input, port := range t.Inputs {
+		if port.Type == "string" && len(t.Inputs) == 1 && input != "" && len(outputs) > 0 {
+			return &task{t, method, input, outputs}, nil
 		}
 	}
-	outputs = []string{regressOutput}
-	if method == classifyMethod {
-		outputs = []string{classesOutput, scoresOutput}
-	}
-	needs := fmt.Sprintf("an output named one of %q", outputs)
-	outputs = slices.DeleteFunc(outputs, func(name string) bool { return t.Outputs[name].Type == "" })
-	if input == "" || len(outputs) == 0 {
-		return "", nil, t.explain(fmt.Errorf("%s takes a signature with one input, of Examples, and %s: name another, or use predict", method, needs))
-	}
-	return input, outputs, nil
+	return nil, t.explain(fmt.Errorf("%s takes a signature with one input, of Examples, and an output named one of %q: name another, or use predict", method, names))
 }
 
 // infer classifies or regresses.
-func (r *request) infer(ctx context.Context, t *target, method string, examples tensor.Tensor) (*servingwire.Result, error) {
-	input, wanted, err := t.examplesPorts(method)
-	if err != nil {
-		return nil, err
-	}
-	result := &servingwire.Result{Spec: t.spec, Examples: examples.Len(), Regressed: method == regressMethod}
+func (r *request) infer(ctx context.Context, t *task, examples tensor.Tensor) (*servingwire.Result, error) {
+	result := &servingwire.Result{Spec: t.spec, Examples: examples.Len(), Regressed: t.method == regressMethod}
 	api, read := "Classify", readClasses
 	if result.Regressed {
 		api, read = "Regress", readRegression
 	}
-	outputs, err := r.call(ctx, api, t, map[string]tensor.Value{input: {Elements: examples}}, wanted...)
+	outputs, err := r.call(ctx, api, t.target, map[string]tensor.Value{t.input: {Elements: examples}}, t.outputs...)
 	if err != nil {
 		return nil, err
 	} else if err := read(result, outputs); err != nil {
@@ -66,7 +64,7 @@ func (r *request) infer(ctx context.Context, t *target, method string, examples 
 
 func readRegression(result *servingwire.Result, outputs map[string]tensor.Value) error {
 	v, rows := outputs[regressOutput], int64(result.Examples)
-	if shape := v.Shape(); !isDense(v, tfpb.DataType_DT_FLOAT) || !slices.Equal(shape, []int64{rows}) && !slices.Equal(shape, []int64{rows, 1}) {
+	if shape := v.Shape(); !isDenseOf(v, tfpb.DataType_DT_FLOAT) || !slices.Equal(shape, []int64{rows}) && !slices.Equal(shape, []int64{rows, 1}) {
 		return fmt.Errorf("the output %q is %s%v, and regressing needs a float32 for each example", regressOutput, tensor.TypeName(v.Elements.Type), shape)
 	}
 	result.Scores = v.Elements
@@ -81,7 +79,7 @@ func readClasses(result *servingwire.Result, outputs map[string]tensor.Value) er
 			want = tfpb.DataType_DT_STRING
 		}
 		shape := v.Shape()
-		if !isDense(v, want) || len(shape) != 2 || shape[0] != int64(result.Examples) {
+		if !isDenseOf(v, want) || len(shape) != 2 || shape[0] != int64(result.Examples) {
 			return fmt.Errorf("the output %q is %s%v, and classifying needs a row of %s for each example",
 				name, tensor.TypeName(v.Elements.Type), shape, tensor.TypeName(want))
 		} else if classes >= 0 && shape[1] != classes {
@@ -93,6 +91,6 @@ func readClasses(result *servingwire.Result, outputs map[string]tensor.Value) er
 	return nil
 }
 
-func isDense(v tensor.Value, dtype tfpb.DataType) bool {
-	return v.Elements.Type == dtype && v.Sparse == nil && len(v.RowSplits) == 0
+func isDenseOf(v tensor.Value, dtype tfpb.DataType) bool {
+	return v.Elements.Type == dtype && v.IsDense()
 }

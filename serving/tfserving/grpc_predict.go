@@ -120,31 +120,33 @@ func (r *request) inferAll(ctx context.Context, asked servingwire.OnExamples) ([
 		return nil, err
 	}
 	defer lease.Release()
-	var targets []*target
-	for _, task := range asked.Tasks {
-		spec := task.Spec
+	var tasks []*task
+	for _, sent := range asked.Tasks {
+		spec := sent.Spec
 		if spec.Name != first.Name || *cmp.Or(spec.Version, &lease.Version) != lease.Version || cmp.Or(spec.Label, first.Label) != first.Label {
 			return nil, errors.New("the tasks name different models or versions: send a request for each")
-		} else if task.Method != classifyMethod && task.Method != regressMethod {
-			return nil, errorf(codes.Unimplemented, "a task's method_name is %.80q: use %s or %s", task.Method, classifyMethod, regressMethod)
+		} else if sent.Method != classifyMethod && sent.Method != regressMethod {
+			return nil, errorf(codes.Unimplemented, "a task's method_name is %.80q: use %s or %s", sent.Method, classifyMethod, regressMethod)
 		}
 		t, err := targetOf(lease, spec, codes.InvalidArgument)
 		if err != nil {
 			return nil, err
-		} else if slices.ContainsFunc(targets, func(other *target) bool { return other.spec.Signature == t.spec.Signature }) {
+		} else if slices.ContainsFunc(tasks, func(other *task) bool { return other.spec.Signature == t.spec.Signature }) {
 			return nil, fmt.Errorf("two tasks have the signature %q", t.spec.Signature)
-		} else if _, _, err := t.examplesPorts(task.Method); err != nil {
+		}
+		checked, err := t.taskFor(sent.Method)
+		if err != nil {
 			return nil, err
 		}
-		targets = append(targets, t)
+		tasks = append(tasks, checked)
 	}
 	examples, err := asked.Examples(r.share.takeForInput)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	results := make([]*servingwire.Result, len(targets))
-	for i, t := range targets {
-		if results[i], err = r.infer(ctx, t, asked.Tasks[i].Method, examples); err != nil {
+	results := make([]*servingwire.Result, len(tasks))
+	for i, t := range tasks {
+		if results[i], err = r.infer(ctx, t, examples); err != nil {
 			return nil, err
 		}
 	}

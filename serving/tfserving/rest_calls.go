@@ -110,19 +110,19 @@ func (r *request) predictJSON(ctx context.Context, t *target, asked *servingjson
 }
 
 func (r *request) inferJSON(ctx context.Context, t *target, method string, asked *servingjson.Request) (servingjson.Reply, error) {
-	input, _, err := t.examplesPorts(method)
+	task, err := t.taskFor(method)
 	if err != nil {
 		return nil, err
 	}
 	types := example.Types{}
-	for _, feature := range t.Inputs[input].Features {
+	for _, feature := range t.Inputs[task.input].Features {
 		types[feature.Name] = feature.Type
 	}
 	examples, err := asked.Examples(types, r.share.takeForInput)
 	if err != nil {
 		return nil, t.explain(err)
 	}
-	result, err := r.infer(ctx, t, method, examples)
+	result, err := r.infer(ctx, task, examples)
 	if err != nil {
 		return nil, err
 	}

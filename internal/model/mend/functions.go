@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -12,8 +13,6 @@ type savedFunction struct {
 	name   string
 	object *tfpb.SavedObject
 }
-
-const defaultSignature = "serving_default"
 
 // plumbing holds the children that TensorFlow and Keras add to objects for their own use.
 var plumbing = map[string]bool{
@@ -31,7 +30,7 @@ const maxPath = 512
 // savedFunctions returns the functions of the objects, nearest the root first. Each object is named by its shortest path.
 func (o *objects) savedFunctions() (functions []savedFunction) {
 	if root := o.at(0); len(tracesOf(root)) > 0 {
-		return []savedFunction{{defaultSignature, root}}
+		return []savedFunction{{signature.Default, root}}
 	}
 	type visit struct {
 		id     int32
@@ -60,7 +59,7 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 					lastResort = append(lastResort, savedFunction{parent.prefix + name, child})
 				}
 			case name == "__call__" && parent.id == 0:
-				functions = append(functions, savedFunction{defaultSignature, child})
+				functions = append(functions, savedFunction{signature.Default, child})
 			// Keras 2 saves a call for every layer of a model. Each would be loaded, and few are wanted.
 			case name != "__call__" || !parent.isPart:
 				functions = append(functions, savedFunction{parent.prefix + name, child})

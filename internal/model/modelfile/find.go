@@ -53,9 +53,9 @@ func Find(path string) (string, error) {
 		return "", fmt.Errorf("cannot open the model: %w", err)
 	}
 	var newest string
-	var highest uint64
+	var highest int64
 	for _, entry := range entries {
-		if version, err := strconv.ParseUint(entry.Name(), 10, 63); err == nil && version >= highest {
+		if version, numbered := VersionOf(entry.Name()); numbered && version >= highest {
 			if file := In(filepath.Join(path, entry.Name())); file != "" {
 				newest, highest = file, version
 			}
@@ -65,6 +65,12 @@ func Find(path string) (string, error) {
 		return "", fmt.Errorf("%s has no %s and no numbered version that has one: %s", path, BinaryName, Advise(path, entries))
 	}
 	return newest, nil
+}
+
+// VersionOf returns the version that a folder's name means, if that is a number.
+func VersionOf(name string) (version int64, numbered bool) {
+	number, err := strconv.ParseUint(name, 10, 63)
+	return int64(number), err == nil
 }
 
 // In returns the graph file of the SavedModel in a folder, or "".

@@ -2,11 +2,25 @@
 package signature
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
+
+// Default is the key of the signature that a call means if it names none.
+const Default = "serving_default"
+
+// Choose returns the key that a call means, which may be no signature's. "" means the only one, or else Default.
+func Choose[T any](signatures map[string]T, key string) string {
+	if key == "" && len(signatures) == 1 {
+		for only := range signatures {
+			return only
+		}
+	}
+	return cmp.Or(key, Default)
+}
 
 // Signature is one way to call a model.
 type Signature struct {

@@ -15,6 +15,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
+// MaxThreads bounds any count of threads that a user gives. TensorFlow ends the process when it cannot start one.
+const MaxThreads = 4096
+
 // Session is a graph and the session that runs it. Steps may run concurrently,
 // but none during or after Close.
 type Session struct {

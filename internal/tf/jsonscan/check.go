@@ -59,7 +59,7 @@ func (c *Cursor) checkValue(depth int) (err error) {
 		err = c.checkString()
 	default:
 		start := c.at
-		if word := c.word(); !isNumber(word) && word != "true" && word != "false" && word != "null" {
+		if word := c.Word(); !isNumber(word) && word != "true" && word != "false" && word != "null" {
 			c.at, err = start, errors.New("a value must follow")
 		}
 	}

@@ -61,7 +61,8 @@ var inWords = func() (set [256]bool) {
 	return set
 }()
 
-func (c *Cursor) word() string {
+// Word reads a Number, a Bool or Null, as it is written.
+func (c *Cursor) Word() string {
 	text, end := c.text[c.at:], 0
 	for end < len(text) && inWords[text[end]] {
 		end++
@@ -115,9 +116,6 @@ func (c *Cursor) Key() string {
 	c.take(':')
 	return key
 }
-
-// Word reads a Number, a Bool or Null, as it is written.
-func (c *Cursor) Word() string { return c.word() }
 
 // Float returns the value of a Number's word, and false if no float64 is that large.
 func Float(word string) (float64, bool) {
@@ -222,7 +220,7 @@ func (c *Cursor) Skip() (size Size) {
 		switch b := c.text[c.at]; {
 		case inWords[b]:
 			size.Leaves++
-			c.word()
+			c.Word()
 		case b == '"':
 			size.Leaves++
 			size.Text += len(c.quoted())

@@ -21,6 +21,9 @@ type Value struct {
 // Sparse holds a sparse tensor's whole shape, and the coordinates of one element after another.
 type Sparse struct{ Indices, Shape []int64 }
 
+// IsDense reports whether the value is neither ragged nor sparse.
+func (v Value) IsDense() bool { return v.Sparse == nil && len(v.RowSplits) == 0 }
+
 // Shape returns a new slice, with -1 for each ragged dimension.
 func (v Value) Shape() []int64 {
 	switch {

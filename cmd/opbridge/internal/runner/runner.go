@@ -2,7 +2,6 @@
 package runner
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
@@ -40,21 +40,18 @@ func looksLikeJSON(text string) bool {
 // NewCall reads the inputs of a signature, by key, without TensorFlow. A source is a file, "-" for
 // stdin, or JSON. The signature "" is the default or only one, and the key "" the only input.
 func NewCall(model *savedmodel.Model, key string, sources map[string]string, stdin io.Reader) (*Call, error) {
-	keys := slices.Sorted(maps.Keys(model.Signatures))
-	switch {
-	case len(keys) == 0:
+	if len(model.Signatures) == 0 {
 		return &Call{}, nil // loading says why there is nothing to call
-	case key == "" && len(keys) == 1:
-		key = keys[0]
 	}
-	key = cmp.Or(key, "serving_default")
-	signature, ok := model.Signatures[key]
+	key = signature.Choose(model.Signatures, key)
+	chosen, ok := model.Signatures[key]
 	if !ok {
+		keys := slices.Sorted(maps.Keys(model.Signatures))
 		return nil, escape.Errorf("the model has no signature %q: give --signature with one of %s", key, strings.Join(keys, ", "))
 	}
-	inputs, err := readInputs(signature.Inputs, sources, stdin)
+	inputs, err := readInputs(chosen.Inputs, sources, stdin)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe signature %s is:\n%s", err, escape.Line(key), signature)
+		return nil, fmt.Errorf("%w\nThe signature %s is:\n%s", err, escape.Line(key), chosen)
 	}
 	return &Call{key, inputs}, nil
 }

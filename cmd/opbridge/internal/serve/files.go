@@ -12,6 +12,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/servingpb"
 )
 
@@ -36,8 +37,8 @@ func (c *Config) ReadBatching(path string) error {
 		rows = cmp.Or(p.GetMaxExecutionBatchSize().GetValue(), rows)
 		c.Note("enable_large_batch_splitting", "a call with more rows than a batch runs alone, and whole")
 	}
-	if min(rows, batches, threads) < 0 || threads > MaxThreads {
-		return escape.Errorf("%s has a negative size, or num_batch_threads over %d", path, MaxThreads)
+	if min(rows, batches, threads) < 0 || threads > capi.MaxThreads {
+		return escape.Errorf("%s has a negative size, or num_batch_threads over %d", path, capi.MaxThreads)
 	}
 	opts.Batching.MaxRows, opts.Batching.Pad, opts.MaxRunning = int(min(rows, math.MaxInt32)), p.GetPadVariableLengthInputs(), int(threads)
 	if batches > 0 { // a call has at least one row, and TensorFlow Serving's batches have 1,000 by default
@@ -54,9 +55,6 @@ func (c *Config) ReadBatching(path string) error {
 	}
 	return nil
 }
-
-// MaxThreads is the most that package inference takes for any count of them.
-const MaxThreads = 4096
 
 // ReadMonitoring reads a --monitoring_config_file.
 func (c *Config) ReadMonitoring(path string) error {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/opbridge-go/opbridge/internal/model/modelfile"
@@ -43,7 +42,7 @@ func (c *Config) open(ctx context.Context) (models *serving.Set, listed []servin
 func (c *Config) mayGetVersions() bool {
 	entries, err := os.ReadDir(c.Model.Path)
 	for _, entry := range entries {
-		if _, err := strconv.ParseUint(entry.Name(), 10, 63); err == nil {
+		if _, numbered := modelfile.VersionOf(entry.Name()); numbered {
 			return true
 		}
 	}
