@@ -38,8 +38,12 @@
   each(TF_OpKernelConstruction_GetAttrBool) \
   each(TF_OpKernelConstruction_GetAttrFloat) \
   each(TF_OpKernelConstruction_GetAttrInt64) \
+  each(TF_OpKernelConstruction_GetAttrInt64List) \
+  each(TF_OpKernelConstruction_GetAttrSize) \
   each(TF_OpKernelConstruction_GetAttrString) \
   each(TF_OpKernelContext_Failure) \
+  each(TF_NumInputs) \
+  each(TF_NumOutputs) \
   each(TF_GetInput) \
   each(TF_StepId) \
   each(TF_ExpectedOutputDataType) \

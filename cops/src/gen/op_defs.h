@@ -515,7 +515,7 @@ constexpr OpDef kOpDefs[] = {
     },
     {
       "T: {float}",
-      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish'}",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'}",
     },
     {
       {{0, "T"}, {0, "T"}},
@@ -536,7 +536,7 @@ constexpr OpDef kOpDefs[] = {
     },
     {
       "T: {float}",
-      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish'} = 'none'",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
     },
     {
       {{0, "T"}, {0, "T"}, {0, "T"}},

@@ -1,4 +1,4 @@
-// Tanhshrink, Lisht and their derivatives.
+// Tanh; Tanhshrink, Lisht and their derivatives.
 #pragma once
 
 #include "math/exp.h"
@@ -36,6 +36,14 @@ struct Tanh {
   OPBRIDGE_INLINE V value() const {
     const V scale = Min(Splat<V>(1), a);
     return MulAdd(-scale, deficit, scale);
+  }
+};
+
+struct SignedTanh {
+  template <class V>
+  OPBRIDGE_INLINE V operator()(V x) const {
+    const V t = Tanh<V>(x).value();
+    return x < V{} ? -t : t;
   }
 };
 

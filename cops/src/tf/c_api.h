@@ -95,10 +95,16 @@ void TF_OpKernelConstruction_GetAttrFloat(TF_OpKernelConstruction*, const char* 
                                           TF_Status*);
 void TF_OpKernelConstruction_GetAttrInt64(TF_OpKernelConstruction*, const char* attr,
                                           int64_t* value, TF_Status*);
+void TF_OpKernelConstruction_GetAttrInt64List(TF_OpKernelConstruction*, const char* attr,
+                                              int64_t* values, int max_values, TF_Status*);
+void TF_OpKernelConstruction_GetAttrSize(TF_OpKernelConstruction*, const char* attr,
+                                         int32_t* list_size, int32_t* total_size, TF_Status*);
 void TF_OpKernelConstruction_GetAttrString(TF_OpKernelConstruction*, const char* attr, char* value,
                                            size_t max_length, TF_Status*);
 
 void TF_OpKernelContext_Failure(TF_OpKernelContext*, TF_Status*);
+int TF_NumInputs(TF_OpKernelContext*);
+int TF_NumOutputs(TF_OpKernelContext*);
 void TF_GetInput(TF_OpKernelContext*, int index, TF_Tensor**, TF_Status*);
 int64_t TF_StepId(TF_OpKernelContext*);
 TF_DataType TF_ExpectedOutputDataType(TF_OpKernelContext*, int index);

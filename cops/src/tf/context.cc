@@ -64,6 +64,19 @@ Keyword Attrs::String(const char* name) {
   return value;
 }
 
+Shape Attrs::Ints(const char* name) {
+  int32_t count = 0, unused;
+  if (ok()) TF_OpKernelConstruction_GetAttrSize(construction_, name, &count, &unused, status_);
+  if (count > Shape::kMaxRank) {
+    InvalidArgument("{} must have at most {} values, but has {}", name, Shape::kMaxRank, count);
+  }
+  int64_t values[Shape::kMaxRank];
+  if (ok()) TF_OpKernelConstruction_GetAttrInt64List(construction_, name, values, count, status_);
+  Shape list;
+  for (int i = 0; ok() && i < count; ++i) list.Append(values[i]);
+  return list;
+}
+
 Context::~Context() {
   if (!ok()) TF_OpKernelContext_Failure(context_, status_);
   while (void* block = scratch_) {

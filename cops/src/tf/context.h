@@ -54,6 +54,9 @@ class Attrs : public Errors {
   float Float(const char* name);
   Keyword String(const char* name);
 
+  // A list(int), of any values. More than Shape::kMaxRank of them are an error.
+  Shape Ints(const char* name);
+
  private:
   TF_OpKernelConstruction* const construction_;
 };
@@ -64,6 +67,10 @@ class Context : public Errors {
  public:
   explicit Context(TF_OpKernelContext* context) : context_(context) {}
   ~Context();
+
+  // Each tensor of a list counts, and has an index of its own.
+  int inputs() const { return TF_NumInputs(context_); }
+  int outputs() const { return TF_NumOutputs(context_); }
 
   template <class T>
   Tensor<const T> Input(int index) {

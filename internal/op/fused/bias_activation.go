@@ -5,7 +5,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 )
 
-const activationAttr = "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish'}"
+const activationAttr = "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'}"
 
 func init() {
 	define(builder.Def{
@@ -34,6 +34,16 @@ func activate(g *Graph, x Value) Value {
 		return addons.Gelu(x, true)
 	case "mish":
 		return addons.Mish(x)
+	case "relu6":
+		return x.Op("Relu6")
+	case "swish":
+		return x.Mul(x.Op("Sigmoid"))
+	case "hard_swish":
+		return x.Mul(x.Add(3).Op("Relu6").Mul(1.0 / 6))
+	case "sigmoid":
+		return x.Op("Sigmoid")
+	case "tanh":
+		return x.Op("Tanh")
 	}
 	return x
 }

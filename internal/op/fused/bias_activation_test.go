@@ -2,6 +2,7 @@ package fused_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -12,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-var activations = []string{"none", "relu", "gelu", "gelu_tanh", "mish"}
+var activations = []string{"none", "relu", "gelu", "gelu_tanh", "mish", "relu6", "swish", "hard_swish", "sigmoid", "tanh"}
 
 // activated returns an activation's value, and its bound given that of x.
 func activated(activation string, x, bound float64) (float64, float64) {
@@ -22,6 +23,16 @@ func activated(activation string, x, bound float64) (float64, float64) {
 		return x, bound
 	case "relu":
 		return max(x, 0), bound
+	case "relu6":
+		return min(max(x, 0), 6), bound
+	case "swish":
+		y = x / (1 + math.Exp(-x))
+	case "hard_swish":
+		y = x * min(max(x+3, 0), 6) / 6
+	case "sigmoid":
+		y = 1 / (1 + math.Exp(-x))
+	case "tanh":
+		y = math.Tanh(x)
 	case "gelu":
 		y = x / 2 * math.Erfc(-x/math.Sqrt2)
 	case "gelu_tanh":
@@ -29,7 +40,7 @@ func activated(activation string, x, bound float64) (float64, float64) {
 	case "mish":
 		y = x * math.Tanh(math.Log1p(math.Exp(x)))
 	}
-	const steepest, ulps = 1.13, 4
+	const steepest, ulps = 1.5, 4
 	return y, steepest*bound + max(ulps*2*unit*math.Abs(y), 1e-7)
 }
 
@@ -65,9 +76,13 @@ func TestBiasActivationAtScale(t *testing.T) {
 }
 
 func TestBiasActivationKeepsNaNAndInfinity(t *testing.T) {
-	x := floats([]int64{3}, math.NaN(), math.Inf(1), 1e30)
 	for _, activation := range activations {
-		withActivation(fused.BiasActivation, activation, x, constant(1)).gives(t, exactly(x))
+		values := []float64{math.NaN(), math.Inf(1), 1e30, -1e30}
+		if !strings.HasPrefix(activation, "gelu") && activation != "mish" { // these give their limit, 0
+			values = append(values, math.Inf(-1))
+		}
+		c, want := biasActivation(activation, floats([]int64{int64(len(values))}, values...), constant(1))
+		c.gives(t, want)
 	}
 }
 
