@@ -5,7 +5,7 @@
 
 namespace opbridge {
 
-constexpr int kMaxArgs = 8;    // inputs, outputs or attrs of one op
+constexpr int kMaxArgs = 12;   // inputs, outputs or attrs of one op
 constexpr int kMaxPieces = 6;  // pieces of one output's shape
 
 constexpr int kAnyRank = -1;           // as max_rank: no limit
@@ -42,6 +42,7 @@ struct OutputDef {
 struct ArgType {
   int type;
   const char* attr;
+  const char* length;  // the attr that counts a list's tensors, or ""
 };
 
 struct AttrKind {

@@ -71,7 +71,8 @@ bool Holds(const Fields& field, const char* text) {
 
 bool HasType(const Fields& arg, const ArgType& ours) {
   return ours.attr && FieldOf(arg, kTypeField).value == static_cast<uint64_t>(ours.type) &&
-         Holds(FieldOf(arg, kTypeAttrField), ours.attr) && !FieldOf(arg, kNumberAttrField).value &&
+         Holds(FieldOf(arg, kTypeAttrField), ours.attr) &&
+         Holds(FieldOf(arg, kNumberAttrField), ours.length) &&
          !FieldOf(arg, kTypeListAttrField).value && !FieldOf(arg, kIsRefField).value;
 }
 

@@ -25,14 +25,18 @@ func newDefinition(op *catalog.Op) definition {
 	inputs, outputs, attrs := opdef.Specs(op.Def)
 	for i, spec := range inputs {
 		ranks := "0, kAnyRank"
-		if rank := op.Ranks[i]; rank != opdef.AnyRank {
-			ranks = fmt.Sprint(rank, ", ", rank)
+		if i < len(op.Ranks) && op.Ranks[i] != opdef.AnyRank {
+			ranks = fmt.Sprint(op.Ranks[i], ", ", op.Ranks[i])
 		}
 		def.Inputs = append(def.Inputs, fmt.Sprintf("{%q, %s}", spec, ranks))
 	}
 	for i, spec := range outputs {
 		var pieces []string
-		for _, piece := range op.Shapes[i] {
+		shape := []opdef.Piece{{Input: opdef.UnknownRank}} // from the first list on
+		if i < len(op.Shapes) {
+			shape = op.Shapes[i]
+		}
+		for _, piece := range shape {
 			switch {
 			case piece.Input == opdef.UnknownDim:
 				pieces = append(pieces, "UnknownDim()")
@@ -56,10 +60,10 @@ func newDefinition(op *catalog.Op) definition {
 func signature(def *tfpb.OpDef) []string {
 	var inputs, outputs, attrs []string
 	for _, arg := range def.GetInputArg() {
-		inputs = append(inputs, fmt.Sprintf("{%d, %q}", arg.GetType(), arg.GetTypeAttr()))
+		inputs = append(inputs, fmt.Sprintf("{%d, %q, %q}", arg.GetType(), arg.GetTypeAttr(), arg.GetNumberAttr()))
 	}
 	for _, arg := range def.GetOutputArg() {
-		outputs = append(outputs, fmt.Sprintf("{%d, %q}", arg.GetType(), arg.GetTypeAttr()))
+		outputs = append(outputs, fmt.Sprintf("{%d, %q, %q}", arg.GetType(), arg.GetTypeAttr(), arg.GetNumberAttr()))
 	}
 	for _, attr := range def.GetAttr() {
 		attrs = append(attrs, fmt.Sprintf("{%q, %q}", attr.GetName(), attr.GetType()))

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "0ae3c2f4a68da16f"
+const SourceHash = "47ccbfdbcd7d361e"
