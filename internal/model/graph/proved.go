@@ -68,6 +68,8 @@ func (p prover) follow(s subject) []int64 {
 			return p.prove(subject{callees[0].result(v.Index()), s.variable})
 		}
 	case v.Index() != 0:
+	case n.WeightEntry() != "":
+		return sizesOf(n.Attr("shape").GetShape())
 	case s.variable && n.Op() == "VarHandleOp", !s.variable && (n.Op() == "VariableV2" || n.Op() == "Variable"):
 		return p.graph.variables[n]
 	case !s.variable:

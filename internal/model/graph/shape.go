@@ -22,6 +22,9 @@ func (v *Value) RecordedShape() []int64 {
 	if n.Op() == "Const" && !v.IsFed() {
 		return constantShape(n)
 	}
+	if n.WeightEntry() != "" {
+		return sizesOf(n.Attr("shape").GetShape())
+	}
 	shape := at(n.Attr("_output_shapes"), v.Index())
 	// In early graphs, a placeholder with no dimensions may have any.
 	if declared := n.Attr("shape").GetShape(); shape == nil && n.Op() == "Placeholder" && len(declared.GetDim()) > 0 {
