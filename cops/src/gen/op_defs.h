@@ -524,6 +524,34 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Opbridge>Conv",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+      {"weights: T", 0, kAnyRank},
+      {"bias: T", 0, kAnyRank},
+      {"residual: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "channels: int >= 1",
+      "strides: list(int) = [1, 1]",
+      "dilations: list(int) = [1, 1]",
+      "padding: {'SAME', 'EXPLICIT'} = 'EXPLICIT'",
+      "paddings: list(int) = [0, 0, 0, 0]",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+      "residual_first: bool = false",
+    },
+    {
+      {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"channels", "int"}, {"strides", "list(int)"}, {"dilations", "list(int)"}, {"padding", "string"}, {"paddings", "list(int)"}, {"activation", "string"}, {"residual_first", "bool"}},
+    },
+  },
+  {
     "Opbridge>Dense",
     nullptr,
     {

@@ -18,6 +18,7 @@ const (
 
 	Attention      = prefix + "Attention"
 	BiasActivation = prefix + "BiasActivation"
+	Conv           = prefix + "Conv"
 	Dense          = prefix + "Dense"
 	LayerNorm      = prefix + "LayerNorm"
 )

@@ -63,3 +63,9 @@ func requireResult(shape Value) {
 	requireCountable(shape)
 	g.RequireFits(builder.Float32, shape)
 }
+
+// orNothing returns v, with at least one dimension, if wanted is 1. If it is 0, so is every dimension.
+func orNothing(v, wanted Value) Value {
+	shape := withRank(v.Shape64(), v.Graph().Const(builder.Int32, 1))
+	return v.Cropped(v.Size64().Mul(wanted)).Op("Reshape", shape.Mul(wanted))
+}
