@@ -62,7 +62,7 @@ func (e Export) Convert(ctx context.Context, keepOthers bool) (*Exported, error)
 	})
 }
 
-// Optimize fuses stock ops. It needs no runtime.
+// Optimize folds the weights and fuses stock ops. It needs no runtime.
 func (e Export) Optimize(ctx context.Context) (*Exported, error) {
 	return e.run(ctx, "optimize", func(*Exported, *graph.Graph) (*pass.Job, error) { return plan.Optimize(), nil })
 }
@@ -79,12 +79,12 @@ func (e Export) run(ctx context.Context, verb string, planFor planner) (done *Ex
 		}
 		defer files.Close()
 		done = &Exported{Result: pass.Result{Replaced: map[string]int{}, Fused: map[string]int{}}, Kept: map[string]int{}}
-		target, encoded, err := e.rewrite(ctx, files, planFor, done)
+		target, content, err := e.rewrite(ctx, files, planFor, done)
 		if err := files.Outcome(cmp.Or(ctx.Err(), err)); err != nil {
 			return fmt.Errorf("cannot %s %s: %w", verb, files.File(), err)
 		}
 		done.Dir = target.Dir
-		return target.Write(ctx, files, encoded)
+		return target.Write(ctx, files, content)
 	})
 	if err != nil {
 		return nil, err
@@ -92,44 +92,50 @@ func (e Export) run(ctx context.Context, verb string, planFor planner) (done *Ex
 	return done, nil
 }
 
-// rewrite checks the model and the target, and returns the new graph file.
-func (e Export) rewrite(ctx context.Context, files *snapshot.View, planFor planner, done *Exported) (*store.Target, []byte, error) {
+// rewrite checks the model and the target, and returns what the copy has that the model lacks.
+func (e Export) rewrite(ctx context.Context, files *snapshot.View, planFor planner, done *Exported) (_ *store.Target, content store.Content, _ error) {
 	file, err := modelfile.Read(files.Path(files.Graph), true)
 	if err != nil {
-		return nil, nil, err
+		return nil, content, err
 	}
 	if file.Frozen {
-		return nil, nil, errors.New("it is a frozen graph, not a SavedModel")
+		return nil, content, errors.New("it is a frozen graph, not a SavedModel")
 	}
 	target, err := store.NewTarget(files.Dir, e.Out, e.Overwrite)
 	if err != nil {
-		return nil, nil, err
+		return nil, content, err
 	}
-	var asked []weights
+	var graphs []*graph.Graph
+	var asked []weightsAsked
 	for _, meta := range file.Model.GetMetaGraphs() {
 		g := graph.New(meta)
 		done.Mends = append(done.Mends, mended(g)...)
 		if err := checkPresence(files, g); err != nil {
-			return nil, nil, err
+			return nil, content, err
 		}
-		asked = append(asked, weightsOf(g))
-		if err := done.runPasses(ctx, g, planFor); err != nil {
-			return nil, nil, err
-		}
+		graphs, asked = append(graphs, g), append(asked, weightsOf(g))
 	}
 	if problem := checkWeights(ctx, files, asked...); problem != nil {
-		return nil, nil, problem
+		return nil, content, problem
 	}
-	encoded, err := file.Encode()
-	return target, encoded, err
+	var results []pass.Result
+	for _, g := range graphs {
+		job, err := planFor(done, g)
+		if err != nil {
+			return nil, content, err
+		}
+		result, err := runPasses(ctx, *job, files, g)
+		if err != nil {
+			return nil, content, err
+		}
+		done.add(result)
+		results = append(results, result)
+	}
+	content, err = contentOf(ctx, file, results...)
+	return target, content, err
 }
 
-func (done *Exported) runPasses(ctx context.Context, g *graph.Graph, planFor planner) error {
-	job, err := planFor(done, g)
-	if err != nil {
-		return err
-	}
-	result, err := job.Run(ctx, g)
+func (done *Exported) add(result pass.Result) {
 	for op, count := range result.Replaced {
 		done.Replaced[op] += count
 	}
@@ -137,5 +143,4 @@ func (done *Exported) runPasses(ctx context.Context, g *graph.Graph, planFor pla
 		done.Fused[op] += count
 	}
 	done.Unfused = append(done.Unfused, result.Unfused...)
-	return err
 }

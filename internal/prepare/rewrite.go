@@ -14,7 +14,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/pass"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/model/store"
+	"github.com/opbridge-go/opbridge/internal/model/weights"
 	"github.com/opbridge-go/opbridge/internal/plan"
+	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // Fusion is what optimising did, as in loader.Fusion.
@@ -100,7 +103,7 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 
 	var content store.Content
 	if len(planned.Passes.Passes()) > 0 {
-		content.Graph, result, err = m.runPasses(ctx, files)
+		content, result, err = m.rewritten(ctx, files)
 	}
 	if err == nil {
 		content.Notes, err = json.Marshal(result)
@@ -116,17 +119,45 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 	return held, result, err
 }
 
-func (m *Model) runPasses(ctx context.Context, files *snapshot.View) (encoded []byte, result pass.Result, err error) {
+// rewritten returns what the passes make of the model.
+func (m *Model) rewritten(ctx context.Context, files *snapshot.View) (content store.Content, result pass.Result, err error) {
 	file, err := modelfile.Read(files.Path(files.Graph), true)
 	if err != nil {
-		return nil, result, err
+		return content, result, err
 	}
 	meta, err := choose(files, file, m.Tags)
 	if err == nil {
-		result, err = m.Provided.Passes.Run(ctx, graph.New(meta))
+		result, err = runPasses(ctx, m.Provided.Passes, files, graph.New(meta))
 	}
-	if err == nil {
-		encoded, err = file.Encode()
+	if err != nil {
+		return content, result, err
 	}
-	return encoded, result, err
+	if result.Weights.Changed() {
+		file.Model.MetaGraphs = []*tfpb.MetaGraphDef{meta} // the new checkpoint is for this graph alone
+	}
+	content, err = contentOf(ctx, file, result)
+	return content, result, err
+}
+
+// runPasses gives a job the model's checkpoint, if it wants that. A reader holds nothing open, and lasts as long as the files.
+func runPasses(ctx context.Context, job pass.Job, files *snapshot.View, g *graph.Graph) (result pass.Result, err error) {
+	if job.Fuse && hasCheckpoint(files.Snapshot) {
+		if job.Saved, err = checkpoint.Open(files.Path(modelfile.Checkpoint)); err != nil {
+			return result, err
+		}
+	}
+	return job.Run(ctx, g)
+}
+
+// contentOf returns a rewritten model, given the result for each of its graphs.
+func contentOf(ctx context.Context, file *modelfile.File, results ...pass.Result) (content store.Content, err error) {
+	var sets []*weights.Set
+	for _, result := range results {
+		sets = append(sets, result.Weights)
+	}
+	if slices.ContainsFunc(sets, (*weights.Set).Changed) {
+		content.Weights = func(prefix string) error { return weights.Write(ctx, prefix, sets...) }
+	}
+	content.Graph, err = file.Encode()
+	return content, err
 }

@@ -37,7 +37,7 @@ type Source struct {
 	// path and askedTags are what it was opened by.
 	path      string
 	askedTags []string
-	weights   weights
+	weights   weightsAsked
 }
 
 // Open reads the version of a model that a path means now. It needs no runtime.

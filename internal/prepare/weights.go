@@ -20,15 +20,15 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// weights is what a graph asks of the checkpoint.
-type weights struct {
+// weightsAsked is what a graph asks of the checkpoint.
+type weightsAsked struct {
 	// restored says that loading reads the checkpoint, if there is one.
 	restored bool
 	entries  []checkpoint.Entry
 }
 
-func weightsOf(g *graph.Graph) weights {
-	w := weights{restored: g.Meta.GetSaverDef() != nil}
+func weightsOf(g *graph.Graph) weightsAsked {
+	w := weightsAsked{restored: g.Meta.GetSaverDef() != nil}
 	for _, restore := range state.Restores(g) {
 		// TensorFlow 1 lets an assignment change a variable's shape. In 2, another shape means another model's weights.
 		if g.Meta.GetObjectGraphDef() == nil && restore.Slice == "" {
@@ -40,7 +40,7 @@ func weightsOf(g *graph.Graph) weights {
 }
 
 // fit returns an error unless a checkpoint has each entry. TensorFlow would restore one of another shape.
-func (w weights) fit(saved *checkpoint.Reader) error {
+func (w weightsAsked) fit(saved *checkpoint.Reader) error {
 	fits := func(want, size int64) bool { return want < 0 || want == size }
 	for _, want := range w.entries {
 		switch got, found := saved.Lookup(want.Name); {
@@ -95,8 +95,8 @@ func absentWeights(files *snapshot.Snapshot) string {
 
 // checkWeights reads the whole checkpoint, and returns why the graphs cannot be restored from it, or nil.
 // A problem says nothing true if the context has ended.
-func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weights) *abi.Warning {
-	if !hasCheckpoint(files.Snapshot) || !slices.ContainsFunc(graphs, func(w weights) bool { return w.restored }) {
+func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weightsAsked) *abi.Warning {
+	if !hasCheckpoint(files.Snapshot) || !slices.ContainsFunc(graphs, func(w weightsAsked) bool { return w.restored }) {
 		return nil
 	}
 	saved, err := checkpoint.Open(files.Path(modelfile.Checkpoint))

@@ -55,7 +55,11 @@ func (c *Constant) Value(read func(key string) (tensor.Tensor, error)) (tensor.T
 	case c.Entry != "" && read == nil:
 		return tensor.Tensor{}, errors.New("it needs the checkpoint")
 	case c.Entry != "":
-		return read(c.Entry)
+		value, err := read(c.Entry)
+		if err == nil && (value.Type != c.Type || !slices.Equal(value.Shape, c.Shape)) {
+			err = fmt.Errorf("the checkpoint's %q has another type or shape than its node", c.Entry)
+		}
+		return value, err
 	}
 	inputs := make([]tensor.Tensor, len(c.inputs))
 	for i, input := range c.inputs {
@@ -106,8 +110,8 @@ func (f *Folder) Of(v *graph.Value) *Constant {
 	return f.known[v]
 }
 
-// Forget has it look at a value again, whose node now computes the same in another way.
-func (f *Folder) Forget(v *graph.Value) { delete(f.known, v) }
+// MayFold reports whether a node's op is one that can give a constant.
+func MayFold(n *graph.Node) bool { return rules[n.Op()] != nil || source(n) != nil }
 
 func (f *Folder) derive(n *graph.Node, output int) *Constant {
 	if c := source(n); c != nil {

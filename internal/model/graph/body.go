@@ -112,6 +112,9 @@ func (b *Body) ControlResults() []*Node {
 // a constant, must read or wait for something of its own iteration.
 func (b *Body) HasLoops() bool { return b.linked().hasLoops }
 
+// HasFlow reports whether it has loops or branches of TensorFlow 1.
+func (b *Body) HasFlow() bool { return b.linked().hasLoops || b.links.hasBranches }
+
 // Upstream says of each node, by its ID, whether running some nodes needs it, when some values are given.
 func (b *Body) Upstream(roots []*Node, given map[*Value]bool) []bool {
 	needed := make([]bool, b.IDs())

@@ -117,6 +117,9 @@ func (n *Node) Predecessors() iter.Seq[*Node] {
 // Output returns an output. To give one a new use in a function, the graph must know the op: see Graph.Define.
 func (n *Node) Output(i int) *Value { return n.valueAt(n.portOf(i)) }
 
+// Outputs returns those that have been used or asked for, in no order.
+func (n *Node) Outputs() []*Value { return slices.Clone(n.outputs) }
+
 // Uses returns every use of the node and of its outputs.
 func (n *Node) Uses() []Use {
 	uses := slices.Clone(n.waits)

@@ -191,31 +191,12 @@ func (v *verifier) verifyUses() (agree bool) {
 	return len(names) == 0
 }
 
-// verifyOrder takes away each node whose inputs have all been taken. Any that remain are in a cycle or after one.
 func (v *verifier) verifyOrder() {
-	nodes := v.links.nodes
-	unmet, followers := make([]int, len(nodes)), make([][]*Node, len(nodes))
-	var ready []*Node
-	for _, n := range nodes {
-		for before := range n.Predecessors() {
-			// A loop of TensorFlow 1 goes back from a NextIteration.
-			if before.Op() != "NextIteration" && before.Op() != "RefNextIteration" {
-				unmet[n.id]++
-				followers[before.id] = append(followers[before.id], n)
-			}
-		}
-		if unmet[n.id] == 0 {
-			ready = append(ready, n)
-		}
+	taken := make([]bool, v.IDs())
+	for _, n := range v.ordered() {
+		taken[n.id] = true
 	}
-	for ; len(ready) > 0; ready = ready[1:] {
-		for _, n := range followers[ready[0].id] {
-			if unmet[n.id]--; unmet[n.id] == 0 {
-				ready = append(ready, n)
-			}
-		}
-	}
-	if i := slices.IndexFunc(unmet, func(count int) bool { return count > 0 }); i >= 0 {
-		v.report(NoCycle, "node %s is in a cycle, or after one", nodes[i].Name())
+	if i := slices.Index(taken, false); i >= 0 {
+		v.report(NoCycle, "node %s is in a cycle, or after one", v.links.nodes[i].Name())
 	}
 }

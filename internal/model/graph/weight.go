@@ -9,7 +9,7 @@ const entryAttr = "_opbridge_entry"
 // It is a variable of TensorFlow 1's kind, which nodes use with no read between. Package weights has the restore set it.
 func Weight(key string, dtype tfpb.DataType, shape []int64) Spec {
 	return Spec{Name: "opbridge_weight", Op: "VariableV2", Attrs: map[string]*tfpb.AttrValue{
-		"dtype": tfpb.TypeAttr(dtype), "shape": {Value: &tfpb.AttrValue_Shape{Shape: tfpb.Shape(shape)}}, entryAttr: tfpb.StringAttr(key),
+		"dtype": tfpb.TypeAttr(dtype), "shape": tfpb.ShapeAttr(tfpb.Shape(shape)), entryAttr: tfpb.StringAttr(key),
 	}}
 }
 

@@ -29,14 +29,14 @@ func fusing(pass func(*fuse.Run) error) func(*run) error {
 }
 
 // countFused goes by how many nodes of each op there were before.
-func countFused(r *run, before map[string]int) {
+func countFused(r *run) {
 	if !r.Fuse {
 		return
 	}
 	r.Fused = map[string]int{}
 	for op, count := range r.graph.Ops() {
-		if strings.HasPrefix(op, fused.Family.Prefix) && count > before[op] {
-			r.Fused[op] = count - before[op]
+		if strings.HasPrefix(op, fused.Family.Prefix) && count > r.unfused[op] {
+			r.Fused[op] = count - r.unfused[op]
 		}
 	}
 }

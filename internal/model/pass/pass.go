@@ -8,8 +8,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/fuse"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/stopflag"
+	"github.com/opbridge-go/opbridge/internal/model/weights"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 )
 
@@ -32,6 +34,9 @@ type Job struct {
 	// Stock gives the definitions of the ops that new nodes may have.
 	Stock catalog.Stock `json:"-"`
 
+	// Saved is the model's checkpoint, for Fuse. It is nil if there is none, and must stay open until Result.Weights is written.
+	Saved *checkpoint.Reader `json:"-"`
+
 	// Mend applies package mend.
 	Mend bool
 	// Uncompile takes jit_compile off every function but those that KeepCompiled names, in order.
@@ -42,7 +47,7 @@ type Job struct {
 	GPUs  int
 	// Defaults holds, by op, the values to write where a node leaves an attribute out.
 	Defaults map[string]opdef.Attrs
-	// Fuse replaces runs of stock ops with fused ones.
+	// Fuse makes constants of variables, and replaces runs of stock ops with fused ones.
 	Fuse bool
 	// Splice holds, by op, the nodes to replace with their compositions.
 	Splice map[string]Replacement
@@ -61,6 +66,8 @@ type Result struct {
 	// Fused counts the nodes of each fused op that were added, and Unfused lists the likely candidates that remain.
 	Fused   map[string]int
 	Unfused []fuse.Unfused
+	// Weights is what Fuse made of the checkpoint.
+	Weights *weights.Set `json:"-"`
 	// Flag is the one that StopFlag added.
 	Flag stopflag.Flag
 }
@@ -71,6 +78,8 @@ type run struct {
 	Result
 	ctx   context.Context
 	graph *graph.Graph
+	// unfused counts the ops as the fusions found them.
+	unfused map[string]int
 }
 
 // passes is the order in which they run.
@@ -83,12 +92,15 @@ var passes = []struct {
 	{Uncompile, func(j *Job) bool { return j.Uncompile }, uncompile},
 	{Unpin, func(j *Job) bool { return j.Unpin }, unpin},
 	{Defaults, func(j *Job) bool { return len(j.Defaults) > 0 }, writeDefaults},
+	{Inline, fuses, inlineCalls},
+	{Freeze, fuses, freeze},
 	{FuseActivations, fuses, fusing(fuse.Activations)},
 	{FuseDense, fuses, fusing(fuse.Dense)},
 	{FuseAttention, fuses, fusing(fuse.Attention)},
 	{FuseLayerNorm, fuses, fusing(fuse.LayerNorm)},
 	{FuseNeighbours, fuses, fusing(fuse.Neighbours)},
 	{ChainSiblings, fuses, fusing(fuse.ChainSiblings)},
+	{Settle, fuses, settle},
 	{Splice, func(j *Job) bool { return len(j.Splice) > 0 }, splice},
 	{StopFlag, func(j *Job) bool { return j.StopFlag }, addStopFlag},
 	{Separate, func(j *Job) bool { return j.Separate }, separateOutputs},
@@ -102,8 +114,12 @@ var constraints = []struct {
 	{Mend, Uncompile, "the plan was made for the mended graph, in which more functions can run"},
 	{Uncompile, Splice, "splicing asks which functions are still compiled"},
 	{Defaults, Splice, "old defaults are not for the nodes that splicing adds"},
-	{Uncompile, FuseActivations, "what is no longer compiled can be fused"},
-	{Unpin, FuseActivations, "what no longer asks for a GPU can be fused"},
+	{Mend, Inline, "mending reads the object graph, which inlining drops"},
+	{Uncompile, Inline, "what is no longer compiled can be inlined and fused"},
+	{Unpin, Freeze, "what no longer asks for a GPU can be frozen and fused"},
+	{Inline, Freeze, "the restore's assignments must be in the main body to be removed"},
+	{Freeze, FuseActivations, "patterns ask which tensors are constants"},
+	{FuseNeighbours, Settle, "fusions leave arithmetic on constants"},
 	{FuseActivations, FuseNeighbours, "a dense layer takes on an activation that is one node"},
 	{FuseDense, FuseNeighbours, "a dense layer's bias goes to the layer, not to what follows"},
 	{FuseAttention, FuseNeighbours, "attention takes on the transpose after it"},
@@ -126,7 +142,7 @@ func (j *Job) Passes() (names []Name) {
 
 // Run changes the graph in place, its Meta too. After an error the graph is of no use.
 func (j *Job) Run(ctx context.Context, g *graph.Graph) (Result, error) {
-	r := &run{Job: j, Result: Result{Replaced: map[string]int{}}, ctx: ctx, graph: g}
+	r := &run{Job: j, Result: Result{Replaced: map[string]int{}, Weights: weights.New(j.Saved)}, ctx: ctx, graph: g}
 	if j.Stock != nil {
 		g.Define(j.Stock)
 	}
@@ -143,7 +159,7 @@ func (j *Job) Run(ctx context.Context, g *graph.Graph) (Result, error) {
 			return r.Result, err
 		}
 	}
-	countFused(r, before)
+	countFused(r)
 	updateOpList(r, before)
 	return r.Result, ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 
 // TensorFlow 2 exports a signature as one call of a function, and fetching any output of a
 // call computes them all. Fetching an identity of that output computes only what it needs.
+// An optimised model has an IdentityN in the call's place, of which the same is true.
 
 // SharedOutputs returns the outputs that come from one call together with another of their signature's, in order.
 func SharedOutputs(g *graph.Graph) []*graph.Value {
@@ -20,7 +21,7 @@ func SharedOutputs(g *graph.Graph) []*graph.Value {
 			continue
 		}
 		for _, name := range graph.TensorNames(def.GetOutputs()) {
-			if v := g.Main().Value(name); v != nil && v.Node().IsPlainCall() && v.Type() != tfpb.DataType_DT_INVALID {
+			if v := g.Main().Value(name); v != nil && (v.Node().IsPlainCall() || v.Node().Op() == "IdentityN") && v.Type() != tfpb.DataType_DT_INVALID {
 				shared[name] = v
 			}
 		}

@@ -180,23 +180,24 @@ func TestTangledGraphsEndInSilence(t *testing.T) {
 	}
 }
 
-func TestProveShapes(t *testing.T) {
+func TestFixedVariables(t *testing.T) {
 	const restored = variable + restore + "y = ReadVariableOp(v) dtype=float32; restore = AssignVariableOp(v, read);"
 	for name, test := range map[string]struct {
 		model string
-		want  []int64
+		want  []string
 	}{
-		"only restored":           {restored, []int64{7}},
+		"only restored":           {restored, []string{"v=k"}},
 		"assigned by a signature": {restored + writer + "z = call(writer; v, x); signature other(x) z", nil},
 		"assigned by the init op": {restored + mainOp + "init = AssignVariableOp(v, x)", nil},
 		"given to an unknown op":  {restored + "z = Mystery(v); signature other(x) z", nil},
 		"sliced":                  {strings.Replace(restored, "texts()", "texts(7 0.2)", 1), nil},
-		"not in the checkpoint":   {strings.Replace(restored, "texts(k)", "texts(absent)", 1), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := parse(t, test.model)
-			ProveShapes(g, func(key string) ([]int64, bool) { return []int64{7}, key == "k" })
-			require.Equal(t, test.want, g.Main().Value("y").ProvedShape())
+			var got []string
+			for _, fixed := range FixedVariables(parse(t, test.model)) {
+				got = append(got, fixed.Node.Name()+"="+fixed.Key)
+			}
+			require.Equal(t, test.want, got)
 		})
 	}
 }

@@ -18,10 +18,39 @@ import (
 type Content struct {
 	// Graph is the rewritten graph, or nil for the source's own.
 	Graph []byte
+	// Weights writes a checkpoint in place of the source's, given its prefix. It is nil for the source's own.
+	Weights func(prefix string) error
 	// Notes are the caller's, and come back with the copy.
 	Notes []byte
 	// OnlyNotes leaves out the model, where the outcome of the recipe is that it needs no copy.
 	OnlyNotes bool
+}
+
+// replaces reports whether it has something in place of a file of the source.
+func (c Content) replaces(file snapshot.File) bool {
+	part := partOf(file)
+	return part == graph && c.Graph != nil || (part == index || part == weights) && c.Weights != nil
+}
+
+// writeWeights adds the new checkpoint, if there is one, to a model's folder, and returns the names of its files.
+func (c Content) writeWeights(dir string) (names []string, err error) {
+	if c.Weights == nil {
+		return nil, nil
+	}
+	folder := filepath.Dir(modelfile.Checkpoint)
+	if err := os.MkdirAll(filepath.Join(dir, folder), 0o777); err != nil {
+		return nil, err
+	}
+	if err := c.Weights(filepath.Join(dir, modelfile.Checkpoint)); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(filepath.Join(dir, folder))
+	for _, entry := range entries {
+		if name := filepath.Join(folder, entry.Name()); c.replaces(snapshot.File{Name: name}) {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // copyLimit is the most that a copy takes of the checkpoint's data, and of the assets. More is linked,
@@ -128,7 +157,7 @@ func (k *Key) writeWithin(ctx context.Context, limit int64, dir string, content 
 	w := writer{dir: dir, source: k.files, record: k.record()}
 	w.Notes, w.Unmixable = content.Notes, true
 	if !content.OnlyNotes {
-		w.addModel(ctx, content.Graph, linkedPast(k.files, limit))
+		w.addModel(ctx, content, linkedPast(k.files, limit))
 		for _, name := range k.others {
 			w.link(name)
 		}
@@ -151,14 +180,14 @@ type writer struct {
 	err    error
 }
 
-func (w *writer) addModel(ctx context.Context, rewritten []byte, isLinked func(snapshot.File) bool) {
-	if rewritten != nil {
-		w.add(modelfile.BinaryName, func(path string) error { return os.WriteFile(path, rewritten, 0o600) })
+func (w *writer) addModel(ctx context.Context, content Content, isLinked func(snapshot.File) bool) {
+	if content.Graph != nil {
+		w.add(modelfile.BinaryName, func(path string) error { return os.WriteFile(path, content.Graph, 0o600) })
 	}
 	for _, file := range w.source.Files {
 		switch {
 		case w.err != nil:
-		case partOf(file) == graph && rewritten != nil:
+		case content.replaces(file):
 		case isLinked(file):
 			w.link(file.Name)
 			w.Unmixable = w.Unmixable && partOf(file) == weights
@@ -169,6 +198,13 @@ func (w *writer) addModel(ctx context.Context, rewritten []byte, isLinked func(s
 				return writeFile(path, 0o600, func(to *os.File) error { return readInto(ctx, to, w.source.Path(file.Name)) })
 			})
 		}
+	}
+	var written []string
+	if w.err == nil {
+		written, w.err = content.writeWeights(w.dir)
+	}
+	for _, name := range written {
+		w.add(name, func(string) error { return nil })
 	}
 }
 

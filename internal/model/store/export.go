@@ -68,9 +68,9 @@ func within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// Write builds the model beside the target, from a snapshot of everything and a new graph. It moves
+// Write builds the model beside the target, from a snapshot of everything and a new graph and weights. It moves
 // that into place only if the source has not changed meanwhile.
-func (t *Target) Write(ctx context.Context, files *snapshot.View, graph []byte) error {
+func (t *Target) Write(ctx context.Context, files *snapshot.View, content Content) error {
 	stage, err := cache.NewStage(filepath.Dir(t.Dir))
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (t *Target) Write(ctx context.Context, files *snapshot.View, graph []byte) 
 	defer stage.Close()
 
 	const name = "model"
-	if err := files.Outcome(copyAll(ctx, files, graph, stage.Path(name))); err != nil {
+	if err := files.Outcome(copyAll(ctx, files, content, stage.Path(name))); err != nil {
 		return err
 	}
 	if t.replaces {
@@ -88,11 +88,12 @@ func (t *Target) Write(ctx context.Context, files *snapshot.View, graph []byte) 
 }
 
 // copyAll makes files that are as private as their sources, and are on the disk before they are moved into place.
-func copyAll(ctx context.Context, files *snapshot.View, graph []byte, dir string) error {
+func copyAll(ctx context.Context, files *snapshot.View, content Content, dir string) error {
 	root, err := os.Stat(files.Path())
 	if err != nil {
 		return err
 	}
+	weightsMode := root.Mode().Perm() & 0o666
 	for _, file := range append([]snapshot.File{{Name: ".", Info: root}}, files.Files...) {
 		if err := cmp.Or(file.Err, ctx.Err()); err != nil {
 			return err
@@ -102,10 +103,13 @@ func copyAll(ctx context.Context, files *snapshot.View, graph []byte, dir string
 		case file.Info.IsDir():
 			err = os.Mkdir(path, mode|0o700)
 		case file.Name == files.Graph:
+			weightsMode = weightsMode&mode | 0o600
 			err = writeFile(filepath.Join(dir, modelfile.BinaryName), mode|0o600, func(to *os.File) error {
-				_, err := to.Write(graph)
+				_, err := to.Write(content.Graph)
 				return errors.Join(err, to.Sync())
 			})
+		case partOf(file) != graph && content.replaces(file):
+			weightsMode = weightsMode&mode | 0o600
 		default:
 			err = writeFile(path, mode|0o600, func(to *os.File) error { return errors.Join(readInto(ctx, to, files.Path(file.Name)), to.Sync()) })
 		}
@@ -113,5 +117,18 @@ func copyAll(ctx context.Context, files *snapshot.View, graph []byte, dir string
 			return err
 		}
 	}
-	return ctx.Err()
+	written, err := content.writeWeights(dir)
+	for _, name := range written {
+		err = errors.Join(err, finish(filepath.Join(dir, name), weightsMode))
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+// finish gives a file that has been written its mode, and waits for the disk.
+func finish(path string, mode os.FileMode) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Chmod(mode), file.Sync(), file.Close())
 }
