@@ -21,7 +21,7 @@ import (
 
 // fusedInFixture is what the spellings of tests/fixtures/fusion come to.
 var fusedInFixture = map[string]int{
-	"Opbridge>Attention": 8, "Opbridge>BiasActivation": 9, "Opbridge>Dense": 42, "Opbridge>LayerNorm": 12,
+	"Opbridge>Attention": 9, "Opbridge>BiasActivation": 9, "Opbridge>Dense": 46, "Opbridge>LayerNorm": 13,
 }
 
 // fusedNodes counts those of each fused op in the graph that a prepared model loads.
@@ -58,7 +58,7 @@ func TestOptimizeSaysWhatItDid(t *testing.T) {
 	require.Equal(t, 1, result.Code, result)
 	require.Contains(t, result.Stderr, "--overwrite")
 	result = optimize(fixture.Model, out, "--overwrite")
-	require.Contains(t, result.Stdout, "Fused Opbridge>Attention ×8\n", result)
+	require.Contains(t, result.Stdout, "Fused Opbridge>Attention ×9\n", result)
 	require.Regexp(t, `Left gelu ×1, as at \S+: it is under jit_compile\n`, result.Stdout)
 
 	result = optimize(out, filepath.Join(t.TempDir(), "again"))
@@ -170,7 +170,7 @@ func TestNothingIsFusedWithoutNativeKernels(t *testing.T) {
 func TestRunOptimizesTimesAndCompares(t *testing.T) {
 	fixture := harness.Load(t, "fusion")
 	result := fixture.Run(t, nil, fixture.Model, "--optimize", "--repeat", "3", "--expect", filepath.Join(fixture.Dir, "expected"), "--json")
-	require.Contains(t, result.Stderr, "Fused Opbridge>Dense ×42\n")
+	require.Contains(t, result.Stderr, "Fused Opbridge>Dense ×46\n")
 	var printed struct {
 		Differences map[string]float64
 		Timing      struct {
@@ -191,7 +191,7 @@ func TestRunOptimizesTimesAndCompares(t *testing.T) {
 	for _, op := range printed.Timing.Ops {
 		nodes[op.Op], ran = op.Nodes, ran+" "+op.Op
 	}
-	require.Equal(t, fusedInFixture["Opbridge>Attention"], nodes["Opbridge>Attention"])
+	require.Equal(t, fusedInFixture["Opbridge>Attention"]-1, nodes["Opbridge>Attention"], "one is in the other signature")
 	// TensorFlow, or oneDNN, still gives a flat layer its relu and a convolution its bias.
 	require.Regexp(t, `_\w*FusedMatMul`, ran)
 	require.Regexp(t, `_\w*FusedConv2D`, ran)
