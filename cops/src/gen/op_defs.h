@@ -595,6 +595,30 @@ constexpr OpDef kOpDefs[] = {
       {{"T", "type"}, {"epsilon", "float"}},
     },
   },
+  {
+    "Opbridge>PackedDense",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+      {"weights: T", 0, kAnyRank},
+      {"bias: T", 0, kAnyRank},
+    },
+    {
+      {"y: parts * T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "units: list(int) >= 1",
+      "parts: int >= 1 = 1",
+      "rank: int = 0",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+    },
+    {
+      {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
+      {{0, "T", "parts"}},
+      {{"T", "type"}, {"units", "list(int)"}, {"parts", "int"}, {"rank", "int"}, {"activation", "string"}},
+    },
+  },
 };
 // clang-format on
 

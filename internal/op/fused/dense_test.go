@@ -13,10 +13,15 @@ import (
 )
 
 func dense(activation string, x, weights, bias tensor.Tensor) (call, reference) {
+	return withActivation(fused.Dense, activation, x, weights, bias), denseReference(192, activation, x, weights, bias)
+}
+
+// denseReference has the bounds of a kernel that cuts its sums into runs of a length.
+func denseReference(run int, activation string, x, weights, bias tensor.Tensor) reference {
 	batch, units := x.Shape[:len(x.Shape)-1], weights.Shape[1:]
 	depth, columns := int(weights.Shape[0]), count(units)
 	xs, ws := exactly(x).values, exactly(weights).values
-	roundings := float64(min(depth, 192) + depth/192 + 2)
+	roundings := float64(min(depth, run) + depth/run + 2)
 	want := reference{shape: slices.Concat(batch, units)}
 	for i := range count(want.shape) {
 		sum := channel(bias, i)
@@ -27,7 +32,7 @@ func dense(activation string, x, weights, bias tensor.Tensor) (call, reference) 
 		}
 		want.add(activated(activation, sum, roundings*unit*magnitude))
 	}
-	return withActivation(fused.Dense, activation, x, weights, bias), want
+	return want
 }
 
 func TestDenseMatchesItsFormula(t *testing.T) {

@@ -21,6 +21,7 @@ const (
 	Conv           = prefix + "Conv"
 	Dense          = prefix + "Dense"
 	LayerNorm      = prefix + "LayerNorm"
+	PackedDense    = prefix + "PackedDense"
 )
 
 // The compositions are written in these.

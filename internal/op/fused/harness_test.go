@@ -111,8 +111,8 @@ func startStep(t rapid.TB, graph *tfpb.GraphDef, feeds, fetches []string) *capi.
 	return step
 }
 
-// run gives the op copies of the inputs, of unknown shape, whose buffers it may take over as in a model.
-func (c call) run(t rapid.TB, way string) (tensor.Tensor, error) {
+// runAll gives the op copies of the inputs, of unknown shape, whose buffers it may take over as in a model.
+func (c call) runAll(t rapid.TB, way string) ([]tensor.Tensor, error) {
 	node := &tfpb.NodeDef{Name: "op", Op: way + c.op, Attr: c.allAttrs()}
 	key := node.GetOp()
 	for _, name := range slices.Sorted(maps.Keys(node.GetAttr())) {
@@ -128,9 +128,18 @@ func (c call) run(t rapid.TB, way string) (tensor.Tensor, error) {
 				&tfpb.NodeDef{Name: feed, Op: "Placeholder", Attr: catalog.Attrs{"dtype": dtype}},
 				&tfpb.NodeDef{Name: copied, Op: "Snapshot", Input: []string{feed}, Attr: catalog.Attrs{"T": dtype}})
 		}
-		steps[key] = startStep(t, graph, feeds, []string{"op:0"})
+		var fetches []string
+		for i := range opdef.Types(node.GetAttr(), catalog.Lookup(c.op).Def.GetOutputArg()...) {
+			fetches = append(fetches, fmt.Sprint("op:", i))
+		}
+		steps[key] = startStep(t, graph, feeds, fetches)
 	}
-	outputs, err := steps[key].Run(c.inputs)
+	return steps[key].Run(c.inputs)
+}
+
+// run returns the first output.
+func (c call) run(t rapid.TB, way string) (tensor.Tensor, error) {
+	outputs, err := c.runAll(t, way)
 	if err != nil {
 		return tensor.Tensor{}, err
 	}
@@ -183,11 +192,21 @@ const stockSlack = 16
 // gives holds the kernel to a reference, and the composition to the kernel.
 func (c call) gives(t rapid.TB, want reference) {
 	t.Helper()
-	y := c.result(t, native)
-	want.holds(t, y, 1, c.op)
-	want.values = exactly(y).values
-	for _, way := range ways[1:] {
-		want.holds(t, c.result(t, way), stockSlack, way+c.op)
+	c.givesEach(t, want)
+}
+
+// givesEach is gives for the first outputs of an op that has several.
+func (c call) givesEach(t rapid.TB, wants ...reference) {
+	t.Helper()
+	wants, multiple := slices.Clone(wants), 1.0
+	for _, way := range ways {
+		outputs, err := c.runAll(t, way)
+		require.NoError(t, err, way+c.op)
+		for i := range wants {
+			wants[i].holds(t, outputs[i], multiple, way+c.op)
+			wants[i].values = exactly(outputs[i]).values
+		}
+		multiple = stockSlack
 	}
 }
 
