@@ -573,6 +573,31 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Opbridge>DepthwiseConv",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+      {"weights: T", 0, kAnyRank},
+      {"bias: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownDim(), UnknownDim(), UnknownDim(), UnknownDim()}},
+    },
+    {
+      "T: {float}",
+      "strides: list(int) = [1, 1]",
+      "dilations: list(int) = [1, 1]",
+      "padding: {'SAME', 'EXPLICIT'} = 'EXPLICIT'",
+      "paddings: list(int) = [0, 0, 0, 0]",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+    },
+    {
+      {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"strides", "list(int)"}, {"dilations", "list(int)"}, {"padding", "string"}, {"paddings", "list(int)"}, {"activation", "string"}},
+    },
+  },
+  {
     "Opbridge>LayerNorm",
     nullptr,
     {
@@ -617,6 +642,71 @@ constexpr OpDef kOpDefs[] = {
       {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
       {{0, "T", "parts"}},
       {{"T", "type"}, {"units", "list(int)"}, {"parts", "int"}, {"rank", "int"}, {"activation", "string"}},
+    },
+  },
+  {
+    "Opbridge>Pool",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownDim(), UnknownDim(), UnknownDim(), UnknownDim()}},
+    },
+    {
+      "T: {float}",
+      "reduction: {'max', 'mean'}",
+      "size: list(int)",
+      "strides: list(int) = [1, 1]",
+      "padding: {'SAME', 'EXPLICIT'} = 'EXPLICIT'",
+      "paddings: list(int) = [0, 0, 0, 0]",
+    },
+    {
+      {{0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"reduction", "string"}, {"size", "list(int)"}, {"strides", "list(int)"}, {"padding", "string"}, {"paddings", "list(int)"}},
+    },
+  },
+  {
+    "Opbridge>ScaleShift",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+      {"scale: T", 0, kAnyRank},
+      {"offset: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+      "batch_norm: bool = false",
+    },
+    {
+      {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"activation", "string"}, {"batch_norm", "bool"}},
+    },
+  },
+  {
+    "Opbridge>SpatialMean",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "axes: int >= 1",
+      "keep_dims: bool = false",
+    },
+    {
+      {{0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"axes", "int"}, {"keep_dims", "bool"}},
     },
   },
 };

@@ -37,7 +37,7 @@ func conv(g *Graph, in []Value) Value {
 	requireResult(shape)
 
 	wanted := elements(shape).AtMost(1)
-	sums := g.Op("Conv2D", w.padded(wanted), filters,
+	sums := g.Op("Conv2D", w.padded(wanted, given), filters,
 		overImages("strides", w.strides), overImages("dilations", w.dilations), builder.With("padding", "VALID"))
 	// Were the bias added straight to the sums, TensorFlow would fuse the two into an op that refuses groups.
 	y := sums.Op("Reshape", join(first(own, -1).Mul(wanted), last(own))).Add(bias)

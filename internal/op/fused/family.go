@@ -20,8 +20,12 @@ const (
 	BiasActivation = prefix + "BiasActivation"
 	Conv           = prefix + "Conv"
 	Dense          = prefix + "Dense"
+	DepthwiseConv  = prefix + "DepthwiseConv"
 	LayerNorm      = prefix + "LayerNorm"
 	PackedDense    = prefix + "PackedDense"
+	Pool           = prefix + "Pool"
+	ScaleShift     = prefix + "ScaleShift"
+	SpatialMean    = prefix + "SpatialMean"
 )
 
 // The compositions are written in these.

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "31111f62c98882ef"
+const SourceHash = "b45cb508ebdb344b"
