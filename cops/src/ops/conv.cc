@@ -1,12 +1,15 @@
+// A convolution is a matrix product with a row for each pixel of the result, which holds what lies
+// under the window. Each thread gathers those rows for one band at a time.
+#include "ops/winograd.h"
+#include "simd/matrix.h"
+#include "simd/rows.h"
 #include "tf/residual.h"
 #include "tf/window.h"
 
 namespace opbridge {
 namespace {
 
-constexpr int64_t kPanel = 16;
-
-// Weights of shape [groups, panels, height, width, depth, kPanel].
+// Weights of shape [groups, panels, height, width, depth, kPanelWidth].
 struct Filters {
   const float* data;
   int64_t groups, channels;  // the result's, in all groups together
@@ -14,12 +17,12 @@ struct Filters {
   int64_t terms;             // height * width * depth
 
   int64_t group_channels() const { return channels / groups; }
-  int64_t panels() const { return CeilDiv(group_channels(), kPanel); }
+  int64_t panels() const { return Panels(group_channels()); }
 
-  // Where the first term of a channel is. The others follow, kPanel apart.
+  // Where the first term of a channel is. The others follow, kPanelWidth apart.
   int64_t Offset(int64_t channel) const {
     const int64_t group = channel / group_channels(), column = channel % group_channels();
-    return (group * panels() + column / kPanel) * terms * kPanel + column % kPanel;
+    return (group * panels() + column / kPanelWidth) * terms * kPanelWidth + column % kPanelWidth;
   }
 };
 
@@ -29,50 +32,129 @@ Filters Regrouped(Context& context, const Filters& from, int64_t groups) {
   if (groups == from.groups) return from;
   Filters to = from;
   to.groups = groups;
-  const Shape shape{groups, to.panels(), to.terms, kPanel};
+  const Shape shape{groups, to.panels(), to.terms, kPanelWidth};
   float* data = context.Scratch<float>(shape);
   if (!context.ok()) return to;
   memset(data, 0, shape.size() * sizeof(float));
   for (int64_t channel = 0; channel < to.channels; ++channel) {
     const int64_t source = from.Offset(channel), target = to.Offset(channel);
-    for (int64_t k = 0; k < to.terms * kPanel; k += kPanel) data[target + k] = from.data[source + k];
+    for (int64_t k = 0; k < to.terms * kPanelWidth; k += kPanelWidth)
+      data[target + k] = from.data[source + k];
   }
   to.data = data;
   return to;
 }
 
-void Convolve(Context& context, const float* x, const Window& window, const Filters& filters,
-              const Tensor<const float>& bias, const Ending& ending, float* y) {
-  const WindowAxis &rows = window.rows, &columns = window.columns;
-  const Parallel loop(window.batch * rows.output * columns.output,
-                      static_cast<double>(filters.terms) * filters.channels, context.step());
-  loop.Run([&](int64_t begin, int64_t end, int) {
-    for (int64_t pixel = begin; pixel < end; ++pixel) {
-      const int64_t column = pixel % columns.output, row = pixel / columns.output % rows.output;
-      const int64_t image = pixel / columns.output / rows.output;
-      for (int64_t n = 0; n < filters.channels; ++n) {
-        double sum = bias[bias.rank() == 0 ? 0 : n];
-        for (int64_t i = rows.FirstTap(row); i < rows.EndTap(row); ++i) {
-          for (int64_t j = columns.FirstTap(column); j < columns.EndTap(column); ++j) {
-            const int64_t at =
-                (image * rows.input + rows.Start(row) + i * rows.dilation) * columns.input +
-                columns.Start(column) + j * columns.dilation;
-            const float* in =
-                x + (at * filters.groups + n / filters.group_channels()) * filters.depth;
-            const float* weights =
-                filters.data + filters.Offset(n) + (i * columns.taps + j) * filters.depth * kPanel;
-            for (int64_t c = 0; c < filters.depth; ++c) sum += double{in[c]} * weights[c * kPanel];
-          }
+OPBRIDGE_INLINE void Copy(float* to, const float* from, int64_t size) {
+  ForEachVector<float>(
+      size, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });
+}
+
+// Copies what lies under the window, in one group's channels, for a block's pixels.
+void Gather(const float* x, const Window& window, const Filters& filters, const Block& block,
+            float* to, int64_t stride) {
+  const WindowAxis rows = window.rows, columns = window.columns;
+  const int64_t depth = filters.depth, terms = filters.terms, line = columns.taps * depth;
+  const int64_t pixel_step = filters.groups * depth, row_step = columns.input * pixel_step;
+  const bool adjacent = filters.groups == 1 && columns.dilation == 1;
+  int64_t column = block.row % columns.output, row = block.row / columns.output % rows.output;
+  int64_t image = block.row / columns.output / rows.output;
+  for (int64_t left = block.rows; left > 0;) {
+    const int64_t top = rows.FirstTap(row), bottom = rows.EndTap(row);
+    const int64_t end = Min(columns.output, column + left);
+    const int64_t start = (image * rows.input + rows.Start(row)) * row_step + block.product * depth;
+    for (left -= end - column; column < end; ++column, to += stride) {
+      const int64_t first = columns.FirstTap(column), taps = columns.EndTap(column) - first;
+      if (taps != columns.taps || bottom - top != rows.taps) memset(to, 0, terms * sizeof(float));
+      const int64_t at = start + (columns.Start(column) + first * columns.dilation) * pixel_step;
+      for (int64_t i = top; i < bottom && taps > 0; ++i) {
+        const float* from = x + (at + i * rows.dilation * row_step);
+        float* tap = to + i * line + first * depth;
+        if (adjacent) {
+          Copy(tap, from, taps * depth);
+          continue;
         }
-        const int64_t at = pixel * filters.channels + n;
-        const float residual = ending.residual ? ending.residual[at] : 0;
-        const float first = ending.residual_first ? residual : 0;
-        float value = static_cast<float>(sum);
-        Activate(ending.activation, 1, &value, &value, &first);
-        y[at] = ending.residual_first ? value : value + residual;
+        for (int64_t j = 0; j < taps; ++j)
+          Copy(tap + j * depth, from + j * columns.dilation * pixel_step, depth);
       }
     }
+    column = 0;
+    if (++row == rows.output) row = 0, ++image;
+  }
+}
+
+// Says whether each pixel of the result reads just its own pixel of x.
+bool IsPointwise(const WindowAxis& axis) {
+  return axis.taps == 1 && axis.before == 0 && axis.output == axis.input &&
+         (axis.stride == 1 || axis.input == 1);
+}
+
+// `layer` is the first group's product, but its x is the images.
+void MultiplyPixels(Context& context, const Window& window, const Filters& filters,
+                    const Product& layer) {
+  const Blocks blocks(filters.groups, layer.rows, layer.depth, layer.columns, context.step());
+  const bool in_place = IsPointwise(window.rows) && IsPointwise(window.columns);
+  // An odd number of cache lines keeps the rows of a tile in different sets.
+  const int64_t stride = (Panels(layer.depth) | 1) * kPanelWidth,
+                size = blocks.most_rows() * stride;
+  float* gathered = in_place ? nullptr : context.Scratch<float>({blocks.threads(), size});
+  Block* held = in_place ? nullptr : context.Scratch<Block>({blocks.threads()});
+  if (!context.ok()) return;
+  for (int thread = 0; held && thread < blocks.threads(); ++thread) held[thread].product = -1;
+
+  blocks.Run([&](const Block& block, int thread) {
+    const int64_t group = block.product, channel = group * layer.columns;
+    Product whole = layer;
+    whole.x = in_place ? layer.x + group * layer.depth : nullptr;
+    whole.weights += filters.Offset(channel);
+    whole.y += channel;
+    if (!whole.scalar_bias) whole.bias += channel;
+    if (whole.addend) whole.addend += channel;
+    if (whole.residual) whole.residual += channel;
+    Product part = block.Of(whole);
+    if (!in_place) {
+      if (held[thread].product != group || held[thread].row != block.row) {
+        Gather(layer.x, window, filters, block, gathered + thread * size, stride);
+        held[thread] = block;
+      }
+      part.x = gathered + thread * size;
+      part.x_stride = stride;
+    }
+    Multiply(part);
   });
+}
+
+void Convolve(Context& context, const float* x, const Window& window, const Filters& filters,
+              const Tensor<const float>& bias, const Ending& ending, float* y) {
+  const int64_t pixels = window.batch * window.rows.output * window.columns.output;
+  const bool by_points =
+      filters.groups == 1 && Winograd::Repays(window, filters.depth, filters.channels);
+  const bool adds_first = ending.residual_first || ending.activation == LayerActivation::kNone;
+  const float* residual = ending.residual;
+  if (residual == y && (by_points || !adds_first)) {  // it is needed after y is first written
+    float* copy = context.Scratch<float>({pixels, filters.channels});
+    if (!context.ok()) return;
+    residual = static_cast<float*>(memcpy(copy, y, pixels * filters.channels * sizeof(float)));
+  }
+  Product layer{pixels,
+                filters.terms,
+                filters.group_channels(),
+                x,
+                filters.groups * filters.depth,
+                filters.data,
+                y,
+                filters.channels,
+                bias.data,
+                bias.rank() == 0,
+                ending.activation};
+  (adds_first ? layer.addend : layer.residual) = residual;
+  layer.addend_stride = layer.y_stride;
+  if (by_points) {
+    const Winograd winograd(window, layer, context.step());
+    float* scratch = context.Scratch<float>(winograd.ScratchShape());
+    if (!context.ok() || winograd.Compute(scratch)) return;
+  }
+  MultiplyPixels(context, window, filters, layer);
 }
 
 struct Conv {
@@ -92,7 +174,7 @@ struct Conv {
     const auto bias = context.Input<float>(2);
     const Shape& packed = weights.shape;
     if (packed.rank() != 6 || packed.size() == 0 || channels % packed[0] != 0 ||
-        packed[1] != (channels / packed[0] - 1) / kPanel + 1 || packed[5] != kPanel) {
+        packed[1] != (channels / packed[0] - 1) / kPanelWidth + 1 || packed[5] != kPanelWidth) {
       return context.InvalidArgument(
           "weights must be packed for {} channels, as [groups, panels, height, width, depth, 16], "
           "but have shape {}",

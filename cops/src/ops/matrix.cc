@@ -237,26 +237,6 @@ OPBRIDGE_INTERLEAVED void MapStrip(Function function, float* y, int64_t rows, in
   }
 }
 
-bool IsClamp(LayerActivation activation) {
-  return activation == LayerActivation::kRelu || activation == LayerActivation::kRelu6;
-}
-
-// Does for some columns what the tiles have left undone.
-void FinishStrip(const Product& product, int64_t column, int64_t width) {
-  float* y = product.y + column;
-  if (product.activation != LayerActivation::kNone && !IsClamp(product.activation)) {
-    WithActivation(product.activation, [&](auto function) {
-      MapStrip(function, y, product.rows, width, product.y_stride);
-    });
-  }
-  for (int64_t r = 0; product.residual && r < product.rows; ++r, y += product.y_stride) {
-    const float* residual = product.residual + r * product.y_stride + column;
-    ForEachVector<float>(width, [&](int64_t c, auto... count) {
-      Store(y + c, Load(y + c, count...) + Load(residual + c, count...), count...);
-    });
-  }
-}
-
 void ComputeStrip(Strip& strip, int64_t rows, int64_t panels) {
   const EvenSplit tiles(rows, CeilDiv(rows, TileRows(static_cast<int>(panels))));
   strip.credit = 0;
@@ -297,6 +277,18 @@ EvenSplit CutIntoStrips(int64_t rows, int64_t panels) {
   return {panels, CeilDiv(panels, width)};
 }
 
+void FinishRows(LayerActivation activation, float* y, const float* residual, int64_t rows,
+                int64_t width, int64_t stride) {
+  if (activation != LayerActivation::kNone && !IsClamp(activation)) {
+    WithActivation(activation, [&](auto function) { MapStrip(function, y, rows, width, stride); });
+  }
+  for (int64_t at = 0; residual && at < rows * stride; at += stride) {
+    ForEachVector<float>(width, [&](int64_t c, auto... count) {
+      Store(y + at + c, Load(y + at + c, count...) + Load(residual + at + c, count...), count...);
+    });
+  }
+}
+
 void Multiply(const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
   const EvenSplit strips = CutIntoStrips(product.rows, Panels(product.columns));
@@ -316,7 +308,7 @@ void Multiply(const Product& product) {
   strip.x_stride = product.x_stride;
   strip.y_stride = product.y_stride;
   strip.panel_stride = panel_stride;
-  strip.ceiling = product.activation == LayerActivation::kRelu6 ? 6 : __builtin_inff();
+  strip.ceiling = Ceiling(product.activation);
   for (int64_t run = 0; run < runs.pieces; ++run) {
     const bool first = run == 0, last = run + 1 == runs.pieces;
     strip.depth = runs.Size(run);
@@ -341,7 +333,10 @@ void Multiply(const Product& product) {
         strip.next = product.next;
       }
       ComputeStrip(strip, product.rows, panels);
-      if (last) FinishStrip(product, column, width);
+      if (!last) continue;
+      FinishRows(product.activation, product.y + column,
+                 product.residual ? product.residual + column : nullptr, product.rows, width,
+                 product.y_stride);
     }
   }
 }

@@ -51,6 +51,18 @@ void Multiply(const Product& product);
 // Computes it on as many threads as repay it. `step` is Parallel's.
 void MultiplyInParallel(const Product& product, int64_t step);
 
+// These activations are applied in registers, as a floor of 0 and a ceiling.
+constexpr bool IsClamp(LayerActivation activation) {
+  return activation == LayerActivation::kRelu || activation == LayerActivation::kRelu6;
+}
+constexpr float Ceiling(LayerActivation activation) {
+  return activation == LayerActivation::kRelu6 ? 6 : __builtin_inff();
+}
+
+// Applies any other activation to rows of a result, and then adds the residual, if there is one.
+void FinishRows(LayerActivation activation, float* y, const float* residual, int64_t rows,
+                int64_t width, int64_t stride);
+
 // A count, cut into pieces that differ by 1 at most. The larger ones come first.
 struct EvenSplit {
   int64_t pieces, size, larger;

@@ -51,8 +51,9 @@ func (c convolution) reference() reference {
 	each := channels / (c.x.Shape[3] / depth)
 	xs, ws := exactly(c.x).values, exactly(c.filters).values
 	terms := c.taps[0] * c.taps[1] * depth
-	roundings := float64(min(terms, 192) + terms/192 + 2)
+	roundings := float64(min(terms, 512) + terms/512 + 2)
 	sums := reference{shape: c.result(c.x.Shape, channels)}
+	spread := c.winogradBounds(sums.shape)
 	for i := range count(sums.shape) {
 		position, sum := positionOf(sums.shape, i), channel(c.bias, i)
 		magnitude := math.Abs(sum)
@@ -62,7 +63,7 @@ func (c convolution) reference() reference {
 				sum, magnitude = sum+term, magnitude+math.Abs(term)
 			}
 		})
-		sums.add(sum, roundings*unit*magnitude)
+		sums.add(sum, roundings*unit*magnitude+spread[position[3]])
 	}
 
 	want := reference{shape: broadcastOf(sums.shape, c.residual.Shape)}

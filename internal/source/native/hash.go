@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "b45cb508ebdb344b"
+const SourceHash = "cd4e1b5d42b07823"
