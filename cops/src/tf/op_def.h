@@ -5,7 +5,7 @@
 
 namespace opbridge {
 
-constexpr int kMaxArgs = 12;   // inputs, outputs or attrs of one op
+constexpr int kMaxArgs = 16;   // inputs, outputs or attrs of one op
 constexpr int kMaxPieces = 6;  // pieces of one output's shape
 
 constexpr int kAnyRank = -1;           // as max_rank: no limit

@@ -9,6 +9,8 @@ import (
 
 // The passes of package fuse.
 const (
+	FuseRecurrent   Name = "fuse recurrent layers"
+	FuseEmbeddings  Name = "fuse embeddings"
 	FuseActivations Name = "fuse activations"
 	FuseDense       Name = "fuse dense layers"
 	FuseAttention   Name = "fuse attention"

@@ -85,7 +85,7 @@ func TestLowerInstructionSets(t *testing.T) {
 	}
 }
 
-// call is one use of an op. Its type attributes follow from the inputs.
+// call is one use of an op. Its type attributes follow from the inputs, up to the first list.
 type call struct {
 	op     string
 	attrs  catalog.Attrs
@@ -95,7 +95,9 @@ type call struct {
 func (c call) allAttrs() catalog.Attrs {
 	attrs := maps.Clone(c.attrs)
 	for i, arg := range catalog.Lookup(c.op).Def.GetInputArg() {
-		attrs[arg.GetTypeAttr()] = tfpb.TypeAttr(c.inputs[i].Type)
+		if name := arg.GetTypeAttr(); name != "" && attrs[name] == nil {
+			attrs[name] = tfpb.TypeAttr(c.inputs[i].Type)
+		}
 	}
 	return attrs
 }

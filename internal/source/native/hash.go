@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "cd4e1b5d42b07823"
+const SourceHash = "e5fad386f27fc3ee"

@@ -1,0 +1,173 @@
+// LSTM and GRU: the checks, and the sharing of layers and rows among threads.
+#include "simd/recurrence.h"
+#include "tf/kernel.h"
+
+namespace opbridge {
+namespace {
+
+// Fewer rows than this take no less time, which goes to reading the weights.
+constexpr int64_t kFewRows = 4;
+
+// More recurrent weights than this do not stay in one core's cache.
+constexpr int64_t kCachedWeights = (512 << 10) / sizeof(float);
+
+void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* layers,
+                   int64_t count) {
+  int64_t batch = 0, units = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    batch = Max(batch, layers[i].batch), units = Max(units, layers[i].units);
+  }
+  if (batch == 0) return;
+  const int64_t columns = Gates(in.cell) * units;
+  const auto column_nanoseconds = [](int64_t rows, int64_t depth) {
+    return kProductNanoseconds * static_cast<double>(rows + 3) * static_cast<double>(depth + 32);
+  };
+  const auto band_nanoseconds = [&](int64_t rows) {
+    return column_nanoseconds(rows, in.depth + units) * columns * static_cast<double>(in.steps);
+  };
+
+  // Threads that take bands of their own never wait for one another. But each reads all the weights,
+  // so they share every product of a large layer instead.
+  int64_t bands = CeilDiv(batch, Band::kMaxRows);
+  const int step_threads =
+      Parallel(columns, column_nanoseconds(CeilDiv(batch, bands), units)).threads();
+  bool shares = columns * units > kCachedWeights && step_threads > count * bands;
+  if (!shares) {
+    const int threads =
+        Parallel(count * CeilDiv(batch, kFewRows), band_nanoseconds(kFewRows)).threads();
+    bands = Min(CeilDiv(CeilDiv(count * bands, threads) * threads, count), CeilDiv(batch, kFewRows));
+    shares = count * bands == 1;
+  }
+
+  const int64_t rows = CeilDiv(batch, bands), chunk = Min(in.steps, Band::kMaxRows / rows);
+  const int64_t size = Band::Space(rows, chunk, in.depth, units);
+  const Parallel loop(count * bands, shares ? 0 : band_nanoseconds(rows), context.step());
+  float* space = context.Scratch<float>({loop.threads(), size});
+  if (!context.ok()) return;
+  const int64_t step = context.step();
+  loop.Run([&](int64_t begin, int64_t end, int thread) {
+    for (int64_t item = begin; item < end; ++item) {
+      const RecurrentLayer& layer = layers[item / bands];
+      const int64_t row = item % bands * rows;
+      if (row >= layer.batch) continue;
+      Band(in, layer, row, Min(rows, layer.batch - row), chunk, space + thread * size, shares, step)
+          .Run();
+    }
+  });
+}
+
+// Broadcasts a layer's batch with an input's, if the input is otherwise fit.
+void TakeBatch(Errors& errors, RecurrentLayer& layer, const char* name, const Shape& shape,
+               bool fits) {
+  const int64_t batch = shape.rank() == 2 ? shape[0] : 1;
+  if (!fits || (batch != layer.batch && batch != 1 && layer.batch != 1)) {
+    return errors.InvalidArgument("{} must suit a state of shape {}, but has shape {}", name,
+                                  Shape{layer.batch, layer.units}, shape);
+  }
+  if (batch != 1) layer.batch = batch;
+}
+
+FirstState AsState(const Tensor<const float>& state) {
+  const int64_t units = state.rank() > 0 ? state.shape[-1] : 1;
+  return {state.data, state.rank() == 2 && state.shape[0] != 1 ? units : 0, units != 1};
+}
+
+template <bool kIsLstm>
+struct Recurrent {
+  Cell cell = Cell::kLstm;
+  int count;
+  Shape backwards;
+  bool masked, zero_masked, return_sequences, needs_a_step;
+  int64_t steps, batch;
+
+  explicit Recurrent(Attrs& attrs)
+      : count(static_cast<int>(attrs.Int("N"))),
+        backwards(attrs.Ints("backwards")),
+        masked(attrs.String("masking") != "none"),
+        zero_masked(attrs.String("masking") == "zero"),
+        return_sequences(attrs.Bool("return_sequences")),
+        needs_a_step(attrs.Bool("needs_a_step")),
+        steps(attrs.Int("steps")),
+        batch(attrs.Int("batch")) {
+    if (!kIsLstm) cell = attrs.Bool("reset_after") ? Cell::kGruResetAfter : Cell::kGruResetBefore;
+    if (backwards.rank() != count) {
+      attrs.InvalidArgument("backwards must have {} values, but has {}", count, backwards.rank());
+    }
+  }
+
+  void CheckSequences(Errors& errors, const Shape& x, const Shape& mask) const {
+    if (x.rank() != 3) {
+      return errors.InvalidArgument("x must have shape [batch, steps, depth], but has {}", x);
+    }
+    if (batch >= 0 && x[0] != batch) {
+      errors.InvalidArgument("x must have a batch of {}, but has shape {}", batch, x);
+    }
+    if (const int64_t least = Max<int64_t>(steps, needs_a_step); x[1] < least) {
+      errors.InvalidArgument("x must have at least {} steps, but has shape {}", least, x);
+    }
+    if (const int64_t least = steps > 0 ? steps : x[1]; masked && (mask.rank() != 2 || mask[1] < least)) {
+      errors.InvalidArgument("mask must be a matrix with at least {} columns, but has shape {}",
+                             least, mask);
+    }
+  }
+
+  // Checks a layer's inputs, and makes its outputs.
+  RecurrentLayer ReadLayer(Context& context, int index, const Sequences& in, int64_t x_batch,
+                           const Shape& mask) const {
+    const auto input = [&](int list) { return context.Input<float>(2 + list * count + index); };
+    const auto weights = input(0), recurrent = input(1), bias = input(2), h = input(3);
+    const int64_t units = bias.rank() == 2 ? bias.shape[1] : 0;
+    if (bias.size() == 0 || weights.size() == 0 || bias.shape != Shape{4, units} ||
+        weights.shape != Shape{Gates(cell) * Panels(units), in.depth, kPanelWidth} ||
+        recurrent.shape != Shape{weights.shape[0], units, kPanelWidth}) {
+      context.InvalidArgument(
+          "weights, recurrent_weights and bias must have shapes [panels, {}, 16], "
+          "[panels, units, 16] and [4, units], but have {}, {} and {}",
+          in.depth, weights.shape, recurrent.shape, bias.shape);
+    }
+    RecurrentLayer layer{};
+    layer.batch = x_batch, layer.units = units, layer.backwards = backwards[index] != 0;
+    layer.weights = weights.data, layer.recurrent_weights = recurrent.data, layer.bias = bias.data;
+    if (masked) TakeBatch(context, layer, "mask", mask, true);
+    TakeBatch(context, layer, "h", h.shape, h.rank() == 2 && h.shape[1] == units);
+    layer.first_h = AsState(h);
+    if (kIsLstm) {
+      const auto c = input(4);
+      TakeBatch(context, layer, "c", c.shape,
+                c.rank() == 0 || (c.rank() <= 2 && (c.shape[-1] == 1 || c.shape[-1] == units)));
+      layer.first_c = AsState(c);
+    }
+
+    const Shape state{layer.batch, units}, every_step{layer.batch, in.steps, units};
+    layer.y = context.Output<float>(index, return_sequences ? every_step : state).data;
+    layer.last_h = context.Output<float>(count + index, state).data;
+    if (kIsLstm) layer.last_c = context.Output<float>(2 * count + index, state).data;
+    return layer;
+  }
+
+  void Compute(Context& context) const {
+    const auto x = context.Input<float>(0);
+    const auto mask = context.Input<bool>(1);
+    CheckSequences(context, x.shape, mask.shape);
+    RecurrentLayer* layers = context.Scratch<RecurrentLayer>({count});
+    if (!context.ok()) return;
+
+    Sequences in{};
+    in.cell = cell, in.zero_masked = zero_masked, in.return_sequences = return_sequences;
+    in.x = x.data, in.length = x.shape[1], in.depth = x.shape[2];
+    in.steps = steps > 0 ? steps : in.length;
+    in.x_stride = x.shape[0] > 1 ? x.size() / x.shape[0] : 0;
+    if (masked) {
+      in.mask = mask.data, in.mask_length = mask.shape[1];
+      in.mask_stride = mask.shape[0] > 1 ? in.mask_length : 0;
+    }
+    for (int i = 0; i < count; ++i) layers[i] = ReadLayer(context, i, in, x.shape[0], mask.shape);
+    if (context.ok()) ComputeLayers(context, in, layers, count);
+  }
+};
+
+OPBRIDGE_KERNEL("Opbridge>LSTM", (Recurrent<true>), Type<float>("T"));
+OPBRIDGE_KERNEL("Opbridge>GRU", (Recurrent<false>), Type<float>("T"));
+
+}  // namespace
+}  // namespace opbridge

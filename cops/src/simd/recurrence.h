@@ -1,0 +1,224 @@
+// LSTM and GRU layers. The rows of a batch are independent, so a thread takes a band of them through
+// all the steps. It multiplies the inputs of many steps at once, and the state at each step.
+#pragma once
+
+#include "simd/matrix.h"
+#include "simd/rows.h"
+
+namespace opbridge {
+inline namespace OPBRIDGE_TARGET {
+
+enum class Cell { kLstm, kGruResetAfter, kGruResetBefore };
+
+constexpr int Gates(Cell cell) { return cell == Cell::kLstm ? 4 : 3; }
+
+// What the layers of one node share.
+struct Sequences {
+  Cell cell;
+  const float* x;
+  const bool* mask;  // or null
+  int64_t length, depth, steps, mask_length;
+  int64_t x_stride, mask_stride;  // from row to row of the batch, which is 0 for one to broadcast
+  bool zero_masked, return_sequences;
+};
+
+// A state before the first step. A stride of 0 broadcasts it.
+struct FirstState {
+  const float* data;
+  int64_t row_stride, unit_stride;
+};
+
+struct RecurrentLayer {
+  int64_t batch, units;
+  bool backwards;
+  const float *weights, *recurrent_weights, *bias;
+  FirstState first_h, first_c;
+  float *y, *last_h, *last_c;
+};
+
+// Some rows of one layer, on their way through the steps. In scratch space, a gate or a state is
+// padded to whole panels.
+class Band {
+ public:
+  // The most rows of a band, and of a product of inputs.
+  static constexpr int64_t kMaxRows = 64;
+
+  // How many floats of scratch space a band needs, to multiply a chunk of steps at once.
+  static int64_t Space(int64_t rows, int64_t chunk, int64_t depth, int64_t units) {
+    const int64_t width = Panels(units) * kPanelWidth, inputs = rows * chunk;
+    return (4 + 3 * rows + 4 * inputs) * width + Panels(inputs * depth) * kPanelWidth;
+  }
+
+  // With `shares`, the products may use other threads, as Parallel's `step`.
+  Band(const Sequences& in, const RecurrentLayer& layer, int64_t row, int64_t rows, int64_t chunk,
+       float* space, bool shares, int64_t step)
+      : in_(in),
+        layer_(layer),
+        row_(row),
+        rows_(rows),
+        chunk_(chunk),
+        width_(Panels(layer.units) * kPanelWidth),
+        stride_(Gates(in.cell) * width_),
+        shares_(shares),
+        step_(step),
+        bias_(space),
+        h_(bias_ + 4 * width_),
+        c_(h_ + rows * width_),
+        past_(c_ + rows * width_),
+        sums_(past_ + rows * width_),
+        inputs_(sums_ + chunk * rows * stride_) {}
+
+  void Run() {
+    Spread(bias_, {layer_.bias, layer_.units, 1}, 0, 4);
+    Spread(h_, layer_.first_h, row_, rows_);
+    if (in_.cell == Cell::kLstm) Spread(c_, layer_.first_c, row_, rows_);
+    for (int64_t step = 0; step < in_.steps;) {
+      float* sums = sums_;
+      for (const int64_t end = MultiplyInputs(step); step < end; ++step) {
+        if (AnyLive(step)) {
+          Advance(step, sums);
+          sums += rows_ * stride_;
+        }
+        for (int64_t r = 0; r < rows_; ++r) shows_[r] = Live(r, step) || (shows_[r] && !in_.zero_masked);
+        if (in_.return_sequences) WriteOutputs(in_.steps, step);
+      }
+    }
+    if (!in_.return_sequences) WriteOutputs(1, 0);
+    for (int64_t r = 0; r < rows_; ++r) {
+      const int64_t at = (row_ + r) * layer_.units;
+      Copy(layer_.last_h + at, h_ + r * width_, layer_.units);
+      if (in_.cell == Cell::kLstm) Copy(layer_.last_c + at, c_ + r * width_, layer_.units);
+    }
+  }
+
+ private:
+  static void Copy(float* to, const float* from, int64_t size) {
+    ForEachVector<float>(
+        size, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });
+  }
+
+  void Spread(float* to, const FirstState& from, int64_t row, int64_t rows) const {
+    for (int64_t r = row; r < row + rows; ++r) {
+      for (int64_t u = 0; u < width_; ++u) {
+        *to++ = u < layer_.units ? from.data[r * from.row_stride + u * from.unit_stride] : 0;
+      }
+    }
+  }
+
+  int64_t Place(int64_t step, int64_t length) const {
+    return layer_.backwards ? length - 1 - step : step;
+  }
+
+  bool Live(int64_t r, int64_t step) const {
+    return !in_.mask || in_.mask[(row_ + r) * in_.mask_stride + Place(step, in_.mask_length)];
+  }
+
+  bool AnyLive(int64_t step) const {
+    for (int64_t r = 0; r < rows_; ++r) {
+      if (Live(r, step)) return true;
+    }
+    return false;
+  }
+
+  void Compute(const Product& product) const {
+    shares_ ? MultiplyInParallel(product, step_) : Multiply(product);
+  }
+
+  // Starts the sums of the next steps that are not wholly masked, and returns the step after them.
+  int64_t MultiplyInputs(int64_t step) const {
+    int64_t count = 0;
+    for (; step < in_.steps && count < chunk_ * rows_; ++step) {
+      if (!AnyLive(step)) continue;
+      const float* x = in_.x + Place(step, in_.length) * in_.depth;
+      for (int64_t r = row_; r < row_ + rows_; ++r) {
+        Copy(inputs_ + count++ * in_.depth, x + r * in_.x_stride, in_.depth);
+      }
+    }
+    Compute({count, in_.depth, stride_, inputs_, in_.depth, layer_.weights, sums_, stride_, bias_});
+    return step;
+  }
+
+  // The product of a state and the recurrent weights of some gates, added to their sums.
+  Product Recurrent(const float* state, int gate, int gates, float* sums) const {
+    const float* weights = layer_.recurrent_weights + gate * width_ * layer_.units;
+    Product product{rows_,   layer_.units,         gates * width_, state, width_,
+                    weights, sums + gate * width_, stride_};
+    product.addend = product.y;
+    product.addend_stride = stride_;
+    return product;
+  }
+
+  // Calls update(gate, at) for each vector of the rows that are live. gate(i) loads the sum of a
+  // gate, and `at` is the vector's place in a state.
+  template <class Update>
+  OPBRIDGE_INLINE void ForEachLive(int64_t step, const float* sums, Update update) const {
+    const int64_t width = width_, units = layer_.units;
+    for (int64_t r = 0; r < rows_; ++r, sums += stride_) {
+      if (!Live(r, step)) continue;
+      for (int64_t u = 0; u < units; u += kLanes<float>) {
+        update([&](int gate) { return Load(sums + gate * width + u); }, r * width + u);
+      }
+    }
+  }
+
+  void Advance(int64_t step, float* sums) const {
+    float *h = h_, *c = c_, *past = past_;
+    const Sigmoid sigmoid;
+    const SignedTanh tanh;
+    if (in_.cell == Cell::kLstm) {
+      Compute(Recurrent(h, 0, 4, sums));
+      // Apart, the two loops are short enough for the CPU to overlap their turns.
+      ForEachLive(step, sums, [&](auto gate, int64_t at) {
+        Store(c + at, MulAdd(sigmoid(gate(1)), Load(c + at), sigmoid(gate(0)) * tanh(gate(2))));
+      });
+      return ForEachLive(step, sums, [&](auto gate, int64_t at) {
+        Store(h + at, sigmoid(gate(3)) * tanh(Load(c + at)));
+      });
+    }
+
+    Compute(Recurrent(h, 0, 2, sums));
+    const bool after = in_.cell == Cell::kGruResetAfter;
+    Product candidate = Recurrent(h, 2, 1, sums);
+    candidate.bias = bias_ + 3 * width_;
+    candidate.addend = nullptr;
+    candidate.y = past, candidate.y_stride = width_;
+    if (!after) {
+      Copy(c, h, rows_ * width_);  // a GRU has no other use for c
+      ForEachLive(step, sums,
+                  [&](auto gate, int64_t at) { Store(c + at, sigmoid(gate(1)) * Load(h + at)); });
+      candidate.x = c;
+    }
+    Compute(candidate);
+    if (after) {
+      ForEachLive(step, sums, [&](auto gate, int64_t at) {
+        Store(past + at, sigmoid(gate(1)) * Load(past + at));
+      });
+    }
+    ForEachLive(step, sums, [&](auto gate, int64_t at) {
+      const F32 update = sigmoid(gate(0));
+      Store(h + at, MulAdd(update, Load(h + at), (1 - update) * tanh(gate(2) + Load(past + at))));
+    });
+  }
+
+  void WriteOutputs(int64_t steps, int64_t step) const {
+    for (int64_t r = 0; r < rows_; ++r) {
+      float* y = layer_.y + ((row_ + r) * steps + step) * layer_.units;
+      if (shows_[r]) {
+        Copy(y, h_ + r * width_, layer_.units);
+      } else {
+        __builtin_memset(y, 0, layer_.units * sizeof(float));
+      }
+    }
+  }
+
+  const Sequences& in_;
+  const RecurrentLayer& layer_;
+  const int64_t row_, rows_, chunk_, width_, stride_;
+  const bool shares_;
+  const int64_t step_;
+  float *const bias_, *const h_, *const c_, *const past_, *const sums_, *const inputs_;
+  bool shows_[kMaxRows] = {};  // whether a row's output is its h, and not zeros
+};
+
+}  // namespace OPBRIDGE_TARGET
+}  // namespace opbridge

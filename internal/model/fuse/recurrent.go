@@ -1,0 +1,174 @@
+package fuse
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/opbridge-go/opbridge/internal/model/graph"
+	. "github.com/opbridge-go/opbridge/internal/model/match"
+	"github.com/opbridge-go/opbridge/internal/model/weights"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+// Recurrent replaces the loops of LSTM and GRU layers, which it knows by their arithmetic alone.
+func Recurrent(r *Run) error {
+	g := r.Graph
+	main := g.Main()
+	if !slices.ContainsFunc(g.Reachable(), hasRecurrentLoop) {
+		return nil
+	}
+	refused := map[string]error{}
+	if !main.HasFlow() {
+		for _, call := range main.Nodes() {
+			if function := implementationCalled(call); function != nil && r.Context.Err() == nil {
+				refused[function.Name()] = inlineImplementation(call, function)
+			}
+		}
+		weights.Simplify(g)
+		open := Open(main)
+		for _, node := range main.InOrder() {
+			if l := recurrentLoop(open, node); l != nil && r.Context.Err() == nil {
+				if err := replaceLoop(l); err != nil {
+					r.noteUnfused(recurrentKind, l.Tensor, err.Error())
+				}
+			}
+		}
+		g.Prune()
+		pairDirections(main)
+		g.Prune()
+	}
+
+	// Weights are constants only in the main body.
+	compiled := g.Compiled()
+	return r.edit(func(open *Body, body *graph.Body) {
+		for _, node := range body.Nodes() {
+			if l := recurrentLoop(open, node); l != nil && (body != main || main.HasFlow()) {
+				r.noteUnfused(recurrentKind, l.Tensor, cmp.Or(refused[body.Name()], checkPlace(node, compiled[body]), errLoopWeights).Error())
+			}
+		}
+	})
+}
+
+const recurrentKind = "recurrent layer"
+
+// recurrentLoop returns a node as a loop, if it is likely to be a recurrent layer's.
+func recurrentLoop(open *Body, node *graph.Node) *loop {
+	if l := openLoop(open, open.Tensor(node.Output(0))); l != nil && len(l.stepProducts()) > 0 {
+		return l
+	}
+	return nil
+}
+
+func hasRecurrentLoop(body *graph.Body) bool {
+	open := Open(body)
+	return slices.ContainsFunc(body.Nodes(), func(node *graph.Node) bool { return recurrentLoop(open, node) != nil })
+}
+
+func replaceLoop(l *loop) error {
+	if err := checkPlace(l.Node(), false); err != nil {
+		return err
+	}
+	found, err := readLayer(l)
+	if err != nil {
+		return err
+	}
+	return found.replace()
+}
+
+// implementationCalled returns the function that a node calls, if it is the one of several that TensorFlow runs on a CPU.
+// Keras 2 saves a layer so, beside another function for cuDNN.
+func implementationCalled(call *graph.Node) *graph.Body {
+	function := call.Body().Graph().Function(call.Attr("f").GetFunc().GetName())
+	if function == nil || !call.IsPlainCall() || string(function.Function.GetAttr()["api_preferred_device"].GetS()) != "CPU" || !hasRecurrentLoop(function) {
+		return nil
+	}
+	return function
+}
+
+// inlineImplementation inlines such a call, if its loops can then be replaced. It finds that out on a second call, which nothing uses.
+func inlineImplementation(call *graph.Node, function *graph.Body) error {
+	if err := checkPlace(call, false); err != nil {
+		return err
+	}
+	main, plain := call.Body(), proto.CloneOf(function.Function)
+	delete(plain.GetAttr(), "api_implements")
+	for main.Graph().Function(plain.GetSignature().GetName()) != nil {
+		plain.Signature.Name += "_plain"
+	}
+	main.Graph().AddFunctions(plain)
+	trial := main.Add(graph.Spec{Name: call.Name(), Op: call.Op(), Attrs: call.Attrs(), Inputs: call.Inputs()})
+	trial.SetAttr("f", tfpb.FuncAttr(plain.GetSignature().GetName()))
+	callee := trial.Attr("f")
+	nodes, err := trial.Inline()
+	if err != nil {
+		return err
+	}
+	open := Open(main)
+	for _, node := range nodes {
+		if l := recurrentLoop(open, node); l != nil {
+			if err := replaceLoop(l); err != nil {
+				return err
+			}
+		}
+	}
+	call.SetAttr("f", callee)
+	_, err = call.Inline()
+	return err
+}
+
+// pairDirections makes one node of a forward and a backward layer over the same input, which it runs side by side.
+func pairDirections(main *graph.Body) {
+	open := Open(main)
+	var single []Tensor
+	for _, t := range open.Nodes() {
+		if !needsOnlyItsSequence(t) {
+			continue
+		}
+		i := slices.IndexFunc(single, func(other Tensor) bool { return isOpposite(t, other) })
+		if i < 0 {
+			single = append(single, t)
+			continue
+		}
+		pair := []Tensor{single[i], t}
+		single = slices.Delete(single, i, i+1)
+		with := newNode(t.Op(), publicAttrs(t), t.Input(0), t.Input(1))
+		with.Attrs["N"] = tfpb.IntAttr(2)
+		with.Attrs["backwards"] = intList(slices.Concat(directions(pair[0]), directions(pair[1]))...)
+		for list := 2; t.Input(list).Exists(); list++ {
+			with.Inputs = append(with.Inputs, pair[0].Input(list), pair[1].Input(list))
+		}
+		both := with.Add(pair[0].Node())
+		for place, old := range pair {
+			for _, v := range old.Node().Outputs() {
+				v.ReplaceUses(both.Output(2*v.Index() + place))
+			}
+			old.Node().ReplaceWaits(both)
+		}
+	}
+}
+
+func directions(t Tensor) []int64 { return t.Attr("backwards").GetList().GetI() }
+
+// needsOnlyItsSequence reports whether a tensor is that of a single layer which can start as soon as x and the mask are there.
+func needsOnlyItsSequence(t Tensor) bool {
+	ok := (t.Op() == fused.LSTM || t.Op() == fused.GRU) && len(directions(t)) == 1 && len(t.Node().Controls()) == 0 && !t.Node().IsNamed()
+	for i := 2; ok && t.Input(i).Exists(); i++ {
+		ok = t.Input(i).IsConstant()
+	}
+	return ok
+}
+
+func isOpposite(a, b Tensor) bool {
+	alike := func(t Tensor) map[string]*tfpb.AttrValue {
+		attrs := publicAttrs(t)
+		delete(attrs, "backwards")
+		return attrs
+	}
+	return a.Op() == b.Op() && a.Node().Device() == b.Node().Device() && directions(a)[0] != directions(b)[0] &&
+		a.Input(0).Source() == b.Input(0).Source() && (a.Text("masking", "none") == "none" || a.Input(1).Source() == b.Input(1).Source()) &&
+		maps.EqualFunc(alike(a), alike(b), func(x, y *tfpb.AttrValue) bool { return proto.Equal(x, y) })
+}
