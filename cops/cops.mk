@@ -116,7 +116,7 @@ bench-linked: build ## Time the kernels of cops/linked against the library's: ma
 bench-calls: build ## Time a call through package inference against graft's
 	$(WITH_TF) go test -run '^$$' -bench Call ./tests/calls
 
-bench-text: ## Time the tokenizers against tensorflow-text's and Hugging Face's
+bench-text: build ## Time the tokenizers against tensorflow-text's and Hugging Face's
 	CGO_ENABLED=0 go run ./tests/wheels/text/speed
 
 plot: ## Draw docs/performance.svg from docs/performance.csv

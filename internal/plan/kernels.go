@@ -60,7 +60,7 @@ func (p *planner) toRegister() []string {
 	}
 	for name, s := range p.served {
 		replacement, spliced := p.Passes.Splice[name]
-		switch asked := p.request.Model == nil || p.request.Model.Ops[name] > 0 || p.mayBeAdded(s); {
+		switch asked := p.request.Model == nil || p.request.Model.Ops[name] > 0 || p.mayBeAdded(s) || p.servesJoinedTokenizers(s); {
 		case !asked:
 		case !spliced || replacement.OnlyCompiled:
 			add(s)

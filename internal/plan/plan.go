@@ -113,6 +113,7 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 	p.chooseRewrites()
 	p.rewriteForFiles()
 	p.chooseFusion()
+	p.joinTokenizers()
 	p.chooseKernels()
 	p.judge()
 	p.describe()

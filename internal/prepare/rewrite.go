@@ -67,6 +67,9 @@ func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
 			Ops: slices.Sorted(maps.Keys(result.Fused)), Change: "fused stock ops", Reason: "the caller asked for optimisation", Optional: true,
 		})
 	}
+	if result.Joined > 0 {
+		rewrites = append(rewrites, plan.JoinedTokenizers())
+	}
 	if result.Flag.Tensor != "" {
 		rewrites = append(rewrites, plan.Rewrite{
 			Change: "gave the loops a flag to check", Reason: "TensorFlow does not notice that a call is cancelled", Optional: true,

@@ -1,9 +1,8 @@
 package pass
 
 import (
-	"strings"
-
 	"github.com/opbridge-go/opbridge/internal/model/fuse"
+	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 )
 
@@ -37,7 +36,7 @@ func countFused(r *run) {
 	}
 	r.Fused = map[string]int{}
 	for op, count := range r.graph.Ops() {
-		if strings.HasPrefix(op, fused.Family.Prefix) && count > r.unfused[op] {
+		if ours := catalog.Lookup(op); ours != nil && ours.Family == fused.Family && count > r.unfused[op] {
 			r.Fused[op] = count - r.unfused[op]
 		}
 	}

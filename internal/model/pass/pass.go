@@ -20,13 +20,14 @@ type Name string
 
 // The passes.
 const (
-	Mend      Name = "mend"
-	Uncompile Name = "uncompile"
-	Unpin     Name = "unpin"
-	Defaults  Name = "defaults"
-	Splice    Name = "splice"
-	StopFlag  Name = "stop flag"
-	Separate  Name = "separate outputs"
+	Mend           Name = "mend"
+	Uncompile      Name = "uncompile"
+	Unpin          Name = "unpin"
+	Defaults       Name = "defaults"
+	JoinTokenizers Name = "join tokenizers"
+	Splice         Name = "splice"
+	StopFlag       Name = "stop flag"
+	Separate       Name = "separate outputs"
 )
 
 // Job is what the passes are to do. With the zero value they do nothing.
@@ -49,6 +50,8 @@ type Job struct {
 	Defaults map[string]opdef.Attrs
 	// Fuse makes constants of variables, and replaces runs of stock ops with fused ones.
 	Fuse bool
+	// JoinTokenizers gives each BertTokenizer one kernel of ours, in a graph that only this process will run.
+	JoinTokenizers bool
 	// Splice holds, by op, the nodes to replace with their compositions.
 	Splice map[string]Replacement
 	// KeepFaulty leaves a node that cannot be composed as it is, in place of failing.
@@ -68,6 +71,8 @@ type Result struct {
 	Unfused []fuse.Unfused
 	// Weights is what Fuse made of the checkpoint.
 	Weights *weights.Set `json:"-"`
+	// Joined counts the tokenizers that have one kernel now.
+	Joined int
 	// Flag is the one that StopFlag added.
 	Flag stopflag.Flag
 }
@@ -103,6 +108,7 @@ var passes = []struct {
 	{FuseNeighbours, fuses, fusing(fuse.Neighbours)},
 	{ChainSiblings, fuses, fusing(fuse.ChainSiblings)},
 	{Settle, fuses, settle},
+	{JoinTokenizers, func(j *Job) bool { return j.JoinTokenizers || j.Fuse }, joinTokenizers},
 	{Splice, func(j *Job) bool { return len(j.Splice) > 0 }, splice},
 	{StopFlag, func(j *Job) bool { return j.StopFlag }, addStopFlag},
 	{Separate, func(j *Job) bool { return j.Separate }, separateOutputs},
@@ -131,6 +137,8 @@ var constraints = []struct {
 	{FuseLayerNorm, FuseNeighbours, "layer norm takes on the residual before it"},
 	{FuseNeighbours, ChainSiblings, "a node that another waits for cannot be fused into a third"},
 	{ChainSiblings, Splice, "a composition keeps the error bounds of its op only as it is written"},
+	{Inline, JoinTokenizers, "it marks the tokenizers that are in the main body"},
+	{JoinTokenizers, Splice, "it looks for an op that splicing replaces"},
 	{Mend, Separate, "mending may add signatures"},
 	{Splice, StopFlag, "a composition may have a loop"},
 }

@@ -41,3 +41,9 @@ func normalizer(form *normalize.Form) catalog.KernelFunc {
 		return []tensor.Tensor{out}, err
 	}
 }
+
+// IsNormalForm reports whether NormalizeUTF8 takes a name for its normalization_form.
+func IsNormalForm(name string) bool {
+	_, err := normalize.Named(name)
+	return err == nil
+}

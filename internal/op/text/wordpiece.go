@@ -98,20 +98,24 @@ type wordpieceKernel struct {
 	givesLengths bool
 }
 
+func newWordpieceKernel(attrs catalog.Attrs) wordpieceKernel {
+	options := &wordpiece.Options{
+		Spelling: wordpiece.Spelling{
+			SuffixIndicator: string(attrs["suffix_indicator"].GetS()),
+			UnknownToken:    string(attrs["unknown_token"].GetS()),
+		},
+		MaxBytesPerWord:        int(attrs["max_bytes_per_word"].GetI()),
+		MaxCharsPerPiece:       int(attrs["max_chars_per_token"].GetI()),
+		UseUnknownToken:        attrs["use_unknown_token"].GetB(),
+		SplitUnknownCharacters: attrs["split_unknown_characters"].GetB(),
+	}
+	return wordpieceKernel{options, string(attrs["output_row_partition_type"].GetS()) == "row_lengths"}
+}
+
 func withWordpieceAttrs(step func(wordpieceKernel, []tensor.Tensor) ([]tensor.Tensor, error),
 ) func(catalog.Attrs) (catalog.KernelFunc, error) {
 	return func(attrs catalog.Attrs) (catalog.KernelFunc, error) {
-		options := &wordpiece.Options{
-			Spelling: wordpiece.Spelling{
-				SuffixIndicator: string(attrs["suffix_indicator"].GetS()),
-				UnknownToken:    string(attrs["unknown_token"].GetS()),
-			},
-			MaxBytesPerWord:        int(attrs["max_bytes_per_word"].GetI()),
-			MaxCharsPerPiece:       int(attrs["max_chars_per_token"].GetI()),
-			UseUnknownToken:        attrs["use_unknown_token"].GetB(),
-			SplitUnknownCharacters: attrs["split_unknown_characters"].GetB(),
-		}
-		k := wordpieceKernel{options, string(attrs["output_row_partition_type"].GetS()) == "row_lengths"}
+		k := newWordpieceKernel(attrs)
 		return func(in []tensor.Tensor) ([]tensor.Tensor, error) { return step(k, in) }, nil
 	}
 }
@@ -138,18 +142,22 @@ func (k wordpieceKernel) finish(in []tensor.Tensor) ([]tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	words := in[3].Strings
-	rows, err := search.Rows(words, elements[int32](in[4]))
+	rows, err := search.Rows(in[3].Strings, elements[int32](in[4]))
 	if err != nil {
 		return nil, err
 	}
-	c, err := search.Spell([]*wordpiece.Rows{rows}, false)
+	return k.results(rows)
+}
+
+// results returns the outputs of WordpieceTokenizeWithOffsets.
+func (k wordpieceKernel) results(parts ...*wordpiece.Rows) ([]tensor.Tensor, error) {
+	c, err := k.options.Spell(parts, false)
 	if err != nil {
 		return nil, err
 	}
 	partition := c.Splits
 	if k.givesLengths {
-		partition = partition[:len(words)]
+		partition = partition[:len(partition)-1]
 		for i := range partition {
 			partition[i] = c.Splits[i+1] - c.Splits[i]
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/fixtures"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
@@ -54,6 +55,16 @@ func TestAGivenWheelWins(t *testing.T) {
 		for _, fixture := range tokenizers(t, "viterbi") {
 			requireTheWheelServes(t, fixture, loader.WithLibraries(wheel))
 		}
+	})
+}
+
+func TestTheWheelServesAnOptimizedTokenizer(t *testing.T) {
+	inService(t, "default", harness.TextPackage, func(wheel string) {
+		fixture := tokenizers(t)[0]
+		optimized, err := savedmodel.Optimize(t.Context(), fixture.Model, filepath.Join(t.TempDir(), "optimized"))
+		require.NoError(t, err)
+		fixture.Model = optimized.Dir
+		requireTheWheelServes(t, fixture, loader.WithLibraries(wheel))
 	})
 }
 

@@ -189,14 +189,9 @@ func (s *Search) visitRound(visit func(*place)) (last bool, err error) {
 			if bytesLeft <= 0 {
 				return false, nil
 			}
-			p.ends = ends
-			if s.MaxCharsPerPiece > 0 {
-				p.ends = ends[:min(len(ends), s.MaxCharsPerPiece)]
-			}
-			size := len(p.ends) * (candidateBytes + len(s.SuffixIndicator) + len(p.longest())/2)
-			if size > maxPlaceBytes {
-				return false, fmt.Errorf("a word of %d bytes has too many possible pieces; "+
-					"export the tokenizer with a lower max_bytes_per_word, or with max_chars_per_token", len(p.word))
+			size, err := s.setCandidates(&p, ends)
+			if err != nil {
+				return false, err
 			}
 			bytesLeft -= size
 			visit(&p)
@@ -205,6 +200,20 @@ func (s *Search) visitRound(visit func(*place)) (last bool, err error) {
 		last = last && len(ends) == 0
 	}
 	return last, nil
+}
+
+// setCandidates gives a place its ends, from those of all the characters that follow. It returns about what the candidates take.
+func (o *Options) setCandidates(p *place, charEnds []int32) (bytes int, err error) {
+	p.ends = charEnds
+	if o.MaxCharsPerPiece > 0 {
+		p.ends = charEnds[:min(len(charEnds), o.MaxCharsPerPiece)]
+	}
+	bytes = len(p.ends) * (candidateBytes + len(o.SuffixIndicator) + len(p.longest())/2)
+	if bytes > maxPlaceBytes {
+		return 0, fmt.Errorf("a word of %d bytes has too many possible pieces; "+
+			"export the tokenizer with a lower max_bytes_per_word, or with max_chars_per_token", len(p.word))
+	}
+	return bytes, nil
 }
 
 // appendCharEnds appends the end of each character of word from an offset on.

@@ -31,12 +31,17 @@ type tokenizer struct {
 	title, folder string
 	// libraries are those of tensorflow-text that it needs.
 	libraries []string
+	// optimized has our kernels run what `opbridge optimize` makes of it.
+	optimized bool
 }
 
+var bertLibraries = []string{"_normalize_ops", "_regex_split_ops", "_wordpiece_tokenizer"}
+
 var tokenizers = []tokenizer{
-	{"`BertTokenizer`", "minilm_bert", []string{"_normalize_ops", "_regex_split_ops", "_wordpiece_tokenizer"}},
-	{"`FastBertTokenizer`", "minilm_fast_bert", []string{"_normalize_ops", "_fast_bert_normalizer", "_fast_wordpiece_tokenizer"}},
-	{"T5's SentencePiece", "t5_sentencepiece", []string{"_sentencepiece_tokenizer"}},
+	{"`BertTokenizer`", "minilm_bert", bertLibraries, false},
+	{"`BertTokenizer`, optimised", "minilm_bert", bertLibraries, true},
+	{"`FastBertTokenizer`", "minilm_fast_bert", []string{"_normalize_ops", "_fast_bert_normalizer", "_fast_wordpiece_tokenizer"}, false},
+	{"T5's SentencePiece", "t5_sentencepiece", []string{"_sentencepiece_tokenizer"}, false},
 }
 
 func must[T any](value T, err error) T {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
 // contender says whose tokenizer a worker runs.
@@ -42,7 +45,11 @@ type worker struct {
 
 func (m machine) start(c contender, t tokenizer) *worker {
 	dir := filepath.Join(m.models, t.folder)
-	cmd := exec.Command(must(os.Executable()), "-worker", string(c), filepath.Join(dir, "model"))
+	model := filepath.Join(dir, "model")
+	if c == ours && t.optimized {
+		model = must(savedmodel.Optimize(context.Background(), model, filepath.Join(m.cache, t.folder))).Dir
+	}
+	cmd := exec.Command(must(os.Executable()), "-worker", string(c), model)
 	switch c {
 	case vendor:
 		for _, library := range t.libraries {
@@ -52,7 +59,7 @@ func (m machine) start(c contender, t tokenizer) *worker {
 		cmd = exec.Command(m.python, "tests/wheels/text/speed/worker.py", filepath.Join(dir, "tokenizer.json"))
 	}
 	cmd.Env = append(os.Environ(), "OPBRIDGE_TF="+m.runtime, "LD_LIBRARY_PATH=", "XDG_CACHE_HOME="+m.cache,
-		"TF_CPP_MIN_LOG_LEVEL=2", "TF_ENABLE_ONEDNN_OPTS=0")
+		"OPBRIDGE_LIBRARY_PATH="+must(filepath.Abs("build")), "TF_CPP_MIN_LOG_LEVEL=2", "TF_ENABLE_ONEDNN_OPTS=0")
 	cmd.Stderr = os.Stderr
 	w := &worker{cmd, must(cmd.StdinPipe()), json.NewDecoder(must(cmd.StdoutPipe()))}
 	must(0, cmd.Start())
