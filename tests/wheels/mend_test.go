@@ -17,25 +17,35 @@ import (
 
 // TestMendedModelsAnswerAsPythonDoes loads what each TensorFlow saves in ways that only Python can run unaided.
 func TestMendedModelsAnswerAsPythonDoes(t *testing.T) {
-	root, pythons := t.TempDir(), []string{"2.8", "2.15", "export", "newest"}
+	saved := saveWithEach(t, "mend_models.py", "2.8", "2.15", "export", "newest")
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	for name, dir := range saved {
+		model, calls := filepath.Join(dir, "model"), filepath.Join(dir, "calls.json")
+		t.Run(name, func(t *testing.T) { replay(t, model, calls) })
+		t.Run(name+"/optimized", func(t *testing.T) { replay(t, optimized(t, model), calls) })
+	}
+}
+
+// saveWithEach runs a script on each of some Pythons, and returns the folders of the models by name.
+func saveWithEach(t *testing.T, script string, pythons ...string) map[string]string {
+	root, saved := t.TempDir(), map[string]string{}
 	require.True(t, t.Run("save", func(t *testing.T) {
 		for _, python := range pythons {
 			t.Run(python, func(t *testing.T) {
 				t.Parallel()
 				// The tests' runtime is on the path, where it would take the place of Python's own.
-				harness.Output(t, "", "env", "-u", "LD_LIBRARY_PATH", harness.Script(t, "python.sh", python), "mend_models.py", filepath.Join(root, python))
+				harness.Output(t, "", "env", "-u", "LD_LIBRARY_PATH", harness.Script(t, "python.sh", python), "-B", script, filepath.Join(root, python))
 			})
 		}
 	}))
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for _, python := range pythons {
 		files, _ := filepath.Glob(filepath.Join(root, python, "*/calls.json"))
 		require.Greater(t, len(files), 10)
 		for _, file := range files {
-			dir := filepath.Dir(file)
-			t.Run(python+"/"+filepath.Base(dir), func(t *testing.T) { replay(t, filepath.Join(dir, "model"), file) })
+			saved[python+"/"+filepath.Base(filepath.Dir(file))] = filepath.Dir(file)
 		}
 	}
+	return saved
 }
 
 // replay makes the calls that Python recorded, and requires its answers, and that they cover the signatures.
