@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: bench.sh RUNTIME [FLAG...]
-# Runs tests/bench on a runtime (named as for runtime.sh), beside ONNX Runtime and Addons' real kernels.
+# Runs tests/bench on a runtime (named as for runtime.sh), beside OpenVINO, ONNX Runtime and Addons' real kernels.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -27,10 +27,11 @@ ln -sfn libtensorflow_cc.so.2 "$BENCH_TF_2_15/libtensorflow.so.2"
 BENCH_ADDONS_0_23=$(wheel tensorflow-addons==0.23.0 3.11)/tensorflow_addons/custom_ops
 export BENCH_TF_2_3 BENCH_LIBPYTHON BENCH_ADDONS_0_11 BENCH_TF_2_15 BENCH_ADDONS_0_23
 
-BENCH_HUGGING_FACE=$("$scripts/hugging-face.sh")
 BENCH_MODELS=$("$scripts/bench-models.sh")
-BENCH_ONNX_PYTHON=$("$scripts/python.sh" onnx)
-export BENCH_HUGGING_FACE BENCH_MODELS BENCH_ONNX_PYTHON
+BENCH_PEERS_PYTHON=$("$scripts/python.sh" peers)
+BENCH_ONNX_MODELS=$dev_cache/onnx-models/$(digest "$BENCH_MODELS" "$BENCH_PEERS_PYTHON" "$(cat "$root/tests/bench/onnx_models.py")")
+export BENCH_MODELS BENCH_PEERS_PYTHON BENCH_ONNX_MODELS
 
 cd "$root"
+TF_CPP_MIN_LOG_LEVEL=3 once "$BENCH_ONNX_MODELS" "$BENCH_PEERS_PYTHON" -m tests.bench.onnx_models "$BENCH_MODELS" "$BENCH_ONNX_MODELS"
 TF_CPP_MIN_LOG_LEVEL=2 OPBRIDGE_PASSES='' exec "$scripts/with-tf.sh" "$1" go run ./tests/bench "${@:2}"

@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|export|2.15|packages|2.8|old-jax|jax|onnx|lint|constants|plot"
+(($# == 1)) || die "usage: python.sh newest|export|2.15|packages|2.8|old-jax|jax|peers|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -41,7 +41,13 @@ case $1 in
     packages=(tensorflow-cpu==2.15.0 jax==0.4.23 jaxlib==0.4.23 scipy==1.11.4)
     ;;
   jax) packages=("tensorflow-cpu==$(default_version)" jax==0.10.2) ;;
-  onnx) packages=(onnxruntime==1.32.0) ;;
+  peers)
+    # TensorFlow is for tf2onnx, at the version that exported the models.
+    interpreter=3.11
+    packages=(tensorflow-cpu==2.19.0 tf2onnx==1.17.0 onnxruntime==1.32.0 huggingface-hub==0.36.0)
+    # It would bring openvino-telemetry, which reports its use.
+    without_dependencies=(openvino==2026.5.0)
+    ;;
   lint) packages=(ruff==0.16.9 mypy==2.3.0 numpy) ;;
   constants) packages=(mpmath==1.4.1) ;;
   plot) packages=(matplotlib==3.11.2) ;;

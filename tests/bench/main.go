@@ -1,10 +1,10 @@
 // Command bench times whole models and the ops through Session.Run, and prints Markdown tables.
 // Run it with `make bench`; docs/performance.md has the method.
 //
-// In the table of models, a column named for an engine is its speed as a multiple of stock
-// TensorFlow's. In that of ops, those from "Threads off" to "Fallback" are times as multiples of
-// native's. Addons 0.23.0 is compared with our kernel on its own TensorFlow, 2.15; Addons 0.11.2,
-// for the activations, runs on TensorFlow 2.3. To add a row, add a case to cases_*.go.
+// In the table of ops, the columns from "Threads off" to "Fallback" are times as multiples of native's.
+// Addons 0.23.0 is compared with our kernel on its own TensorFlow, 2.15; Addons 0.11.2,
+// for the activations, runs on TensorFlow 2.3. To add an op, add a case to cases_*.go.
+// To add a model, export it in models.py and list it in models.go.
 package main
 
 import (
@@ -88,7 +88,7 @@ func run(pattern string, rounds int, data string) error {
 
 // printOps prints the table of single ops.
 func (b *bench) printOps(chosen *regexp.Regexp) error {
-	heading := "\n| Case | Native, µs | Native ÷ Neg | Threads off | Stock ops | Without oneDNN | XLA | Addons | Fallback | Fallback's overhead, µs |\n" +
+	heading := "| Case | Native, µs | Native ÷ Neg | Threads off | Stock ops | Without oneDNN | XLA | Addons | Fallback | Fallback's overhead, µs |\n" +
 		"|---" + strings.Repeat("|--:", 9) + "|\n"
 	var logSum, compared float64
 	for _, c := range cases {

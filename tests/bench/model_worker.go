@@ -1,71 +1,57 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
-	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
-	tf "github.com/wamuir/graft/tensorflow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/opbridge-go/opbridge/internal/model/graph"
-	"github.com/opbridge-go/opbridge/internal/model/modelfile"
-	"github.com/opbridge-go/opbridge/internal/tf/tensor"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// A modelRequest asks for one timing. onnx_worker.py answers it in the same way.
+const (
+	signature   = "serving_default"
+	manyCallers = 16
+)
+
+// A modelRequest asks for a result or a timing. peer_worker.py answers it in the same way, for one caller.
 type modelRequest struct {
-	Shape   []int64
+	// Inputs is a folder of .npy files.
+	Inputs string
+	// Outputs, if set, is where to write the results of one call, which is not timed.
+	Outputs string
 	Callers int
+	// Burst is how long a timing lasts at least.
+	Burst time.Duration
 }
 
 type modelResponse struct {
 	Runtime string
-	Seconds float64
-	// Sample is the start of the result.
-	Sample []float64
+	PerCall time.Duration
 }
-
-// modelBurst is how long one timing of a model lasts at least.
-const modelBurst = 60 * time.Millisecond
 
 // serveModel answers requests on stdin.
 func serveModel(e engine, dir string) error {
-	model, err := savedmodel.Open(dir)
+	opts := &inference.Options{SkipPrepare: e == stockEngine, SkipWarmUp: true, MaxRunning: manyCallers}
+	if e == optimizedEngine {
+		opts.Loader = []loader.Option{savedmodel.WithOptimization()}
+	}
+	model, err := inference.Load(context.Background(), dir, opts)
 	if err != nil {
 		return err
 	}
-	switch e {
-	case optimizedEngine:
-		err = model.Prepare(context.Background(), savedmodel.WithOptimization())
-		if err == nil && len(model.Report.Fusion.Fused) == 0 {
-			err = fmt.Errorf("nothing was fused: %+v", model.Report.Fusion)
-		}
-	case xlaEngine:
-		model.Dir, err = compiledCopy(model)
-		defer os.RemoveAll(model.Dir)
-	}
-	if err != nil {
-		return err
-	}
-	loaded, err := tf.LoadSavedModel(model.Dir, model.Tags, nil)
-	if err != nil {
-		return err
+	if e == optimizedEngine && model.Info().Report.Fusion.Skipped != "" {
+		return fmt.Errorf("it was not optimised: %s", model.Info().Report.Fusion.Skipped)
 	}
 	for in := json.NewDecoder(os.Stdin); ; {
 		var req modelRequest
@@ -74,99 +60,71 @@ func serveModel(e engine, dir string) error {
 		} else if err != nil {
 			return err
 		}
-		resp, err := timeModel(loaded, model.Signatures["serving_default"], req)
-		runtime.GC() // graft frees tensors only from finalizers
-		if err := cmp.Or(err, json.NewEncoder(os.Stdout).Encode(resp)); err != nil {
+		perCall, err := answer(model, req)
+		if err := cmp.Or(err, json.NewEncoder(os.Stdout).Encode(modelResponse{nativeHost.runtime(), perCall})); err != nil {
 			return err
 		}
 	}
 }
 
-// compiledCopy returns a new folder with the model as if its signature had jit_compile=True.
-func compiledCopy(model *savedmodel.Model) (string, error) {
-	file, err := modelfile.Read(model.File, true)
-	if err != nil {
-		return "", err
-	}
-	g := graph.New(file.Model.GetMetaGraphs()[0])
-	for _, output := range model.Signatures["serving_default"].Outputs {
-		g.Main().Node(output.Name).SetAttr(graph.MustCompile, tfpb.BoolAttr(true))
-	}
-	encoded, err := file.Encode()
-	if err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return "", err
-	}
-	return dir, errors.Join(os.WriteFile(filepath.Join(dir, modelfile.BinaryName), encoded, 0o600),
-		os.Symlink(filepath.Join(model.SourceDir, "variables"), filepath.Join(dir, "variables")))
-}
-
-func timeModel(model *tf.SavedModel, signature savedmodel.Signature, req modelRequest) (resp modelResponse, err error) {
-	find := func(t savedmodel.Tensor) tf.Output {
-		node, port, _ := strings.Cut(t.Name, ":")
-		index, _ := strconv.Atoi(port)
-		return model.Graph.Operation(node).Output(index)
-	}
-	feeds := map[tf.Output]*tf.Tensor{}
-	for key, input := range signature.Inputs {
-		feeds[find(input)], err = toGraft(modelInput(key, slices.Concat(req.Shape, input.Shape[len(req.Shape):])))
+func answer(model *inference.Model, req modelRequest) (time.Duration, error) {
+	inputs := map[string]inference.Tensor{}
+	for key, input := range model.Info().Signatures[signature].Inputs {
+		data, err := os.ReadFile(filepath.Join(req.Inputs, key+".npy"))
+		if err == nil {
+			inputs[key], err = inference.Parse(data, input)
+		}
 		if err != nil {
-			return resp, err
+			return 0, err
 		}
 	}
-	output, named := signature.Outputs["last_hidden_state"]
-	if !named {
-		output = signature.Outputs["y"]
+	if req.Outputs != "" {
+		outputs, err := model.Call(context.Background(), signature, inputs)
+		return 0, cmp.Or(err, writeOutputs(req.Outputs, outputs))
 	}
-	fetches := []tf.Output{find(output)}
-	start := time.Now()
-	first, err := model.Session.Run(feeds, fetches, nil)
-	took := time.Since(start)
-	if err != nil {
-		return resp, err
+	call := func() error {
+		_, err := model.Call(context.Background(), signature, inputs)
+		return err
 	}
-	var content bytes.Buffer
-	if _, err := first[0].WriteContentsTo(&content); err != nil {
-		return resp, err
+	if req.Callers > 1 {
+		return timeCrowd(call, req)
 	}
-	for range 64 {
-		resp.Sample = append(resp.Sample, float64(math.Float32frombits(binary.LittleEndian.Uint32(content.Next(4)))))
+	var times []time.Duration
+	for begin := time.Now(); len(times) < 2 || time.Since(begin) < req.Burst; {
+		start := time.Now()
+		if err := call(); err != nil {
+			return 0, err
+		}
+		times = append(times, time.Since(start))
 	}
-	resp.Runtime, resp.Seconds = nativeHost.runtime(), took.Seconds()
-	if req.Callers == 1 && took > modelBurst { // so long a call needs none to warm the caches
-		return resp, nil
-	}
+	return median(times[1:]), nil // the first call finds another engine's data in the caches
+}
 
-	var group errgroup.Group
-	calls, start := make([]int, req.Callers), time.Now()
-	for i := range calls {
-		group.Go(func() (err error) {
-			for ; err == nil && (calls[i] == 0 || time.Since(start) < modelBurst); calls[i]++ {
-				_, err = model.Session.Run(feeds, fetches, nil)
-			}
+func writeOutputs(dir string, outputs map[string]inference.Tensor) error {
+	for key, output := range outputs {
+		data, err := output.MarshalNPY()
+		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, key+".npy"), data, 0o600)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// timeCrowd returns the time that passes per call. It waits for every call, since one may outlast the burst.
+func timeCrowd(call func() error, req modelRequest) (time.Duration, error) {
+	var group errgroup.Group
+	var calls atomic.Int64
+	start := time.Now()
+	for range req.Callers {
+		group.Go(func() error {
+			for {
+				calls.Add(1)
+				if err := call(); err != nil || time.Since(start) > req.Burst {
+					return err
+				}
+			}
 		})
 	}
-	err = group.Wait()
-	total := 0
-	for _, count := range calls {
-		total += count
-	}
-	resp.Seconds = time.Since(start).Seconds() / float64(total)
-	return resp, err
-}
-
-func modelInput(key string, shape []int64) tensor.Tensor {
-	switch key {
-	case "input_ids":
-		return filled(int32Type, shape, func(i int) float64 { return float64(1000 + i*37%20000) })
-	case "attention_mask":
-		return filled(int32Type, shape, func(int) float64 { return 1 })
-	case "token_type_ids":
-		return filled(int32Type, shape, func(int) float64 { return 0 })
-	}
-	return filled(float32Type, shape, func(i int) float64 { return math.Sin(float64(i)) })
+	err := group.Wait()
+	return time.Since(start) / time.Duration(calls.Load()), err
 }

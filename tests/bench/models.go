@@ -1,213 +1,220 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/opbridge-go/opbridge/savedmodel"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
+	"github.com/opbridge-go/opbridge/internal/tf/tensorfile"
 )
 
-// An engine is a way to run a whole model.
-type engine string
-
-const (
-	stockEngine     engine = "stock"
-	optimizedEngine engine = "optimized"
-	xlaEngine       engine = "XLA"
-	onnxEngine      engine = "ONNX Runtime"
-)
-
-// A modelGroup is rows of the table of whole models that share their processes. Its shapes grow, as peak memory does.
-type modelGroup struct {
-	name, model string
-	env         []string
-	callers     int
-	// rivals run beside stock TensorFlow and the optimised model.
-	rivals []engine
-	// shapes holds the leading dimensions of the inputs, as in batch × tokens.
-	shapes [][]int64
+// A model is a folder that models.py wrote, and the shapes of its calls.
+type model struct {
+	name, folder string
+	shapes       []string
 }
 
 var (
-	sentences           = [][]int64{{1, 16}, {1, 128}, {8, 128}}
-	xlaOnly, bothRivals = []engine{xlaEngine}, []engine{xlaEngine, onnxEngine}
-	modelGroups         = []modelGroup{
-		{name: "MiniLM", model: "minilm", rivals: bothRivals, shapes: sentences},
-		{name: "MiniLM, oneDNN on", model: "minilm", shapes: sentences, env: []string{"TF_ENABLE_ONEDNN_OPTS=1"}},
-		{name: "MiniLM, oneDNN off", model: "minilm", shapes: sentences, env: []string{"TF_ENABLE_ONEDNN_OPTS=0"}},
-		{name: "MiniLM, one thread", model: "minilm", rivals: bothRivals, shapes: sentences, env: []string{"TF_NUM_INTRAOP_THREADS=1", "TF_NUM_INTEROP_THREADS=1"}},
-		{name: "MiniLM, 16 callers", model: "minilm", rivals: bothRivals, shapes: sentences, callers: 16},
-		{name: "Keras 3 encoder", model: "encoder", rivals: xlaOnly, shapes: [][]int64{{1, 16}, {8, 128}, {1, 2048}}},
-		{name: "ViT-S/16", model: "vit", rivals: xlaOnly, shapes: [][]int64{{1}}},
-		{name: "Mish convolutional net", model: "darknet", rivals: xlaOnly, shapes: [][]int64{{1}}},
-		{name: "Mish convolutional net, oneDNN off", model: "darknet", shapes: [][]int64{{1}}, env: []string{"TF_ENABLE_ONEDNN_OPTS=0"}},
+	mainModels = []model{
+		{"MiniLM", "minilm", []string{"1x16", "1x128", "8x128"}},
+		{"distilgpt2", "distilgpt2", []string{"1x64"}},
+		{"ResNet50", "resnet50", []string{"1"}},
+		{"MobileNetV2", "mobilenet_v2", []string{"1"}},
+		{"Bidirectional LSTM", "bilstm", []string{"1x128"}},
+		{"Ranker", "ranker", []string{"1", "256"}},
+	}
+	otherModels = []model{
+		{"EfficientNetB0", "efficientnet_b0", []string{"1"}},
+		{"MobileNetV3", "mobilenet_v3", []string{"1"}},
+		{"ViT-S/16", "vit", []string{"1"}},
 	}
 )
 
-// modelDir goes by the variables that scripts/bench.sh sets.
-func modelDir(model string) string {
-	if model == "minilm" {
-		return filepath.Join(os.Getenv("BENCH_HUGGING_FACE"), model, "model")
-	}
-	return filepath.Join(os.Getenv("BENCH_MODELS"), model)
+func (m model) path(name string) string {
+	return filepath.Join(os.Getenv("BENCH_MODELS"), m.folder, name)
 }
 
-func init() { extras["Optimize"] = measureOptimize }
-
-func measureOptimize(b *bench) (string, error) {
-	out, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return "", err
+func (m model) rowName(shape string) string {
+	if !strings.Contains(shape, "x") {
+		return m.name + ", batch " + shape
 	}
-	defer os.RemoveAll(out)
-	times, err := b.interleave(func() (time.Duration, error) {
-		start := time.Now()
-		_, err := savedmodel.Optimize(context.Background(), modelDir("minilm"), out, savedmodel.Overwrite())
-		return time.Since(start), err
-	})
-	if err != nil {
-		return "", err
-	}
-	b.note("optimising MiniLM", "Optimize", times[0])
-	return fmt.Sprintf("%.2f s for MiniLM", times[0].Seconds()), nil
+	return m.name + ", " + strings.ReplaceAll(shape, "x", "×")
 }
 
-// printModels prints the table of whole models.
+// A modelBench prints the tables of whole models.
+type modelBench struct {
+	*bench
+	// scratch holds the results to compare, and is the workers' cache.
+	scratch string
+}
+
+// printModels chooses rows by names such as "models/peers/MiniLM, 1×16".
 func (b *bench) printModels(chosen *regexp.Regexp) error {
-	heading := "| Model | Stock, ms | Optimised, ms | Optimised | XLA | ONNX Runtime | Stock, MB | Optimised, MB |\n|---" + strings.Repeat("|--:", 7) + "|\n"
-	for _, group := range modelGroups {
-		group.shapes = slices.DeleteFunc(slices.Clone(group.shapes), func(shape []int64) bool { return !chosen.MatchString(group.rowName(shape)) })
-		if len(group.shapes) == 0 {
-			continue
+	scratch, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	tables := modelBench{b, scratch}
+	for _, table := range []struct {
+		name   string
+		models []model
+		print  func([]model) error
+	}{
+		{"peers", mainModels, tables.printPeers},
+		{"others", otherModels, tables.printPeers},
+		{"settings", mainModels, tables.printSettings},
+		{"costs", mainModels, tables.printCosts},
+	} {
+		var models []model
+		for _, m := range table.models {
+			m.shapes = slices.DeleteFunc(slices.Clone(m.shapes), func(shape string) bool {
+				return !chosen.MatchString("models/" + table.name + "/" + m.rowName(shape))
+			})
+			if len(m.shapes) > 0 {
+				models = append(models, m)
+			}
 		}
-		fmt.Print(heading)
-		heading = ""
-		if err := b.printGroup(group); err != nil {
-			return fmt.Errorf("%s: %w", group.name, err)
+		if len(models) > 0 {
+			if err := table.print(models); err != nil {
+				return err
+			}
+			fmt.Println()
 		}
 	}
 	return nil
 }
 
-func (g modelGroup) rowName(shape []int64) string {
-	if len(shape) == 1 {
-		return g.name
-	}
-	return fmt.Sprintf("%s, %d×%d", g.name, shape[0], shape[1])
+func printHeading(columns ...string) {
+	printRow(columns...)
+	fmt.Println("|---" + strings.Repeat("|--:", len(columns)-1) + "|")
 }
 
-func (b *bench) printGroup(group modelGroup) error {
-	var workers []*modelProcess
-	for _, e := range append([]engine{stockEngine, optimizedEngine}, group.rivals...) {
-		worker, err := group.start(e)
+func printRow(cells ...string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
+
+// milliseconds has three figures.
+func milliseconds(d time.Duration) string {
+	ms := d.Seconds() * 1e3
+	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(ms)))), ms)
+}
+
+// A contest is one model in several engines, of which the first is stock TensorFlow.
+type contest struct {
+	modelBench
+	model   model
+	workers []*modelProcess
+}
+
+// eachShape starts the engines on a model, and calls row once they agree on a shape's results.
+func (b modelBench) eachShape(m model, engines []engine, env []string, row func(c contest, shape string) error) error {
+	c := contest{modelBench: b, model: m}
+	for _, e := range engines {
+		worker, err := m.start(e, b.scratch, env...)
 		if err != nil {
 			return err
 		}
 		defer worker.stop()
-		workers = append(workers, worker)
+		c.workers = append(c.workers, worker)
 	}
-	for _, shape := range group.shapes {
-		times, err := b.timeModels(workers, modelRequest{shape, max(group.callers, 1)})
+	for _, shape := range m.shapes {
+		err := c.check(shape)
+		if err == nil {
+			err = row(c, shape)
+		}
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", m.rowName(shape), err)
 		}
-		for i, worker := range workers {
-			b.records = append(b.records, record{group.rowName(shape), string(worker.engine), worker.runtime, times[i], worker.peakMB()})
-		}
-		times = append(times, 0, 0) // for the rivals that did not run
-		fmt.Printf("| %s | %.2f | %.2f | %s | %s | %s | %d | %d |\n", group.rowName(shape), times[0].Seconds()*1e3, times[1].Seconds()*1e3,
-			ratio(times[0], times[1]), ratio(times[0], times[2]), ratio(times[0], times[3]), workers[0].peakMB(), workers[1].peakMB())
 	}
 	return nil
 }
 
-// timeModels first requires each worker's result to be the first's.
-func (b *bench) timeModels(workers []*modelProcess, req modelRequest) ([]time.Duration, error) {
-	var want []float64
+// modelBurst is how long one timing of a model lasts at least.
+const modelBurst = 100 * time.Millisecond
+
+// time records and returns the time of a call in each engine, and then that of each further timer.
+func (c contest) time(name, shape string, callers int, limit time.Duration, further ...timer) ([]time.Duration, error) {
 	var timers []timer
-	for _, worker := range workers {
-		resp, err := worker.ask(modelRequest{req.Shape, 1})
-		if err != nil {
-			return nil, err
-		}
-		worker.runtime = resp.Runtime
-		if want == nil {
-			want = resp.Sample
-		}
-		if !slices.EqualFunc(resp.Sample, want, func(a, b float64) bool { return math.Abs(a-b) <= 1e-4*(1+math.Abs(b)) }) {
-			return nil, fmt.Errorf("%s gives %v, not %v", worker.engine, resp.Sample, want)
-		}
+	for _, worker := range c.workers {
 		timers = append(timers, func() (time.Duration, error) {
-			time.Sleep(settling)
-			resp, err := worker.ask(req)
-			return time.Duration(resp.Seconds * float64(time.Second)), err
+			resp, err := worker.ask(modelRequest{Inputs: c.model.path(shape), Callers: callers, Burst: modelBurst})
+			return resp.PerCall, err
 		})
 	}
-	return takeTurns(b.rounds, time.Duration(len(timers))*patience, timers)
-}
-
-// settling lets the last worker's threads stop spinning.
-const settling = 40 * time.Millisecond
-
-// A modelProcess is a worker that runs one model. It speaks JSON, so that it can be in Python.
-type modelProcess struct {
-	engine engine
-	// runtime is as the worker last reported it.
-	runtime string
-	cmd     *exec.Cmd
-	in      io.WriteCloser
-	out     *json.Decoder
-	stderr  bytes.Buffer
-}
-
-func (g modelGroup) start(e engine) (*modelProcess, error) {
-	cmd := exec.Command("/proc/self/exe", "-engine", string(e), modelDir(g.model))
-	if e == onnxEngine {
-		cmd = exec.Command(os.Getenv("BENCH_ONNX_PYTHON"), "tests/bench/onnx_worker.py", filepath.Join(os.Getenv("BENCH_MODELS"), g.model+".onnx"))
-	}
-	cmd.Env = slices.Concat(os.Environ(), g.env, []string{"OPBRIDGE_MODE=native", "OPBRIDGE_LIBRARY_PATH=" + filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY"))})
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
+	times, err := takeTurns(c.rounds, limit, append(timers, further...))
+	if err != nil {
 		return nil, err
 	}
-	p := &modelProcess{engine: e, cmd: cmd, in: in, out: json.NewDecoder(out)}
-	cmd.Stderr = &p.stderr
-	return p, cmd.Start()
-}
-
-func (p *modelProcess) ask(req modelRequest) (resp modelResponse, err error) {
-	if json.NewEncoder(p.in).Encode(req) != nil || p.out.Decode(&resp) != nil {
-		p.stop()
-		return resp, fmt.Errorf("the %s worker ended:\n%s", p.engine, &p.stderr)
+	for i, worker := range c.workers {
+		c.records = append(c.records, record{name: name, variant: string(worker.engine), runtime: worker.runtime, time: times[i]})
 	}
-	return resp, nil
+	return times, nil
 }
 
-func (p *modelProcess) stop() {
-	p.in.Close()
-	_ = p.cmd.Wait() // what matters of a failure is on its stderr
-}
-
-// peakMB returns the most memory that the process has had resident.
-func (p *modelProcess) peakMB() int {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	var kilobytes int
-	for lines := bufio.NewScanner(bytes.NewReader(status)); lines.Scan() && kilobytes == 0; {
-		_, _ = fmt.Sscanf(lines.Text(), "VmHWM: %d", &kilobytes)
+// check holds every value that an engine gives to stock TensorFlow's.
+func (c contest) check(shape string) error {
+	var want map[string]tensor.Tensor
+	for _, worker := range c.workers {
+		got, err := c.results(worker, shape)
+		if err != nil {
+			return err
+		}
+		if want == nil {
+			want = got
+		}
+		// A peer need only show that it times the same computation, and Xenova's MiniLM has no pooler.
+		tolerance, needed := 1e-3, 1
+		if worker.engine == optimizedEngine {
+			tolerance, needed = 1e-4, len(want)
+		}
+		for key := range want {
+			if _, given := got[key]; given {
+				needed--
+				if share := difference(got[key], want[key]); !(share <= tolerance) {
+					return fmt.Errorf("%s: %s differs by %.2g of stock TensorFlow's largest value", worker.engine, key, share)
+				}
+			}
+		}
+		if needed > 0 {
+			return fmt.Errorf("%s lacks some of stock TensorFlow's outputs", worker.engine)
+		}
 	}
-	return kilobytes >> 10
+	return nil
+}
+
+func (c contest) results(worker *modelProcess, shape string) (map[string]tensor.Tensor, error) {
+	dir, err := os.MkdirTemp(c.scratch, "outputs")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if _, err := worker.ask(modelRequest{Inputs: c.model.path(shape), Outputs: dir}); err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(dir)
+	results := map[string]tensor.Tensor{}
+	for _, file := range files {
+		data, readErr := os.ReadFile(filepath.Join(dir, file.Name()))
+		result, decodeErr := tensorfile.Decode(data, float32Type)
+		results[file.Name()], err = result, errors.Join(err, readErr, decodeErr)
+	}
+	return results, err
+}
+
+// difference returns the largest difference, as a share of the largest value that is wanted.
+func difference(got, want tensor.Tensor) float64 {
+	if !slices.Equal(got.Shape, want.Shape) {
+		return math.Inf(1)
+	}
+	var worst, largest float64
+	for i := range want.Len() {
+		worst, largest = max(worst, math.Abs(got.Float(i)-want.Float(i))), max(largest, math.Abs(want.Float(i)))
+	}
+	return worst / largest
 }
