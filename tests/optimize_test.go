@@ -21,7 +21,7 @@ import (
 
 // fusedInFixture is what the spellings of tests/fixtures/fusion come to.
 var fusedInFixture = map[string]int{
-	"Opbridge>Attention": 9, "Opbridge>BiasActivation": 9, "Opbridge>Dense": 46, "Opbridge>LayerNorm": 13,
+	"Opbridge>Attention": 9, "Opbridge>BiasActivation": 9, "Opbridge>Dense": 39, "Opbridge>LayerNorm": 13,
 }
 
 // fusedNodes counts those of each fused op in the graph that a prepared model loads.
@@ -170,7 +170,7 @@ func TestNothingIsFusedWithoutNativeKernels(t *testing.T) {
 func TestRunOptimizesTimesAndCompares(t *testing.T) {
 	fixture := harness.Load(t, "fusion")
 	result := fixture.Run(t, nil, fixture.Model, "--optimize", "--repeat", "3", "--expect", filepath.Join(fixture.Dir, "expected"), "--json")
-	require.Contains(t, result.Stderr, "Fused Opbridge>Dense ×46\n")
+	require.Contains(t, result.Stderr, "Fused Opbridge>Dense ×39\n")
 	var printed struct {
 		Differences map[string]float64
 		Timing      struct {

@@ -496,11 +496,14 @@ constexpr OpDef kOpDefs[] = {
       "output_layout: {'BTNH', 'BNTH', 'BTF'} = 'BTNH'",
       "masked_score: float = -1e+09",
       "zero_masked: bool = false",
+      "causal: {'none', 'from_first', 'from_last'} = 'none'",
+      "broadcast_key: bool = true",
+      "broadcast_value: bool = true",
     },
     {
       {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "Tmask", ""}},
       {{0, "T", ""}},
-      {{"T", "type"}, {"Tmask", "type"}, {"scale", "float"}, {"layout", "string"}, {"output_layout", "string"}, {"masked_score", "float"}, {"zero_masked", "bool"}},
+      {{"T", "type"}, {"Tmask", "type"}, {"scale", "float"}, {"layout", "string"}, {"output_layout", "string"}, {"masked_score", "float"}, {"zero_masked", "bool"}, {"causal", "string"}, {"broadcast_key", "bool"}, {"broadcast_value", "bool"}},
     },
   },
   {
@@ -709,11 +712,12 @@ constexpr OpDef kOpDefs[] = {
     {
       "T: {float}",
       "epsilon: float",
+      "centre: bool = true",
     },
     {
       {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
       {{0, "T", ""}},
-      {{"T", "type"}, {"epsilon", "float"}},
+      {{"T", "type"}, {"epsilon", "float"}, {"centre", "bool"}},
     },
   },
   {

@@ -102,23 +102,30 @@ struct Panel {
   }
 };
 
+enum class Causal { kNone, kFromFirst, kFromLast };
+
 // Turns scores into probabilities.
 struct Softmax {
   float scale, masked_score;
   bool boolean_mask, zero_masked;
+  Causal causal;
 
-  // Works on one vector of queries, for which each key's scores and mask lie `stride` apart.
-  void operator()(float* scores, const float* mask, int64_t keys, int stride) const {
+  // Works on one vector of queries, for which each key's scores and mask lie `stride` apart. Each
+  // query sees as many keys as `seen` says.
+  void operator()(float* scores, const float* mask, int64_t keys, int stride, I32 seen) const {
     const Softmax rule = *this;  // the stores below cannot change a copy
     const int64_t end = keys * stride;
+    const F32 hidden = Splat<F32>(masked_score);
     F32 highest = Splat<F32>(-__builtin_inff());
     for (int64_t i = 0; i < end; i += stride) {
       // The product is rounded before the mask is added, as stock ops do. In a row that is wholly
       // masked, that rounding decides the result.
-      const F32 scaled = Load(scores + i) * rule.scale, masks = Load(mask + i);
-      const F32 score = !rule.boolean_mask ? scaled + masks
-                        : masks != 0       ? scaled
-                                           : Splat<F32>(rule.masked_score);
+      const F32 masks = Load(mask + i);
+      F32 score = Load(scores + i) * rule.scale;
+      if (rule.causal == Causal::kFromLast) score = seen > 0 ? score : hidden;
+      score = !rule.boolean_mask ? score + masks : masks != 0 ? score : hidden;
+      if (rule.causal == Causal::kFromFirst) score = seen > 0 ? score : hidden;
+      if (rule.causal != Causal::kNone) seen -= 1;
       Store(scores + i, score);
       highest = Max(score, highest);
     }
@@ -151,6 +158,7 @@ struct Problem {
   Heads<const Mask> mask;
   Heads<float> y;
   int64_t batch, heads, queries, keys, key_size, value_size;
+  bool one_query, one_key;
   Softmax softmax;
 
   // The rows of a thread's scratch space: for the mask, the scores, and the queries or results.
@@ -170,10 +178,25 @@ struct Problem {
         panel.Gather(masks, mask.At(b, h, first), keys);
       Score(panel, query.At(b, h, first), key.At(b, h, 0), features, scores);
       for (int lane = 0; lane < panel.width; lane += kLanes<float>) {
-        softmax(scores + lane, masks + lane, keys, panel.width);
+        softmax(scores + lane, masks + lane, keys, panel.width, KeysSeen(first + lane));
       }
       Mix(panel, scores, value.At(b, h, 0), features, y.At(b, h, first));
     }
+  }
+
+  // How many keys a causal mask leaves to each query from one on.
+  I32 KeysSeen(int64_t first) const {
+    I32 seen{};
+    for (int lane = 0; softmax.causal != Causal::kNone && lane < kLanes<float>; ++lane) {
+      int64_t count = first + lane + 1;
+      if (softmax.causal == Causal::kFromLast) {
+        // This comes before a mask can stretch one query, or one key, to many.
+        const int64_t later = one_query ? 0 : Max<int64_t>(queries - count, 0);
+        count = one_key && later > 0 ? 0 : keys - later;
+      }
+      seen[lane] = static_cast<int32_t>(Min<int64_t>(Max<int64_t>(count, 0), INT32_MAX));
+    }
+    return seen;
   }
 
   void Score(const Panel& panel, const Heads<const float>& q, const Heads<const float>& k,
@@ -220,19 +243,27 @@ Shape WithHeadsFirst(const Shape& shape, bool heads_first) {
   return heads_first ? shape : Shape{shape[0], shape[2], shape[1], shape[3]};
 }
 
+Causal ReadCausal(Attrs& attrs) {
+  const Keyword name = attrs.String("causal");
+  if (name == "from_first") return Causal::kFromFirst;
+  return name == "from_last" ? Causal::kFromLast : Causal::kNone;
+}
+
 template <class Mask>
 struct Attention {
   static constexpr bool kBoolean = std::is_same_v<Mask, bool>;
 
   Softmax softmax;
-  bool heads_first, output_heads_first, merge_heads;
+  bool heads_first, output_heads_first, merge_heads, broadcast_key, broadcast_value;
 
   explicit Attention(Attrs& attrs)
       : softmax{attrs.Float("scale"), attrs.Float("masked_score"), kBoolean,
-                kBoolean && attrs.Bool("zero_masked")},
+                kBoolean && attrs.Bool("zero_masked"), ReadCausal(attrs)},
         heads_first(attrs.String("layout") == "BNTH"),
         output_heads_first(attrs.String("output_layout") == "BNTH"),
-        merge_heads(attrs.String("output_layout") == "BTF") {}
+        merge_heads(attrs.String("output_layout") == "BTF"),
+        broadcast_key(attrs.Bool("broadcast_key")),
+        broadcast_value(attrs.Bool("broadcast_value")) {}
 
   void Compute(Context& context) const {
     const auto query = context.Input<float>(0), key = context.Input<float>(1);
@@ -250,10 +281,12 @@ struct Attention {
     Shape m;
     for (int i = 4; i > 0; --i) m.Append(i <= mask.rank() ? mask.shape[-i] : 1);
 
-    const int64_t keys = k[2];
-    Shape rows;  // batch, heads, queries
-    if (q[3] != k[3] || v[2] != keys || !Broadcast(q.Slice(0, 3), {k[0], k[1], 1}, &rows) ||
-        !Broadcast(rows, {v[0], v[1], 1}, &rows)) {
+    const int64_t keys = v[2];
+    Shape scored, rows;  // batch, heads, queries
+    // A mask may stretch the score of one key over all the values.
+    const bool length_fits = k[2] == keys || (k[2] == 1 && m[3] == keys);
+    if (q[3] != k[3] || !length_fits || !Broadcast(q.Slice(0, 3), {k[0], k[1], 1}, &scored) ||
+        !Broadcast(scored, {v[0], v[1], 1}, &rows)) {
       return context.InvalidArgument(
           "query and key must have one head size, key and value one length, and all three a batch "
           "and heads that broadcast, but they have shapes {}, {} and {}",
@@ -264,6 +297,14 @@ struct Attention {
           "mask must broadcast against the scores, {}, and add no keys, but has shape {}",
           Shape(rows).Append(keys), mask.shape);
     }
+    const auto require_same = [&](const char* name, const Shape& got, const Shape& want) {
+      if (got[0] == want[0] && got[1] == want[1]) return;
+      context.InvalidArgument("{} must have the batch and heads {}, but has {}", name,
+                              want.Slice(0, 2), got.Slice(0, 2));
+    };
+    Broadcast(scored, m.Slice(0, 3), &scored);
+    if (!broadcast_key) require_same("key", k, q);
+    if (!broadcast_value) require_same("value", v, scored);
 
     const Shape shape = WithHeadsFirst(Shape(rows).Append(v[3]), output_heads_first);
     const Shape merged = shape.Slice(2, 4);
@@ -285,6 +326,8 @@ struct Attention {
                   keys,
                   k[3],
                   v[3],
+                  q[2] == 1,
+                  k[2] == 1,
                   softmax}
         .Compute(context);
   }

@@ -30,16 +30,18 @@ struct Normalizer {
   Row bias, gain, offset;
   int64_t width;
   float epsilon;
+  bool centre;
 
   // y may be x or the residual.
   void operator()(const float* x, Row residual, float* y) const {
+    const Normalizer rule = *this;  // the stores below cannot change a copy
     F32 sum{};
     ForEachVector<float>(width, [&](int64_t c, auto... count) {
-      const F32 s = Load(x + c, count...) + bias.At(c, count...) + residual.At(c, count...);
+      const F32 s = Load(x + c, count...) + rule.bias.At(c, count...) + residual.At(c, count...);
       Store(y + c, s, count...);
       sum += FirstLanes(s, count...);
     });
-    const float rough_mean = SumLanes<float>(sum) / width;
+    const float rough_mean = centre ? SumLanes<float>(sum) / width : 0;
 
     // Where the mean dwarfs the spread, so may its rounding error. The deviations from it are then
     // exact, and their own mean is that error.
@@ -49,21 +51,24 @@ struct Normalizer {
       deviations += deviation;
       squares = MulAdd(deviation, deviation, squares);
     });
-    const float error = SumLanes<float>(deviations) / width;
+    const float error = centre ? SumLanes<float>(deviations) / width : 0;
     const float variance = SumLanes<float>(squares) / width - Min(FLT_MAX, error * error);
     const float scale = 1 / Sqrt(Max(0.0f, variance) + epsilon);
 
     ForEachVector<float>(width, [&](int64_t c, auto... count) {
       const F32 normal = (Load(y + c, count...) - rough_mean - error) * scale;
-      Store(y + c, MulAdd(normal, gain.At(c, count...), offset.At(c, count...)), count...);
+      Store(y + c, MulAdd(normal, rule.gain.At(c, count...), rule.offset.At(c, count...)),
+            count...);
     });
   }
 };
 
 struct LayerNorm {
   float epsilon;
+  bool centre;
 
-  explicit LayerNorm(Attrs& attrs) : epsilon(attrs.Float("epsilon")) {}
+  explicit LayerNorm(Attrs& attrs)
+      : epsilon(attrs.Float("epsilon")), centre(attrs.Bool("centre")) {}
 
   void Compute(Context& context) const {
     const auto x = context.Input<float>(0), residual = context.Input<float>(2);
@@ -75,7 +80,8 @@ struct LayerNorm {
       RequireScalarOr(context, name, input.shape, {width});
       return Row{input.data, input.rank() == 0};
     };
-    const Normalizer normalize{row(1, "bias"), row(3, "gain"), row(4, "offset"), width, epsilon};
+    const Normalizer normalize{row(1, "bias"), row(3, "gain"), row(4, "offset"),
+                               width,          epsilon,        centre};
     const bool scalar_residual = residual.rank() == 0;
     Shape shape;
     if (!Broadcast(x.shape, residual.shape, &shape) ||

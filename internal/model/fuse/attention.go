@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -24,21 +25,23 @@ var errScores = errors.New("it is not a scale, one mask and a softmax between tw
 // laidOut gives the pattern for a tensor that has a layout.
 type laidOut func(layout string) Pattern
 
-// Attention replaces softmax(scale·query·keyᵀ + mask)·value, with the transposes before it.
+// Attention replaces softmax(scale·query·keyᵀ + mask)·value, with the transposes around it.
 func Attention(r *Run) error {
 	if err := r.takeLengthsFromOperands(); err != nil {
 		return err
 	}
-	var rules []rule
+	var withTranspose, without []rule
 	for _, in := range []string{tokensFirst, headsFirst} {
+		weights, value := probabilities(in), transposed(input("value", forSources(in)))
+		context := func(layout string) Pattern { return contraction(layout, 'S', weights, value).As("context") }
 		for _, out := range []string{tokensFirst, headsFirst} {
-			context := contraction(out, 'S', probabilities(in), transposed(input("value", forSources(in))))
-			rules = append(rules, rule{context, func(m *Match) (*New, error) { return buildAttention(m, in, out) }})
+			build := func(m *Match) (*New, error) { return buildAttention(m, in, out) }
+			withTranspose, without = append(withTranspose, rule{transposeOf(context, out), build}), append(without, rule{context(out), build})
 		}
 	}
 	weights := OneOf(Op("Softmax", Any), Op("Mul|SelectV2", Op("Softmax", Any), Any), Op("SelectV2", Any, Op("Softmax", Any), Any))
 	return r.fuse(fusion{
-		kind: "attention", rules: rules, hint: Op("BatchMatMul|BatchMatMulV2|Einsum", weights, Any),
+		kind: "attention", rules: append(withTranspose, without...), hint: Op("BatchMatMul|BatchMatMulV2|Einsum", weights, Any),
 		nearMiss: errScores,
 	})
 }
@@ -61,27 +64,30 @@ func only(wanted string, p Pattern) laidOut {
 
 // transposed lets a Transpose follow a tensor.
 func transposed(before laidOut) laidOut {
-	return func(layout string) Pattern {
-		return OneOf(Depending(func(t Tensor) Pattern {
-			if t.Op() != "Transpose" {
-				return nil
-			}
-			order, _ := t.Input(1).Ints()
-			if !slices.Equal(slices.Sorted(slices.Values(order)), []int64{0, 1, 2, 3}) {
-				return nil
-			}
-			earlier := make([]byte, len(order))
-			for i, axis := range order {
-				earlier[axis] = layout[i]
-			}
-			return Op("Transpose", before(string(earlier)), Any)
-		}), before(layout))
-	}
+	return func(layout string) Pattern { return OneOf(transposeOf(before, layout), before(layout)) }
+}
+
+// transposeOf fits a Transpose that gives a layout.
+func transposeOf(before laidOut, layout string) Pattern {
+	return Depending(func(t Tensor) Pattern {
+		if t.Op() != "Transpose" {
+			return nil
+		}
+		order, _ := t.Input(1).Ints()
+		if !slices.Equal(slices.Sorted(slices.Values(order)), []int64{0, 1, 2, 3}) {
+			return nil
+		}
+		earlier := make([]byte, len(order))
+		for i, axis := range order {
+			earlier[axis] = layout[i]
+		}
+		return Op("Transpose", before(string(earlier)), Any)
+	})
 }
 
 // scaled lets constant factors follow a tensor.
 func scaled(before laidOut) laidOut {
-	return func(layout string) Pattern { return Scaled(before(layout)) }
+	return func(layout string) Pattern { return ScaledAsTraced(before(layout)) }
 }
 
 // contraction fits a product of two tensors of rank 4 that sums over one axis. The tensor that has T is asking.
@@ -138,15 +144,22 @@ func probabilities(in string) laidOut {
 	const layout = "BNTS"
 	operand := func(name, wanted string) laidOut { return scaled(transposed(scaled(input(name, wanted)))) }
 	product := func(layout string) Pattern {
-		return contraction(layout, 'H', operand("query", in), operand("key", forSources(in)))
+		return contraction(layout, 'H', operand("query", in), operand("key", forSources(in))).As("product")
 	}
 	scores := scaled(transposed(product))(layout)
 
+	masked := func(scores Pattern) Pattern {
+		return OneOf(scores, Add(scores, Var("added")), Op("Sub", scores, Var("subtracted")))
+	}
 	// Keras 3 starts from a mask of the scores' shape that lets everything through.
-	keep := Var("keep")
-	everything := Op("Fill", Op("Shape", Var("scores")), True)
-	selected := Op("SelectV2", OneOf(Op("LogicalAnd", everything, keep), keep), scores.As("scores"), Scalar.As("masked score"))
-	masked := OneOf(scores, Add(scores, Var("added")), Op("Sub", scores, Var("subtracted")))
+	keep, everything := Var("keep"), Op("Fill", Op("Shape", Var("scores")), True)
+	allowed := OneOf(Op("LogicalAnd", everything, keep), keep)
+	where := func(mask, scores Pattern) Pattern {
+		return Op("SelectV2", mask, scores.As("scores"), Scalar.As("masked score"))
+	}
+	selected := where(allowed, scores)
+	causal := OneOf(where(Op("LogicalAnd", everything, lowerBand()), masked(scores)), where(Op("LogicalAnd", allowed, lowerBand()), scores))
+	summed := masked(OneOf(scores, hiddenByArithmetic(scores)))
 	// Hugging Face adds 1e-9 to every score, which a softmax cancels.
 	tiny := Scalar.If(func(t Tensor) bool {
 		value, _ := t.Float()
@@ -158,37 +171,53 @@ func probabilities(in string) laidOut {
 	penalty := Op("Mul", Op("Sub", Number(1), asFloat), Number(-1e9).As("masked score"))
 
 	return transposed(only(layout, OneOf(
-		Op("Softmax", OneOf(Add(masked, tiny), masked, selected)),
+		Op("Softmax", OneOf(Add(summed, tiny), summed, causal, selected)),
 		Op("SelectV2", keep, Op("Softmax", selected), Number(0)).As("zeroed"),
 		Op("Mul", Op("Softmax", Add(scores, penalty.Shared())), asFloat.Shared()).As("zeroed"),
 	)))
 }
 
-func buildAttention(m *Match, in, out string) (*New, error) {
-	query, key, value := m.Get("query"), m.Get("key"), m.Get("value")
-	if len(query.RecordedShape()) != 4 || len(key.RecordedShape()) != 4 || len(value.RecordedShape()) != 4 {
-		return nil, errShape
-	}
-	// A mask could broadcast the scores of a single key to many values.
-	if sources := strings.IndexByte(in, 'T'); key.RecordedShape()[sources] == 1 && value.RecordedShape()[sources] != 1 {
-		return nil, errShape
-	}
-	for _, name := range []string{"keep", "added", "subtracted"} {
-		if mask := m.Get(name); mask.Exists() && (mask.RecordedShape() == nil || len(mask.RecordedShape()) > 4) {
-			return nil, errShape
+// assumeRanks is for the products that take any rank. The fused op refuses what any other product, or a Transpose, would.
+func assumeRanks(m *Match) bool {
+	for _, step := range [][]string{{"product", "query", "key"}, {"context", "value"}} {
+		product := m.Get(step[0]).Source()
+		if product.Op() == "Einsum" || len(product.Input(0).ProvedShape()) == 4 && len(product.Input(1).ProvedShape()) == 4 {
+			continue
+		}
+		if slices.ContainsFunc(step[1:], func(name string) bool { return !m.AssumeRank(m.Get(name), 4) }) {
+			return false
 		}
 	}
+	mask := cmp.Or(m.Get("keep"), m.Get("added"), m.Get("subtracted"))
+	rank := max(len(mask.ProvedShape()), len(mask.RecordedShape()))
+	return !mask.Exists() || rank <= 4 && (len(m.Root.ProvedShape()) == 4 || m.AssumeRank(mask, rank))
+}
+
+func buildAttention(m *Match, in, out string) (*New, error) {
 	attrs := opdef.Attrs{
 		"Tmask": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT), "scale": tfpb.FloatAttr(float32(m.Scale)),
 		"layout": tfpb.StringAttr(in), "output_layout": tfpb.StringAttr(out),
+	}
+	if !assumeRanks(m) {
+		return nil, errShape
+	}
+	for attr, product := range map[string]string{"broadcast_key": "product", "broadcast_value": "context"} {
+		if m.Get(product).Source().Op() != "BatchMatMulV2" {
+			attrs[attr] = tfpb.BoolAttr(false)
+		}
+	}
+	if score := m.Get("masked score"); score.Exists() {
+		attrs["masked_score"] = number(score)
+	}
+	if err := setCausal(m, attrs); err != nil {
+		return nil, err
 	}
 	mask := orScalar(m, "added", 0)
 	if subtracted := m.Get("subtracted"); subtracted.Exists() {
 		mask = newNode("Neg", nil, subtracted)
 	}
 	if keep := m.Get("keep"); keep.Exists() {
-		mask, attrs["Tmask"] = keep, tfpb.TypeAttr(tfpb.DataType_DT_BOOL)
-		attrs["masked_score"], attrs["zero_masked"] = number(m.Get("masked score")), tfpb.BoolAttr(m.Get("zeroed").Exists())
+		mask, attrs["Tmask"], attrs["zero_masked"] = keep, tfpb.TypeAttr(tfpb.DataType_DT_BOOL), tfpb.BoolAttr(m.Get("zeroed").Exists())
 	}
-	return newNode(fused.Attention, attrs, query, key, value, mask), nil
+	return newNode(fused.Attention, attrs, m.Get("query"), m.Get("key"), m.Get("value"), mask), nil
 }

@@ -1,10 +1,12 @@
 package fuse
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -18,12 +20,20 @@ var errNarrow = errors.New("it is so narrow that TensorFlow's own product is fas
 // A plain MatMul stays: TensorFlow and oneDNN fuse that with its bias and activation themselves.
 func Dense(r *Run) error {
 	x, weights := Var("x"), Weight("weights")
-	unmoved := OneOf(Op("Transpose", x, Any.If(keepsOrder)), x)
-	tensordot := Op("Reshape", matMul(Op("Reshape", unmoved, Any), weights), Var("shape"))
-	batched := Op("BatchMatMul|BatchMatMulV2", x, weights.If(func(t Tensor) bool { return len(t.RecordedShape()) == 2 })).If(transposesNothing)
+	reshapedProduct := func(rows Pattern) Pattern {
+		product := matMul(rows.As("rows"), weights)
+		return Op("Reshape", OneOf(product, biased(product)), Var("shape"))
+	}
+	unmoved := OneOf(Op("Transpose", x, Var("order").If(keepsOrder)), x)
+	batched := Op("BatchMatMulV2", x, weights.If(func(t Tensor) bool { return len(t.RecordedShape()) == 2 })).If(transposesNothing)
 	einsum := Op("Einsum", x, weights).If(func(t Tensor) bool { return summedAxes(t) == 1 })
 
-	return r.fuse(fusion{kind: "dense layer", rules: []rule{{tensordot, buildTensordot}, {OneOf(batched, einsum), buildDense}}})
+	return r.fuse(fusion{kind: "dense layer", rules: []rule{
+		{reshapedProduct(Op("Reshape", unmoved, Any)), buildTensordot},
+		{reshapedProduct(Op("Reshape", Any, Any).Shared()), buildOnRows},
+		{batched, buildBatched},
+		{einsum, buildEinsum},
+	}})
 }
 
 func matMul(x, y Pattern) Pattern { return Op("MatMul", x, y).If(transposesNothing) }
@@ -69,19 +79,102 @@ func summedAxes(t Tensor) int {
 	return 0
 }
 
-func buildTensordot(m *Match) (*New, error) {
-	x, weights := m.Get("x"), m.Get("weights")
-	if !weights.HasShape(x.LastSize(), weights.LastSize()) || !m.Get("shape").IsShapeOf(x, weights.LastSize()) {
-		return nil, errShape
+// columnsAsked returns the last size that the Reshape after a product asks for, if that is the product's own.
+func columnsAsked(m *Match) (columns int64, err error) {
+	asked, _ := m.Get("shape").Ints()
+	weights := m.Get("weights")
+	if len(asked) == 0 || len(weights.RecordedShape()) != 2 || weights.LastSize() < 1 || asked[len(asked)-1] != weights.LastSize() {
+		return 0, errUnlike
 	}
-	return buildDense(m)
+	return weights.LastSize(), nil
 }
 
-func buildDense(m *Match) (*New, error) {
+// buildTensordot is for reshapes that are proved to flatten the leading axes of x, and to bring them back.
+func buildTensordot(m *Match) (*New, error) {
+	columns, err := columnsAsked(m)
+	if err != nil {
+		return nil, err
+	}
+	sizes, ranked := m.Get("x").ProvedSizes()
+	if order := m.Get("order"); !ranked || len(sizes) == 0 || order.Exists() && len(order.ProvedInts()) != len(sizes) {
+		return nil, errUnlike
+	}
+	leading, depth := sizes[:len(sizes)-1], sizes[len(sizes)-1]
+	rows := m.Get("rows").Source().Input(1).ProvedInts()
+	result, _ := m.Root.ProvedSizes()
+	if len(rows) != 2 || rows[0] != graph.Fixed(-1) && !rows[0].Same(graph.Product(leading...)) || !rows[1].Same(depth) ||
+		!graph.SameSizes(result, append(leading, graph.Fixed(columns))) {
+		return nil, errUnlike
+	}
+	return withInnerBias(m, m.Get("x"), m.Get("weights").Ensured(-1, columns))
+}
+
+// buildOnRows is for any other reshapes. The second moves before the product, where it fails on the same shapes.
+func buildOnRows(m *Match) (*New, error) {
+	if _, err := columnsAsked(m); err != nil {
+		return nil, err
+	}
+	weights, shape := m.Get("weights"), m.Get("shape")
+	depth := weights.RecordedShape()[0]
+	if depth < 1 || !m.AssumeShape(weights, weights.RecordedShape()...) {
+		return nil, errShape
+	}
+	index := cmp.Or(m.Root.Attr("Tshape"), tfpb.TypeAttr(tfpb.DataType_DT_INT32))
+	last := tensor.Tensor{Type: index.GetType(), Shape: []int64{1}}
+	last.AppendBits(uint64(depth))
+	leading := newNode("StridedSlice", opdef.Attrs{"T": index, "Index": tfpb.TypeAttr(tfpb.DataType_DT_INT64)}, shape, vector(0), vector(-1), vector(1))
+	sizes := sideBySide(leading, Const(last)).(*New)
+	sizes.Attrs["T"] = index
+	return withInnerBias(m, newNode("Reshape", opdef.Attrs{"Tshape": index}, m.Get("rows").Ensured(-1, depth), sizes), weights)
+}
+
+// withInnerBias adds any bias that came before the second reshape.
+func withInnerBias(m *Match, x, weights Input) (*New, error) {
+	with, err := buildDense(m, x, weights)
+	if bias := m.Get("bias"); bias.Exists() && err == nil {
+		var fits bool
+		if with.Inputs[2], fits = assumeTrailing(m, bias, 2, m.Get("weights").LastSize()); !fits {
+			return nil, errUnlike
+		}
+	}
+	return with, err
+}
+
+// buildBatched is for a BatchMatMulV2, which takes no vector.
+func buildBatched(m *Match) (*New, error) {
+	x, weights := Input(m.Get("x")), m.Get("weights")
+	if m.Get("x").ProvedLast(2) == nil {
+		x = withAxes(x, 2)
+	}
+	if !m.AssumeRank(weights, 2) {
+		return nil, errShape
+	}
+	return buildDense(m, x, weights)
+}
+
+// withAxes returns x, behind nodes that copy nothing and fail if it has fewer axes.
+func withAxes(x Input, count int64) Input {
+	squeezed := tfpb.ListAttr(&tfpb.AttrValue_ListValue{I: []int64{-count - 1}})
+	return newNode("Squeeze", opdef.Attrs{"squeeze_dims": squeezed}, withIndices("ExpandDims", "Tdim", x, vector(-count-1)))
+}
+
+// buildEinsum keeps the checks of ranks that an equation makes.
+func buildEinsum(m *Match) (*New, error) {
+	xLabels, weightLabels, _ := equation(m.Root)
+	x, named := Input(m.Get("x")), len(strings.Replace(xLabels, "...", "", 1))
+	if named == len(xLabels) {
+		x = m.Get("x").Ensured(anySizes(named)...)
+	} else if named > 1 && m.Get("x").ProvedLast(named) == nil {
+		x = withAxes(x, int64(named))
+	}
+	return buildDense(m, x, m.Get("weights").Ensured(anySizes(len(weightLabels))...))
+}
+
+func buildDense(m *Match, x, weights Input) (*New, error) {
 	if isNarrow(m.Get("weights")) {
 		return nil, errNarrow
 	}
-	return newDense(m.Get("x"), m.Get("weights")), nil
+	return newDense(x, weights), nil
 }
 
 // isNarrow reports whether weights are known to have one column, or a handful of elements.

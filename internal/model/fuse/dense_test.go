@@ -11,27 +11,54 @@ func TestDense(t *testing.T) {
 		return fmt.Sprintf("y := Reshape(MatMul(Reshape(%s, ints(-1, 4)), w), ConcatV2(%s, ints(3), ints(0)))", x, leading)
 	}
 	const leading = "GatherV2(Shape(x), ints(0, 1), ints(0))"
-	einsum := func(equation string) string { return `y := Einsum(x, w, "equation='` + equation + `'")` }
-	check(t, "x := input(-1, -1, 4); z := input(-1, -1, 4); w := weight(4, 3)", map[string]change{
+	// onRows is the layer with both reshapes before it.
+	onRows := func(x, leading string) string {
+		return fmt.Sprintf("Dense(Reshape(Reshape(%s, const), ConcatV2(StridedSlice(ConcatV2(%s, const, const), const, const, const), const, const)), w, 0)", x, leading)
+	}
+	einsum := func(x, equation string) string { return `y := Einsum(` + x + `, "equation='` + equation + `'")` }
+	check(t, "x := checked(-1, -1, 4); z := input(-1, -1, 4); w := weight(4, 3); h := weight(4, 2, 3); v := variable(4, 3)", map[string]change{
 		"tensordot":             {tensordot("Transpose(x, ConcatV2(ints(0, 1), ints(2), ints(0)))", leading), dense},
-		"with a real transpose": {tensordot("Transpose(x, ints(1, 0, 2))", leading), because(errShape)},
-		"to other sizes":        {tensordot("x", "GatherV2(Shape(x), ints(1, 0), ints(0))"), because(errShape)},
-		"to another's sizes":    {tensordot("x", "GatherV2(Shape(z), ints(0, 1), ints(0))"), because(errShape)},
-		"static sizes":          {"s := input(2, 5, 4);" + tensordot("s", "ints(2, 5)"), "Dense(s, w, 0)"},
-		"over two axes":         {"s := input(5, 2, 2);" + tensordot("s", "ints(5)"), because(errShape)},
+		"with a real transpose": {tensordot("Transpose(x, ints(1, 0, 2))", leading), onRows("Transpose(x, const)", "GatherV2(Shape(x), const, const)")},
+		"to other sizes":        {tensordot("x", "GatherV2(Shape(x), ints(1, 0), ints(0))"), onRows("x", "GatherV2(Shape(x), const, const)")},
+		"of a traced rank":      {tensordot("z", "GatherV2(Shape(z), ints(0, 1), ints(0))"), onRows("z", "GatherV2(Shape(z), const, const)")},
+		"static sizes":          {"s := checked(2, 5, 4);" + tensordot("s", "ints(2, 5)"), "Dense(s, w, 0)"},
+		"over two axes":         {"s := checked(5, 2, 2);" + tensordot("s", "ints(5)"), onRows("s", "const")},
+		"to other columns":      {"y := Reshape(MatMul(Reshape(x, ints(-1, 4)), w), ints(-1, 6))", stays},
+		"weights that change":   {"y := Reshape(MatMul(Reshape(x, ints(-1, 4)), v), ConcatV2(" + leading + ", ints(3), ints(0)))", "Dense(x, EnsureShape(v), 0)"},
+		"GPT-2": {"b := weight(1, 3); y := Reshape(AddV2(MatMul(Reshape(x, ints(-1, 4)), w), b), ConcatV2(" + leading + ", ints(3), ints(0)))",
+			"Dense(x, w, Reshape(b, const))"},
 		"batched":               {"y := BatchMatMulV2(x, w)", dense},
+		"batched, of any rank":  {"y := BatchMatMulV2(z, w)", "Dense(Squeeze(ExpandDims(z, const)), w, 0)"},
 		"batched, transposed":   {`y := BatchMatMulV2(x, w, "adj_y=true")`, stays},
-		"weights for each":      {"v := weight(2, 4, 3); y := BatchMatMulV2(x, v)", stays},
-		"one column":            {"v := weight(40, 1); y := BatchMatMulV2(x, v)", because(errNarrow)},
-		"a handful of weights":  {"v := weight(4, 2); y := BatchMatMulV2(x, v)", because(errNarrow)},
-		"no weights":            {"v := input(4, 3); y := BatchMatMulV2(x, v)", stays},
-		"einsum":                {einsum("abc,cd->abd"), dense},
-		"into heads":            {einsum("abc,cde->abde"), dense},
-		"with an ellipsis":      {einsum("...c,cd->...d"), dense},
-		"that reorders":         {einsum("abc,cd->bad"), stays},
-		"that sums more":        {einsum("abc,cd->ad"), stays},
-		"that keeps a diagonal": {einsum("abc,cb->abb"), stays},
-		"over the other axis":   {einsum("abc,dc->abd"), stays},
+		"weights for each":      {"y := BatchMatMulV2(x, h)", stays},
+		"one column":            {"u := weight(40, 1); y := BatchMatMulV2(x, u)", because(errNarrow)},
+		"a handful of weights":  {"u := weight(4, 2); y := BatchMatMulV2(x, u)", because(errNarrow)},
+		"no weights":            {"u := input(4, 3); y := BatchMatMulV2(x, u)", stays},
+		"einsum":                {einsum("x, w", "abc,cd->abd"), dense},
+		"of traced ranks":       {einsum("z, v", "abc,cd->abd"), "Dense(EnsureShape(z), EnsureShape(v), 0)"},
+		"into heads":            {einsum("x, h", "abc,cde->abde"), "Dense(x, h, 0)"},
+		"with an ellipsis":      {einsum("z, w", "...c,cd->...d"), "Dense(z, w, 0)"},
+		"that reorders":         {einsum("x, w", "abc,cd->bad"), stays},
+		"that sums more":        {einsum("x, w", "abc,cd->ad"), stays},
+		"that keeps a diagonal": {einsum("x, w", "abc,cb->abb"), stays},
+		"over the other axis":   {einsum("x, w", "abc,dc->abd"), stays},
 		"a plain MatMul":        {"y := MatMul(x, w)", stays},
 	}, Dense)
+}
+
+func TestStateRanks(t *testing.T) {
+	const (
+		mean   = `m := Mean(x, ints(2), "keep_dims=true"); c := Sub(x, m)`
+		layer  = `Einsum(c, w, "equation='abc,cd->abd'")`
+		stated = "Einsum(Sub(EnsureShape(x), Mean(EnsureShape(x), const)), w)"
+	)
+	check(t, "x := input(-1, -1, 4); w := weight(4, 3);"+mean, map[string]change{
+		"by a later layer":            {"y := " + layer, stated},
+		"for all that reads it":       {"y := AddV2(x, " + layer + ")", "AddV2(EnsureShape(x), " + stated + ")"},
+		"that allows more axes":       {`y := Einsum(c, w, "equation='...c,cd->...d'")`, stays},
+		"that a signature omits":      {`y := Neg(m); e := ` + layer + `; "signature other(x) e"`, stays},
+		"that a branch may omit":      {"y := Merge(" + layer + ", m)", stays},
+		"whose result is fed":         {"e := " + layer + `; y := AddV2(e, x); "signature other(x, e) y"`, stays},
+		"after a sum that drops axes": {`y := Einsum(Sum(c, ints(0)), w, "equation='...c,cd->...d'")`, stays},
+	}, StateRanks)
 }

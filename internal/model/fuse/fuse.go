@@ -55,7 +55,9 @@ var (
 	errType     = errors.New("it is not in float32")
 	errDevice   = errors.New("it is pinned to a device other than the CPU")
 	errLabel    = errors.New("it asks for a particular kernel")
-	errShape    = errors.New("the model does not record shapes that show it to be safe")
+	errShape    = errors.New("its shapes are unknown, or are not those that the fused op takes")
+	// errUnlike is for a match that turns out to be something else. It is not reported.
+	errUnlike = errors.New("it is something else")
 )
 
 // edit searches each body that a session can run, and commits the edits.
@@ -64,7 +66,9 @@ func (r *Run) edit(work func(*match.Body, *graph.Body)) error {
 		if r.Context.Err() != nil {
 			break
 		}
-		work(match.Open(body), body)
+		if !match.IsGuarded(body) {
+			work(match.Open(body), body)
+		}
 	}
 	r.Graph.Commit()
 	return r.Context.Err()
@@ -80,24 +84,33 @@ func (r *Run) fuse(fusions ...fusion) error {
 	})
 }
 
+// refusal is why a match was left alone.
+type refusal struct {
+	err     error
+	middles []*graph.Node
+}
+
 func (r *Run) fuseBody(body *match.Body, f fusion, compiled bool) {
-	// refused holds, by root, why its first match was left alone. explained holds the nodes of all such matches.
-	refused, explained := map[*graph.Node]error{}, map[*graph.Node]bool{}
+	// refused holds the first refusal at each root, and matched the nodes of all. settled holds those that were fused, or are reported.
+	refused, matched, settled := map[*graph.Node]refusal{}, map[*graph.Node]bool{}, map[*graph.Node]bool{}
+	mark := func(set map[*graph.Node]bool, nodes []*graph.Node) {
+		for _, node := range nodes {
+			set[node] = true
+		}
+	}
 	for _, rule := range f.rules {
 		for _, root := range body.Nodes() {
 			rule.pattern.Find(root, func(m *match.Match) bool {
 				err := rule.apply(m, compiled)
 				if err == nil {
-					delete(refused, root.Node())
-					return true
+					mark(settled, m.Middles())
+				} else if !errors.Is(err, errUnlike) {
+					mark(matched, m.Middles())
+					if refused[root.Node()].err == nil {
+						refused[root.Node()] = refusal{err, m.Middles()}
+					}
 				}
-				if refused[root.Node()] == nil {
-					refused[root.Node()] = err
-				}
-				for _, node := range m.Middles() {
-					explained[node] = true
-				}
-				return false
+				return err == nil
 			})
 		}
 	}
@@ -105,9 +118,12 @@ func (r *Run) fuseBody(body *match.Body, f fusion, compiled bool) {
 		return
 	}
 	for _, t := range body.Nodes() {
-		if err := refused[t.Node()]; err != nil {
-			r.noteUnfused(f.kind, t, err.Error())
-		} else if f.hint != nil && !explained[t.Node()] && f.hint.Find(t, func(*match.Match) bool { return true }) {
+		if why := refused[t.Node()]; why.err != nil {
+			if !slices.ContainsFunc(why.middles, func(node *graph.Node) bool { return settled[node] }) {
+				r.noteUnfused(f.kind, t, why.err.Error())
+				mark(settled, why.middles)
+			}
+		} else if f.hint != nil && !matched[t.Node()] && f.hint.Find(t, func(*match.Match) bool { return true }) {
 			r.noteUnfused(f.kind, t, cmp.Or(checkNode(t.Node(), compiled), f.nearMiss).Error())
 		}
 	}

@@ -41,9 +41,10 @@ func lengthOfOperand(m *Match) *New {
 	if (inX < 0) == (inY < 0) {
 		return nil
 	}
-	operand, axis := product.Input(0), int64(max(inX, inY))
+	// An axis from the end is proved to be the product's, whatever the operand's rank.
+	operand, axis := product.Input(0), int64(inX-len(x))
 	if inX < 0 {
-		operand = product.Input(1)
+		operand, axis = product.Input(1), int64(inY-len(y))
 	}
 	shape := &New{Op: "Shape", Inputs: []Input{operand}, Attrs: publicAttrs(m.Get("shape").Source())}
 	return &New{

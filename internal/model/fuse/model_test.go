@@ -8,6 +8,7 @@ import (
 	"go/types"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -25,16 +26,19 @@ import (
 //
 //	x := input(-1, 4); w := weight(4); y := shaped(Mul(Sum(x, ints(0), "keep_dims=true ^w"), 0.5), 1, 4)
 //
+// The shapes of an input and of a variable are only recorded. Those of a weight, and of checked(-1, 4), are proved.
 // A string holds attributes, control edges or a device. One that stands alone is a statement for graphtest.
 type model struct {
 	text  strings.Builder
 	nodes int
+	// weights holds their shapes, by the names of their handles.
+	weights map[string][]int64
 }
 
 func parse(t *testing.T, source string) *graph.Graph {
 	function, err := parser.ParseExpr("func() {" + source + "}")
 	require.NoError(t, err)
-	var m model
+	m := model{weights: map[string][]int64{}}
 	m.text.WriteString("signature serving_default() y;")
 	for _, statement := range function.(*ast.FuncLit).Body.List {
 		if assignment, ok := statement.(*ast.AssignStmt); ok {
@@ -43,7 +47,11 @@ func parse(t *testing.T, source string) *graph.Graph {
 			m.text.WriteString(strings.Trim(statement.(*ast.ExprStmt).X.(*ast.BasicLit).Value, "\"`") + ";")
 		}
 	}
-	return graph.New(graphtest.Parse(t, m.text.String()))
+	g := graph.New(graphtest.Parse(t, m.text.String()))
+	for handle, shape := range m.weights {
+		g.ProveVariable(g.Main().Node(handle), shape)
+	}
+	return g
 }
 
 func each(format string, args []ast.Expr) (text string) {
@@ -76,8 +84,21 @@ func (m *model) node(name string, e ast.Expr, rest string) string {
 		rest += fmt.Sprintf(" value={tensor{dtype:DT_INT32,tensor_shape{dim{size:%d}}%s}}", len(call.Args), each(",int_val:%s", call.Args))
 	case strings.HasPrefix(text, "input("):
 		op, rest = "Placeholder", shapeAttr(call.Args)
-	case strings.HasPrefix(text, "weight("):
+	case strings.HasPrefix(text, "int("):
+		rest += fmt.Sprintf(" value={tensor{dtype:DT_INT32%s}}", each(",int_val:%s", call.Args))
+	case strings.HasPrefix(text, "checked("):
+		fmt.Fprintf(&m.text, "%s/input = Placeholder();", name)
+		op, inputs, rest = "EnsureShape", []string{name + "/input"}, " T=float32 shape={shape{"+each("dim{size:%s}", call.Args)+"}}"+shapeAttr(call.Args)
+	case strings.HasPrefix(text, "variable("):
 		op, rest = "ReadVariableOp", shapeAttr(call.Args)
+	case strings.HasPrefix(text, "weight("):
+		fmt.Fprintf(&m.text, "%s/input = VarHandleOp();", name)
+		op, inputs, rest = "ReadVariableOp", []string{name + "/input"}, shapeAttr(call.Args)
+		m.weights[inputs[0]] = []int64{}
+		for _, arg := range call.Args {
+			size, _ := strconv.ParseInt(types.ExprString(arg), 10, 64)
+			m.weights[inputs[0]] = append(m.weights[inputs[0]], size)
+		}
 	case strings.HasPrefix(text, "shaped("):
 		return m.node(name, call.Args[0], shapeAttr(call.Args[1:]))
 	default:
@@ -113,8 +134,11 @@ func show(t *testing.T, g *graph.Graph, name string) string {
 		}
 		return "const"
 	}
-	if len(node.Inputs()) == 0 {
+	if len(node.Inputs()) == 0 || node.Input(0).Node().Name() == node.Name()+"/input" {
 		return node.Name()
+	}
+	if node.Op() == "StatelessIf" {
+		return "if " + showTest(node.Input(0).Node()) + ": " + g.Function(node.Attr("then_branch").GetFunc().GetName()).Results()[0].Node().Op()
 	}
 	var parts []string
 	for _, input := range node.Inputs() {
@@ -123,11 +147,33 @@ func show(t *testing.T, g *graph.Graph, name string) string {
 	op, isFused := strings.CutPrefix(node.Op(), fused.Family.Prefix)
 	for _, attr := range slices.Sorted(maps.Keys(node.Attrs())) {
 		value := strings.Trim(opdef.Format(node.Attrs()[attr]), `'"`)
-		if isFused && !slices.Contains([]string{"T", "Tmask", "_output_shapes"}, attr) && !slices.Contains([]string{"none", "BTNH", "false"}, value) {
+		if isFused && !slices.Contains([]string{"T", "Tmask", "_output_shapes"}, attr) && (strings.HasPrefix(attr, "broadcast_") || attr == "centre" || !slices.Contains([]string{"none", "BTNH", "false"}, value)) {
 			parts = append(parts, attr+"="+value)
 		}
 	}
 	return op + "(" + strings.Join(append(parts, controls...), ", ") + ")" + node.Device()
+}
+
+// showTest writes the condition of a guard.
+func showTest(test *graph.Node) string {
+	found := test.Input(0).Node()
+	if test.Op() == "LogicalAnd" {
+		return showTest(found) + ", " + showTest(test.Input(1).Node())
+	}
+	number := func(v *graph.Value) int64 {
+		values, _ := graph.Numbers(v.ProvedInts())
+		return values[0]
+	}
+	what := found.Name()
+	switch from := found.Input(0).Node(); {
+	case found.Op() == "Rank":
+		what = "rank " + from.Name()
+	case from.Op() == "ConcatV2":
+		what = fmt.Sprintf("size %d of %s", number(found.Input(1)), from.Input(1).Node().Input(0).Name())
+	case from.Op() == "Pack":
+		what = fmt.Sprintf("%s[%d]", from.Name(), number(found.Input(1)))
+	}
+	return fmt.Sprint(what, " = ", number(test.Input(1)))
 }
 
 // A change is a model, and either what y becomes, or that it stays and why.

@@ -2,7 +2,9 @@ package fuse
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -10,7 +12,22 @@ import (
 
 // Neighbours grows each fused node by the steps before and after it that its op can take on.
 func Neighbours(r *Run) error {
-	return r.fuse(fusion{rules: slices.Concat(afterAttention(), afterDense(), beforeActivation(), aroundLayerNorm())})
+	rules := slices.Concat(afterAttention(), afterDense(), beforeActivation(), aroundLayerNorm())
+	for i := range rules {
+		rules[i].build = unguarded(rules[i].build)
+	}
+	return r.fuse(fusion{rules: rules})
+}
+
+// unguarded refuses what is not proved: one step is not worth a guard.
+func unguarded(build func(*Match) (*New, error)) func(*Match) (*New, error) {
+	return func(m *Match) (*New, error) {
+		with, err := build(m)
+		if m.Assumes() {
+			return nil, errShape
+		}
+		return with, err
+	}
 }
 
 var zero, one = Number(0), Number(1)
@@ -30,7 +47,7 @@ func grown(m *Match, inputs map[int]string) *New {
 // biased fits x plus a tensor named "bias", whose shape the caller must check.
 func biased(x Pattern) Pattern {
 	lastAxis := func(t Tensor) bool { return t.Text("data_format", "NHWC") == "NHWC" }
-	return OneOf(Op("BiasAdd", x, Var("bias")).If(lastAxis), Add(x, Var("bias")))
+	return OneOf(Op("BiasAdd", x, Var("bias")).If(lastAxis).As("BiasAdd"), Add(x, Var("bias")))
 }
 
 // fusesItsBias reports whether TensorFlow or oneDNN adds a bias to a tensor while computing it, which costs less.
@@ -41,36 +58,31 @@ func fusesItsBias(t Tensor) bool {
 var unbiased = Var("x").If(func(t Tensor) bool { return !fusesItsBias(t) })
 
 func afterAttention() []rule {
-	attention := func(layout string) Pattern {
-		return node(fused.Attention, Any, Any, Any, Any).If(func(t Tensor) bool { return t.Text("output_layout", tokensFirst) == layout })
-	}
-	withLayout := func(m *Match, layout string) *New {
+	attention := node(fused.Attention, Any, Any, Any, Any).If(func(t Tensor) bool { return t.Text("output_layout", tokensFirst) == tokensFirst })
+	merged := func(m *Match) *New {
 		with := grown(m, nil)
-		with.Attrs["output_layout"] = tfpb.StringAttr(layout)
+		with.Attrs["output_layout"] = tfpb.StringAttr("BTF")
 		return with
 	}
-	swapsMiddle := Any.If(func(t Tensor) bool {
-		order, _ := t.Ints()
-		return slices.Equal(order, []int64{0, 2, 1, 3})
-	})
-	overHeads := Op("Einsum", attention(tokensFirst), Weight("weights")).If(func(t Tensor) bool { return summedAxes(t) == 2 })
+	overHeads := Op("Einsum", attention, Weight("weights")).If(func(t Tensor) bool { return summedAxes(t) == 2 })
 	return []rule{
-		{Op("Transpose", attention(headsFirst), swapsMiddle), func(m *Match) (*New, error) { return withLayout(m, tokensFirst), nil }},
-		{overHeads, func(m *Match) (*New, error) {
-			shape := m.Get("weights").RecordedShape()
-			if len(shape) < 3 || slices.Contains(shape, -1) {
+		{Op("Reshape", attention, Any), func(m *Match) (*New, error) {
+			sizes := m.Get("node").ProvedLast(4)
+			if result, _ := m.Root.ProvedSizes(); !graph.SameSizes(result, []graph.Size{sizes[0], sizes[1], graph.Product(sizes[2:]...)}) {
 				return nil, errShape
 			}
-			return newDense(withLayout(m, "BTF"), reshaped(m.Get("weights"), append([]int64{shape[0] * shape[1]}, shape[2:]...))), nil
+			return merged(m), nil
+		}},
+		{overHeads, func(m *Match) (*New, error) {
+			x, weights, _ := equation(m.Root)
+			heads, _ := graph.Numbers(m.Get("node").ProvedLast(2))
+			shape := m.Get("weights").ProvedShape()
+			if len(x) != 4 || strings.Contains(x, ".") || len(shape) != len(weights) || slices.Contains(shape, -1) || !slices.Equal(heads, shape[:2]) {
+				return nil, errShape
+			}
+			return newDense(merged(m), withShape(m.Get("weights"), append([]int64{shape[0] * shape[1]}, shape[2:]...)...)), nil
 		}},
 	}
-}
-
-func reshaped(t Tensor, shape []int64) *New {
-	return &New{Op: "Reshape", Inputs: []Input{t, vector(shape...)}, Attrs: map[string]*tfpb.AttrValue{
-		"T": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT), "Tshape": tfpb.TypeAttr(tfpb.DataType_DT_INT64),
-		"_output_shapes": tfpb.ListAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShapeProto{tfpb.Shape(shape)}}),
-	}}
 }
 
 func afterDense() []rule {
@@ -78,18 +90,55 @@ func afterDense() []rule {
 		return node(fused.Dense, Any, Var("weights"), bias).If(func(t Tensor) bool { return t.Text("activation", "none") == "none" })
 	}
 	return []rule{
-		{biased(dense(zero)), func(m *Match) (*New, error) {
-			if shape := m.Get("weights").RecordedShape(); len(shape) < 2 || !m.Get("bias").HasShape(shape[1:]...) {
-				return nil, errShape
-			}
-			return grown(m, map[int]string{2: "bias"}), nil
-		}},
+		{biased(dense(zero)), takeDenseBias},
 		{OneOf(Op("Relu", dense(Any)), Op(fused.BiasActivation, dense(Any), zero)), func(m *Match) (*New, error) {
 			with := grown(m, nil)
 			with.Attrs["activation"] = tfpb.StringAttr(m.Root.Text("activation", "relu"))
 			return with, nil
 		}},
+		{Op("Reshape", node(fused.Dense, Any, Constant("weights"), Constant("bias")), Any), splitUnits},
 	}
+}
+
+func takeDenseBias(m *Match) (*New, error) {
+	with, weights := grown(m, nil), m.Get("weights").ProvedShape()
+	result, _ := m.Get("node").ProvedSizes()
+	// A BiasAdd checks the length of its bias as the fused op does.
+	if m.Get("BiasAdd").Exists() {
+		if len(weights) != 2 || len(result) < 2 {
+			return nil, errShape
+		}
+		with.Inputs[2] = m.Get("bias").Ensured(-1)
+		return with, nil
+	}
+	fits := len(weights) >= 2
+	if fits {
+		with.Inputs[2], fits = assumeTrailing(m, m.Get("bias"), len(result), weights[1:]...)
+	}
+	if !fits {
+		return nil, errShape
+	}
+	return with, nil
+}
+
+// splitUnits is for a Reshape that only splits a dense layer's last axis, as into heads. The weights take that shape instead.
+func splitUnits(m *Match) (*New, error) {
+	before, ranked := m.Get("node").ProvedSizes()
+	after, _ := m.Root.ProvedSizes()
+	weights, leading := m.Get("weights").ProvedShape(), len(before)-1
+	if !ranked || len(weights) != 2 || len(after) <= len(before) || !graph.SameSizes(before[:leading], after[:leading]) {
+		return nil, errShape
+	}
+	units, fixed := graph.Numbers(after[leading:])
+	if !fixed || graph.Product(after[leading:]...) != graph.Fixed(weights[1]) {
+		return nil, errShape
+	}
+	with := grown(m, nil)
+	with.Inputs[1] = withShape(m.Get("weights"), append(weights[:1], units...)...)
+	if bias := m.Get("bias"); !bias.HasShape() {
+		with.Inputs[2] = withShape(bias, units...)
+	}
+	return with, nil
 }
 
 func beforeActivation() []rule {
@@ -100,11 +149,17 @@ func beforeActivation() []rule {
 	}))
 	return []rule{
 		{Op(fused.BiasActivation, OneOf(biased(product), product), zero), func(m *Match) (*New, error) {
-			if bias := m.Get("bias"); bias.Exists() && !bias.HasShape(m.Get("weights").LastSize()) {
+			weights := m.Get("weights")
+			with := newDense(m.Get("x").Ensured(-1, -1), weights.Ensured(-1, -1))
+			with.Attrs["activation"] = m.Root.Attr("activation")
+			switch bias := m.Get("bias"); {
+			case m.Get("BiasAdd").Exists():
+				with.Inputs[2] = bias.Ensured(-1)
+			case bias.Exists() && weights.HasShape(weights.RecordedShape()...) && bias.HasShape(weights.LastSize()):
+				with.Inputs[2] = bias
+			case bias.Exists():
 				return nil, errShape
 			}
-			with := newDense(m.Get("x"), m.Get("weights"))
-			with.Inputs[2], with.Attrs["activation"] = orScalar(m, "bias", 0), m.Root.Attr("activation")
 			return with, nil
 		}},
 		{node(fused.BiasActivation, biased(unbiased), zero), takeBias},
@@ -113,29 +168,39 @@ func beforeActivation() []rule {
 
 // takeBias is for the ops whose first inputs are x and bias.
 func takeBias(m *Match) (*New, error) {
-	if !m.Get("bias").HasShape(m.Get("x").LastSize()) {
+	if m.Get("x").ProvedLast(1) == nil {
 		return nil, errShape
 	}
-	return grown(m, map[int]string{0: "x", 1: "bias"}), nil
+	with, err := takePerChannel(1, "bias")(m)
+	if err == nil {
+		with.Inputs[0] = m.Get("x")
+	}
+	return with, err
+}
+
+// takePerChannel gives the node an input that has a value for each place along the last axis of x, or one for all.
+func takePerChannel(input int, name string) func(*Match) (*New, error) {
+	return func(m *Match) (*New, error) {
+		t, x := m.Get(name), m.Get("x")
+		with, fits := grown(m, nil), false
+		with.Inputs[input], fits = assumePerChannel(m, t, x)
+		// A BiasAdd broadcasts nothing, and takes no vector.
+		if !fits || m.Get("BiasAdd").Exists() && (len(t.ProvedShape()) != 1 || x.ProvedLast(2) == nil || !m.AssumeSize(x, -1, t.ProvedShape()[0])) {
+			return nil, errShape
+		}
+		return with, nil
+	}
 }
 
 func aroundLayerNorm() []rule {
 	x := Var("x")
-	perChannel := func(input int, name string) func(*Match) (*New, error) {
-		return func(m *Match) (*New, error) {
-			if !isPerChannel(m.Get(name), m.Get("x")) {
-				return nil, errShape
-			}
-			return grown(m, map[int]string{input: name}), nil
-		}
-	}
 	return []rule{
-		{Op("Mul", node(fused.LayerNorm, x, Any, Any, one, zero), Var("gain")), perChannel(3, "gain")},
-		{biased(node(fused.LayerNorm, x, Any, Any, Any, zero)), perChannel(4, "bias")},
+		{Op("Mul", node(fused.LayerNorm, x, Any, Any, one, zero), Var("gain")), takePerChannel(3, "gain")},
+		{biased(node(fused.LayerNorm, x, Any, Any, Any, zero)), takePerChannel(4, "bias")},
 		{node(fused.LayerNorm, biased(unbiased), zero, zero, Any, Any), takeBias},
 		{node(fused.LayerNorm, Add(x, Var("residual")), zero, zero, Any, Any), func(m *Match) (*New, error) {
-			channels := m.Get("x").LastSize()
-			if channels < 0 || m.Get("residual").LastSize() != channels || m.Get("residual").HasShape(channels) {
+			channels, residual := m.Get("x").ProvedLast(1), m.Get("residual")
+			if channels == nil || !graph.SameSizes(channels, residual.ProvedLast(1)) || len(residual.ProvedShape()) == 1 {
 				return nil, errShape
 			}
 			return grown(m, map[int]string{0: "x", 2: "residual"}), nil

@@ -247,7 +247,9 @@ func (l *layer) replace() error {
 	for _, stack := range stacks {
 		readers, all := l.readers(stack.Value())
 		last := slices.DeleteFunc(slices.Clone(readers), func(t Tensor) bool { return t.Op() == "Identity" || !isA(elementOf(just(stack), -1), t) })
-		swap := slices.DeleteFunc(slices.Clone(readers), func(t Tensor) bool { return t.Op() == "Identity" || !isA(Op("Transpose", just(stack), swapsFirstAxes), t) })
+		swap := slices.DeleteFunc(slices.Clone(readers), func(t Tensor) bool {
+			return t.Op() == "Identity" || !isA(Op("Transpose", just(stack), swapsFirstAxes), t)
+		})
 		lasts, swaps, sequences = append(lasts, last...), append(swaps, swap...), sequences || l.holdsAll && (!all || len(last) < len(readers))
 	}
 	// An empty list has no last item, and can be stacked only if the shape of its items is known.

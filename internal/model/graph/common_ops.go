@@ -46,6 +46,7 @@ var commonOps = []struct {
 	{"LogicalNot", "bool", "y: bool", pure},
 	{"LoopCond", "bool", "output: bool", pure},
 	{"MatMul", "T, T", "product: T", pure},
+	{"MatrixBandPart", "T, Tindex, Tindex", "band: T", pure},
 	{"Merge", "N * T", "output: T, value_index: int32", pure},
 	{"NoOp", "", "", pure},
 	{"Pad", "T, Tpaddings", "output: T", pure},

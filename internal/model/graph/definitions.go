@@ -118,6 +118,12 @@ func (n *Node) typeAt(def *tfpb.OpDef, args []*tfpb.OpDef_ArgDef, i int) tfpb.Da
 	}
 }
 
+// InputType returns the type that its op takes as an input, or DT_INVALID.
+func (n *Node) InputType(i int) tfpb.DataType {
+	def := n.Definition()
+	return n.typeAt(def, def.GetInputArg(), i)
+}
+
 // baseType returns the type that a reference type refers to, and any other as it is.
 func baseType(t tfpb.DataType) tfpb.DataType {
 	return t % (tfpb.DataType_DT_FLOAT_REF - tfpb.DataType_DT_FLOAT)

@@ -35,7 +35,9 @@ type Graph struct {
 	captured map[string][]string
 	// These two are nil until they are needed, and after an edit.
 	callers map[*Body][]*Node
-	proved  map[subject][]int64
+	proved  map[subject]fact
+	// symbols numbers the axes whose sizes vary.
+	symbols map[axisOf]int32
 }
 
 // New opens a meta graph, which it goes on sharing. A body's edges are linked when they are first needed.

@@ -10,7 +10,26 @@ import (
 // A size that may vary is -1, and the shape is nil if the rank may. The proof comes from a constant, a variable
 // given to ProveVariable, or an op that fails on any other shape. A fed tensor proves nothing.
 func (v *Value) ProvedShape() []int64 {
-	return slices.Clone(prover{graph: v.node.body.graph}.shape(v))
+	sizes, all := v.ProvedSizes()
+	if !all {
+		return nil
+	}
+	shape, _ := Numbers(sizes)
+	return shape
+}
+
+// ProvedSizes returns the sizes of the last axes that it is proved to have, and whether those are all its axes.
+func (v *Value) ProvedSizes() (sizes []Size, all bool) {
+	f := prover{graph: v.node.body.graph}.of(v)
+	return slices.Clone(f.sizes), f.ranked
+}
+
+// ProvedInts returns the elements of an integer scalar or short vector, or nil if not even their number is proved.
+func (v *Value) ProvedInts() []Size { return slices.Clone(prover{graph: v.node.body.graph}.ints(v)) }
+
+// RecordedInts is ProvedInts for the calls in which every tensor has its RecordedShape. It is only a guess at the others.
+func (v *Value) RecordedInts() []Size {
+	return slices.Clone(prover{graph: v.node.body.graph, recorded: true}.ints(v))
 }
 
 // ProveVariable gives the shape of a variable, by its VarHandleOp or VariableV2 node. The caller must know
@@ -23,59 +42,159 @@ func (g *Graph) ProveVariable(handle *Node, shape []int64) {
 	g.edited()
 }
 
+// KeepingProofs makes an edit after which every value that remains is what it was. What has been proved
+// then still holds, so a pass that goes back and forth between proving and editing stays linear.
+func (g *Graph) KeepingProofs(edit func()) {
+	proved := g.proved
+	edit()
+	g.proved = proved
+}
+
+// fact is what is proved of a tensor. The zero value is nothing.
+type fact struct {
+	// sizes holds those of its last axes, and ranked says that it has no others.
+	sizes  []Size
+	ranked bool
+	// like is a tensor of the same shape, after which any other axes are named.
+	like *Value
+	// ints holds the elements of an integer scalar or vector, or is nil.
+	ints []Size
+}
+
+func ranked(sizes ...Size) fact { return fact{sizes: sizes, ranked: true} }
+
+// shaped returns the fact of a shape, which is nil if the rank is unknown.
+func shaped(shape []int64) fact { return fact{sizes: fixedSizes(shape), ranked: shape != nil} }
+
 // subject is what has a shape: a value, or the variable whose handle it is.
 type subject struct {
-	value    *Value
-	variable bool
+	value              *Value
+	variable, recorded bool
+}
+
+// axisOf is an axis of a tensor, counted from 1 for the last.
+type axisOf struct {
+	value   *Value
+	fromEnd int
 }
 
 // prover is one step of a proof. The graph keeps the results until it is edited.
 type prover struct {
 	graph *Graph
 	depth int
+	// recorded has it take recorded shapes on trust.
+	recorded bool
 }
 
-func (p prover) shape(v *Value) []int64 { return p.prove(subject{value: v}) }
+func (p prover) of(v *Value) fact { return p.prove(subject{value: v, recorded: p.recorded}) }
 
-func (p prover) prove(s subject) []int64 {
+// shape returns the fact of a tensor that has the shape of v, and other elements.
+func (p prover) shape(v *Value) fact {
+	f := p.of(v)
+	f.ints = nil
+	return f
+}
+
+// last returns the sizes of the last axes of a tensor, for an op that fails if it has fewer.
+func (p prover) last(v *Value, count int) []Size {
+	f, sizes := p.of(v), unknowns(count)
+	for i := 1; i <= count; i++ {
+		if i <= len(f.sizes) {
+			sizes[count-i] = f.sizes[len(f.sizes)-i]
+		} else if f.like != nil {
+			sizes[count-i] = p.symbol(axisOf{f.like, i})
+		}
+	}
+	return sizes
+}
+
+// atLeast returns the fact of the shape of a tensor, for an op that fails if it has fewer axes.
+func (p prover) atLeast(v *Value, rank int) fact {
+	f := p.of(v)
+	return fact{sizes: p.last(v, max(rank, len(f.sizes))), ranked: f.ranked}
+}
+
+func (p prover) symbol(axis axisOf) Size {
 	g := p.graph
-	if shape, known := g.proved[s]; known || !s.value.Node().Exists() || s.value.IsFed() || p.depth > maxDepth {
-		return shape
+	if g.symbols == nil {
+		g.symbols = map[axisOf]int32{}
+	}
+	if g.symbols[axis] == 0 {
+		g.symbols[axis] = int32(len(g.symbols) + 1)
+	}
+	return Size{factor: 1, axes: [4]int32{g.symbols[axis]}}
+}
+
+func (p prover) prove(s subject) fact {
+	g, v := p.graph, s.value
+	if f, known := g.proved[s]; known || !v.Node().Exists() || p.depth > maxDepth {
+		return f
 	}
 	if g.proved == nil {
-		g.proved = map[subject][]int64{}
+		g.proved = map[subject]fact{}
 	}
-	g.proved[s] = nil // a cycle proves nothing
+	g.proved[s] = fact{} // a cycle proves nothing
 	p.depth++
-	shape := p.follow(s)
-	if len(shape) > tensor.MaxRank {
-		shape = nil
+	var f fact
+	if !v.IsFed() {
+		f = p.follow(s)
 	}
-	g.proved[s] = shape
-	return shape
+	if p.recorded && !s.variable {
+		f = f.and(v.RecordedShape())
+	}
+	if len(f.sizes) > tensor.MaxRank {
+		f = fact{}
+	}
+	if f.like == nil {
+		f.like = v
+	}
+	if slices.Contains(f.sizes, unknown) {
+		f.sizes = slices.Clone(f.sizes)
+		for axis, size := range f.sizes {
+			if size == unknown {
+				f.sizes[axis] = p.symbol(axisOf{v, len(f.sizes) - axis})
+			}
+		}
+	}
+	g.proved[s] = f
+	return f
+}
+
+// and adds that the tensor has a shape, unless that is nil. Where the two differ, it is never computed.
+func (f fact) and(shape []int64) fact {
+	if shape == nil {
+		return f
+	}
+	sizes := fixedSizes(shape)
+	for i := 1; i <= min(len(sizes), len(f.sizes)); i++ {
+		sizes[len(sizes)-i] = either(f.sizes[len(f.sizes)-i], sizes[len(sizes)-i])
+	}
+	f.sizes, f.ranked = sizes, true
+	return f
 }
 
 // follow goes back through whatever only passes a value on.
-func (p prover) follow(s subject) []int64 {
+func (p prover) follow(s subject) fact {
 	v, n := s.value, s.value.node
 	switch {
 	case v.passes() != nil:
-		return p.prove(subject{v.passes(), s.variable})
+		return p.prove(subject{v.passes(), s.variable, s.recorded})
 	case v.ArgIndex() >= 0:
 		return p.atEveryCall(s)
-	case n.IsPlainCall():
-		if callees := n.Callees(); len(callees) == 1 && !callees[0].hasAlternatives() {
-			return p.prove(subject{callees[0].result(v.Index()), s.variable})
-		}
-	case v.Index() != 0:
+	case n.IsPlainCall(), n.Op() == "If", n.Op() == "StatelessIf":
+		return p.returned(s)
 	case n.WeightEntry() != "":
-		return sizesOf(n.Attr("shape").GetShape())
+		return shaped(sizesOf(n.Attr("shape").GetShape()))
 	case s.variable && n.Op() == "VarHandleOp", !s.variable && (n.Op() == "VariableV2" || n.Op() == "Variable"):
-		return p.graph.variables[n]
-	case !s.variable:
-		return p.byOp(n)
+		return shaped(p.graph.variables[n])
+	case s.variable, v.Index() < 0:
+		return fact{}
 	}
-	return nil
+	f := p.byOp(n, v.Index())
+	if f.ranked && len(f.sizes) <= 1 {
+		f.ints = p.elements(n, v.Index())
+	}
+	return f
 }
 
 // passes returns the value that its node hands on unchanged, or nil.
@@ -99,29 +218,56 @@ func (v *Value) origin() *Value {
 }
 
 // atEveryCall returns what all the calls of a function prove of one of its arguments.
-func (p prover) atEveryCall(s subject) (common []int64) {
+func (p prover) atEveryCall(s subject) fact {
 	function, i := s.value.node.body, s.value.ArgIndex()
 	if function.hasAlternatives() {
-		return nil
+		return fact{}
 	}
-	for k, call := range function.Callers() {
+	var given []*Value
+	for _, call := range function.Callers() {
 		if call.isLoop() && !call.keeps(i) {
-			return nil
+			return fact{}
 		}
-		shape := p.prove(subject{call.Argument(i), s.variable})
-		if shape == nil || k > 0 && len(shape) != len(common) {
-			return nil
+		given = append(given, call.Argument(i))
+	}
+	return p.common(given, s.variable)
+}
+
+// returned returns what is proved of a result of a call, whichever function runs.
+func (p prover) returned(s subject) fact {
+	var results []*Value
+	for _, callee := range s.value.node.Callees() {
+		if callee.hasAlternatives() {
+			return fact{}
 		}
-		if k == 0 {
-			common = slices.Clone(shape)
-		}
-		for axis, size := range shape {
-			if size != common[axis] {
-				common[axis] = -1
+		results = append(results, callee.result(s.value.Index()))
+	}
+	return p.common(results, s.variable)
+}
+
+// common returns what holds of all of some values of other bodies. Their symbols stay there, since each call has its own sizes.
+func (p prover) common(values []*Value, variable bool) (all fact) {
+	shared := func(a, b []Size) []Size {
+		sizes := unknowns(min(len(a), len(b)))
+		for i := 1; i <= len(sizes); i++ {
+			if _, fixed := a[len(a)-i].Number(); fixed && a[len(a)-i] == b[len(b)-i] {
+				sizes[len(sizes)-i] = a[len(a)-i]
 			}
 		}
+		return sizes
 	}
-	return common
+	for i, v := range values {
+		f := p.prove(subject{v, variable, p.recorded})
+		if i == 0 {
+			all = f
+		}
+		next := fact{sizes: shared(all.sizes, f.sizes), ranked: all.ranked && f.ranked && len(all.sizes) == len(f.sizes)}
+		if next.ranked && f.ints != nil && len(all.ints) == len(f.ints) {
+			next.ints = shared(all.ints, f.ints)
+		}
+		all = next
+	}
+	return all
 }
 
 // keeps reports whether a loop gives each turn the same value for argument i.

@@ -2,137 +2,257 @@ package graph
 
 import (
 	"slices"
-
-	"github.com/opbridge-go/opbridge/internal/tf/tensor"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"strings"
 )
 
-// byOp returns the shape that a node's first output has if the node does not fail.
-func (p prover) byOp(n *Node) []int64 {
+// The ops whose one result has the shape of their first input, and those that broadcast their inputs to it.
+var (
+	shapeKeepers = wordSet(`Abs Cast Ceil CheckNumerics ClipByValue Cos Cumprod Cumsum Elu Erf Erfc Exp Floor LeakyRelu Log Log1p
+		LogSoftmax LogicalNot MatrixBandPart Neg OnesLike Reciprocal Relu Relu6 ReverseSequence ReverseV2 Round Rsqrt Selu Sigmoid Sign
+		Sin Softmax Softplus Softsign Sqrt Square Tanh ZerosLike AddN`)
+	broadcasters = wordSet(`Add AddV2 Div DivNoNan FloorDiv FloorMod Greater GreaterEqual Less LessEqual LogicalAnd LogicalOr
+		Maximum Minimum Mul Pow RealDiv SelectV2 SquaredDifference Sub`)
+	reductions = wordSet("All Any ArgMax ArgMin Max Mean Min Prod Sum")
+)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// KeepsAxes reports whether its first output has at least the rank of each tensor that it computes on.
+func (n *Node) KeepsAxes(input int) bool {
+	op := n.Op()
+	return broadcasters[op] || input == 0 && (shapeKeepers[op] || op == "BiasAdd" || op == "Identity" || op == "StopGradient" ||
+		reductions[op] && n.Attr("keep_dims").GetB())
+}
+
+// byOp returns the shape that an output of a node has if the node does not fail.
+func (p prover) byOp(n *Node, output int) fact {
 	x, y := n.Input(0), n.Input(1)
+	switch op := n.Op(); {
+	case op == "Split", op == "SplitV", op == "Unpack":
+		return p.part(n, output)
+	case op == "Switch":
+		return p.shape(x)
+	case strings.Contains(op, ">"):
+		return p.byOurOp(n, output)
+	case output != 0:
+		return fact{}
+	case shapeKeepers[op]:
+		return p.shape(x)
+	case reductions[op]:
+		return p.reduced(x, y, n.Attr("keep_dims").GetB())
+	// These two can be told to answer with a scalar where they would fail.
+	case broadcasters[op], (op == "Equal" || op == "NotEqual") && n.flag("incompatible_shape_error", true):
+		all := ranked()
+		for _, input := range n.inputs {
+			all = broadcast(all, p.shape(input))
+		}
+		return all
+	}
 	switch n.Op() {
 	case "Const":
-		return constantShape(n)
+		return shaped(constantShape(n))
 	case "ReadVariableOp":
-		return p.prove(subject{value: x, variable: true})
+		f := p.prove(subject{x, true, p.recorded})
+		f.like = nil // an assignment may come between two reads
+		return f
 	case "EnsureShape":
-		return both(sizesOf(n.Attr("shape").GetShape()), p.shape(x))
-	case "Reshape", "BroadcastTo":
-		return p.givenBy(y)
-	case "Fill":
-		return p.givenBy(x)
-	case "Shape":
-		if shape := p.shape(x); shape != nil {
-			return []int64{int64(len(shape))}
+		if shape := sizesOf(n.Attr("shape").GetShape()); shape != nil {
+			return ranked(p.last(x, len(shape))...).and(shape)
 		}
-		return []int64{-1}
-	case "Transpose":
-		return p.transposed(x, y)
-	case "MatMul":
-		return []int64{p.side(x, n.Attr("transpose_a").GetB()), p.side(y, !n.Attr("transpose_b").GetB())}
-	case "Abs", "BiasAdd", "Cast", "Ceil", "CheckNumerics", "Cos", "Elu", "Erf", "Erfc", "Exp", "Floor", "LeakyRelu", "Log", "Log1p",
-		"LogSoftmax", "LogicalNot", "Neg", "OnesLike", "Reciprocal", "Relu", "Relu6", "Rsqrt", "Selu", "Sigmoid", "Sign", "Sin",
-		"Softmax", "Softplus", "Sqrt", "Square", "Tanh", "ZerosLike":
 		return p.shape(x)
-	case "Add", "AddV2", "Div", "FloorDiv", "FloorMod", "Greater", "GreaterEqual", "Less", "LessEqual", "LogicalAnd", "LogicalOr",
-		"Maximum", "Minimum", "Mul", "Pow", "RealDiv", "SquaredDifference", "Sub":
-		return broadcast(p.shape(x), p.shape(y))
-	case "SelectV2":
-		return broadcast(p.shape(x), broadcast(p.shape(y), p.shape(n.Input(2))))
+	case "Select":
+		return p.shape(y)
+	case "Rank", "Size":
+		return ranked()
+	case "Shape":
+		if f := p.of(x); f.ranked {
+			return ranked(Fixed(int64(len(f.sizes))))
+		}
+		return ranked(unknown)
+	case "Range":
+		if p.isNumber(x, 0) && p.isNumber(n.Input(2), 1) && len(p.ints(y)) == 1 && p.ints(y)[0].factor >= 0 {
+			return ranked(p.ints(y)...)
+		}
+		return ranked(unknown)
+	case "BiasAdd":
+		f := p.atLeast(x, 1)
+		if n.text("data_format", "NHWC") == "NHWC" {
+			f.sizes[len(f.sizes)-1] = either(f.sizes[len(f.sizes)-1], p.last(y, 1)[0])
+		}
+		return f
+	case "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3":
+		return p.atLeast(x, 4)
+	case "MatMul":
+		return ranked(p.side(x, n.Attr("transpose_a").GetB()), p.side(y, !n.Attr("transpose_b").GetB()))
+	case "BatchMatMul", "BatchMatMulV2":
+		f := broadcast(p.atLeast(x, 2).without(2), p.atLeast(y, 2).without(2))
+		return f.followedBy(p.side(x, n.Attr("adj_x").GetB()), p.side(y, !n.Attr("adj_y").GetB()))
+	case "Einsum":
+		return p.einsum(n)
+	case "Conv2D", "DepthwiseConv2dNative", "AvgPool", "MaxPool":
+		return p.windowed(n)
+	case "ResizeBicubic", "ResizeBilinear", "ResizeNearestNeighbor":
+		image := p.last(x, 4)
+		return ranked(image[0], unknown, unknown, image[3])
 	}
-	return nil
+	return p.rearranged(n)
 }
 
-// givenBy returns the shape that a vector of sizes asks for.
-func (p prover) givenBy(vector *Value) []int64 {
-	length := p.shape(vector)
-	if len(length) != 1 || length[0] < 0 || length[0] > tensor.MaxRank {
-		return nil
+func (n *Node) flag(name string, byDefault bool) bool {
+	return n.Attr(name).GetB() || byDefault && n.Attr(name) == nil
+}
+
+func (n *Node) text(name, byDefault string) string {
+	if attr := n.Attr(name); attr != nil {
+		return string(attr.GetS())
 	}
-	shape := slices.Repeat([]int64{-1}, int(length[0]))
-	if sizes := constantInts(vector); len(sizes) == len(shape) {
-		for axis, size := range sizes {
-			shape[axis] = max(size, -1)
+	return byDefault
+}
+
+// without returns the shape less some last axes, which are among its sizes.
+func (f fact) without(count int) fact {
+	return fact{sizes: f.sizes[:len(f.sizes)-count], ranked: f.ranked}
+}
+
+func (f fact) followedBy(sizes ...Size) fact {
+	return fact{sizes: slices.Concat(f.sizes, sizes), ranked: f.ranked}
+}
+
+// joined returns the axes of some shapes, one after another.
+func joined(parts ...fact) fact {
+	all := ranked()
+	for _, part := range parts {
+		if all = all.followedBy(part.sizes...); !part.ranked {
+			all = fact{sizes: part.sizes}
 		}
 	}
-	return shape
+	return all
 }
 
-// constantInts returns the elements of a short constant vector of integers, or nil.
-func constantInts(v *Value) []int64 {
-	n := v.origin().Node()
-	if n.Op() != "Const" {
-		return nil
+// axis returns where among its sizes an axis is, which counts from the end if it is negative.
+func (f fact) axis(axis int64) (int, bool) {
+	if axis < 0 {
+		axis += int64(len(f.sizes))
+	} else if !f.ranked {
+		return 0, false
 	}
-	if shape := constantShape(n); len(shape) != 1 || shape[0] > tensor.MaxRank {
-		return nil
-	}
-	value, err := tensor.FromProto(n.Attr("value").GetTensor())
-	if err != nil || value.Type != tfpb.DataType_DT_INT32 && value.Type != tfpb.DataType_DT_INT64 {
-		return nil
-	}
-	ints := make([]int64, value.Len())
-	for i := range ints {
-		ints[i] = value.Int(i)
-	}
-	return ints
-}
-
-func (p prover) transposed(x, order *Value) []int64 {
-	from, axes := p.shape(x), constantInts(order)
-	if axes == nil {
-		return nil
-	}
-	shape := slices.Repeat([]int64{-1}, len(axes))
-	for i, axis := range axes {
-		if axis >= 0 && axis < int64(len(from)) {
-			shape[i] = from[axis]
-		}
-	}
-	return shape
-}
-
-// side returns the number of a matrix's rows, or of its columns, or -1.
-func (p prover) side(matrix *Value, columns bool) int64 {
-	switch shape := p.shape(matrix); {
-	case len(shape) != 2:
-		return -1
-	case columns:
-		return shape[1]
-	default:
-		return shape[0]
-	}
-}
-
-// both returns all that two proofs about one tensor say. Where they differ, it is never computed.
-func both(a, b []int64) []int64 {
-	if a == nil {
-		return b
-	}
-	shape := slices.Clone(a)
-	if len(a) == len(b) {
-		for axis, size := range b {
-			shape[axis] = max(shape[axis], size)
-		}
-	}
-	return shape
+	return int(axis), axis >= 0 && axis < int64(len(f.sizes))
 }
 
 // broadcast returns the shape of the result of an elementwise op.
-func broadcast(a, b []int64) []int64 {
-	if a == nil || b == nil {
-		return nil
-	}
-	if len(a) < len(b) {
+func broadcast(a, b fact) fact {
+	if len(a.sizes) < len(b.sizes) || a.ranked && len(a.sizes) == 0 {
 		a, b = b, a
 	}
-	shape := slices.Clone(a)
-	last := shape[len(a)-len(b):]
-	for axis, size := range b {
-		// A size that may vary is 1, or else must equal the other.
-		if last[axis] == 1 || last[axis] == -1 && size != 1 {
-			last[axis] = size
+	if b.ranked && len(b.sizes) == 0 {
+		return a
+	}
+	sizes := slices.Clone(a.sizes)
+	for i := 1; i <= len(sizes); i++ {
+		if size := &sizes[len(sizes)-i]; i <= len(b.sizes) {
+			*size = stretched(*size, b.sizes[len(b.sizes)-i])
+		} else if !b.ranked {
+			*size = stretched(*size, unknown)
 		}
 	}
-	return shape
+	return fact{sizes: sizes, ranked: a.ranked && b.ranked}
+}
+
+func (p prover) reduced(x, along *Value, keep bool) fact {
+	f := p.of(x)
+	axes, known := p.numbers(along)
+	gone := make([]bool, len(f.sizes))
+	for _, axis := range axes {
+		if i, found := f.axis(axis); found {
+			gone[i] = true
+		} else {
+			known = false
+		}
+	}
+	switch {
+	case !known && keep:
+		return fact{sizes: unknowns(len(f.sizes)), ranked: f.ranked}
+	case !known:
+		return fact{}
+	}
+	result := fact{ranked: f.ranked}
+	for i, size := range f.sizes {
+		if !gone[i] {
+			result.sizes = append(result.sizes, size)
+		} else if keep {
+			result.sizes = append(result.sizes, Fixed(1))
+		}
+	}
+	return result
+}
+
+// side returns the number of a matrix's rows, or of its columns.
+func (p prover) side(matrix *Value, columns bool) Size {
+	if columns {
+		return p.last(matrix, 2)[1]
+	}
+	return p.last(matrix, 2)[0]
+}
+
+// einsum takes an ellipsis only before the labels.
+func (p prover) einsum(n *Node) fact {
+	operands, result, _ := strings.Cut(n.text("equation", ""), "->")
+	batch, sizes := ranked(), map[byte]Size{}
+	for i, operand := range strings.Split(operands, ",") {
+		labels, hasBatch := strings.CutPrefix(operand, "...")
+		if strings.Contains(labels, ".") {
+			return fact{}
+		}
+		if hasBatch {
+			batch = broadcast(batch, p.atLeast(n.Input(i), len(labels)).without(len(labels)))
+		}
+		for axis, size := range p.last(n.Input(i), len(labels)) {
+			if before, seen := sizes[labels[axis]]; seen {
+				size = either(before, size)
+			}
+			sizes[labels[axis]] = size
+		}
+	}
+	labels, hasBatch := strings.CutPrefix(result, "...")
+	if !hasBatch {
+		batch = ranked()
+	}
+	for _, label := range []byte(labels) {
+		size, seen := sizes[label]
+		if !seen {
+			return fact{}
+		}
+		batch = batch.followedBy(size)
+	}
+	return batch
+}
+
+// windowed is for convolutions and pooling in two dimensions.
+func (p prover) windowed(n *Node) fact {
+	image, sizes := p.last(n.Input(0), 4), unknowns(4)
+	channels := slices.Index([]string{"", "NCHW", "", "NHWC"}, n.text("data_format", "NHWC"))
+	if channels%2 != 1 {
+		return fact{}
+	}
+	strides := n.Attr("strides").GetList().GetI()
+	for axis := range min(len(strides), 4) {
+		if strides[axis] == 1 && axis != channels && n.text("padding", "") == "SAME" {
+			sizes[axis] = image[axis]
+		}
+	}
+	switch window := n.Attr("ksize").GetList().GetI(); {
+	case n.Op() == "Conv2D":
+		sizes[0], sizes[channels] = image[0], p.last(n.Input(1), 4)[3]
+	case n.Op() == "DepthwiseConv2dNative":
+		sizes[0], sizes[channels] = image[0], Product(p.last(n.Input(1), 2)...)
+	case len(window) == 4 && window[channels] == 1:
+		sizes[0], sizes[channels] = image[0], image[channels]
+	}
+	return ranked(sizes...)
 }

@@ -53,7 +53,7 @@ func TestRecordedAndProvedShapes(t *testing.T) {
 		"a check that is fed":      {ensure("e", "x", 4) + "y = Neg(e); signature s(e) y", "?", "?"},
 		"a reshape":                {vector("k", -1, 4) + "y = Reshape(x, k)", "?", "[-1 4]"},
 		"to sizes that are fed":    {vector("k", 2, 4) + "i = Identity(k); y = Reshape(x, i); signature s(k) y", "?", "?"},
-		"to another's sizes":       {ensure("e", "x", 2, 4) + "s = Shape(e); y = Reshape(x, s)", "?", "[-1 -1]"},
+		"to another's sizes":       {ensure("e", "x", 2, 4) + "s = Shape(e); y = Reshape(x, s)", "?", "[2 4]"},
 		"broadcasting":             {ensure("a", "x", 5, -1, 1, -1, 1, 2) + ensure("b", "x", 1, -1, 3, 0, -1) + "y = Mul(a, b)", "?", "[5 -1 -1 3 0 2]"},
 		"with any rank":            {ensure("e", "x", 4) + "y = AddV2(e, x)", "?", "?"},
 		"a transpose":              {ensure("e", "x", 2, -1, 4) + vector("k", 2, 0, 1) + "y = Transpose(e, k)", "?", "[4 2 -1]"},

@@ -8,4 +8,8 @@ import "github.com/opbridge-go/opbridge/internal/model/graph"
 func (b *Body) Tensor(value *graph.Value) Tensor { return b.tensor(value) }
 
 // Add adds a node, with the new ones that it reads. They are named after a node that is there, and take its device.
-func (n *New) Add(beside *graph.Node) *graph.Node { return emitter{root: beside}.add(n).Node() }
+func (n *New) Add(beside *graph.Node) (added *graph.Node) {
+	e := emitter{body: beside.Body(), scope: beside.Name() + "/", device: beside.Device()}
+	e.body.Graph().KeepingProofs(func() { added = e.add(n).Node() })
+	return added
+}

@@ -1,6 +1,6 @@
 // Package match finds runs of nodes by patterns that are written as expressions,
 // and replaces them. It knows commutativity, constants, reads of variables and
-// recorded shapes, and sees to it that a replacement is safe for the rest of the graph.
+// shapes, and sees to it that a replacement is safe for the rest of the graph.
 package match
 
 import (

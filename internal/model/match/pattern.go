@@ -23,6 +23,8 @@ type Match struct {
 	bound []binding
 	// middles holds the nodes that the pattern spells out, which a replacement must make needless.
 	middles []*graph.Node
+	// assumed holds what a replacement needs, and nothing proves.
+	assumed []assumption
 }
 
 type binding struct {
@@ -33,7 +35,7 @@ type binding struct {
 // Find calls accept for each way in which a tensor fits, until that returns true.
 func (p Pattern) Find(t Tensor, accept func(*Match) bool) bool {
 	m := &Match{Root: t, Scale: 1}
-	return !t.isIdentity() && p(m, t, func() bool { return accept(m) })
+	return !t.isIdentity() && p(m, t, func() bool { return m.assuming(nil, func() bool { return accept(m) }) })
 }
 
 // Get returns the tensor that has a name in the pattern, or the zero Tensor.
@@ -152,6 +154,14 @@ func Number(want float64) Pattern {
 	return Any.If(func(t Tensor) bool {
 		got, ok := t.Float()
 		return ok && (got == want || want != math.Trunc(want) && isNear(got, want))
+	})
+}
+
+// Int fits an integer scalar with a value.
+func Int(want int64) Pattern {
+	return Any.If(func(t Tensor) bool {
+		got, known := t.Ints()
+		return known && t.HasShape() && got[0] == want
 	})
 }
 

@@ -10,15 +10,20 @@ import (
 // recurs may be a square or a cube.
 func Product(coefficient float64, factors ...Pattern) Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool {
-		p := product{m, func(found float64) bool { return isNear(found, coefficient) && next() }}
+		p := product{m, false, func(found float64) bool { return isNear(found, coefficient) && next() }}
 		return p.fit([]Tensor{t}, factors, 1, maxExpansions)
 	}
 }
 
 // Scaled is as Product for any finite coefficient, which it multiplies into Match.Scale.
-func Scaled(factors ...Pattern) Pattern {
+func Scaled(factors ...Pattern) Pattern { return scaledBy(false, factors) }
+
+// ScaledAsTraced is as Scaled, and the coefficient may come from a size that is only recorded. The match then assumes it.
+func ScaledAsTraced(factors ...Pattern) Pattern { return scaledBy(true, factors) }
+
+func scaledBy(guessing bool, factors []Pattern) Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool {
-		p := product{m, func(found float64) bool {
+		p := product{m, guessing, func(found float64) bool {
 			defer func(before float64) { m.Scale = before }(m.Scale)
 			m.Scale *= found
 			return math.Abs(m.Scale) <= math.MaxFloat32 && next()
@@ -32,7 +37,8 @@ const maxExpansions = 5
 
 type product struct {
 	*Match
-	done func(coefficient float64) bool
+	guessing bool
+	done     func(coefficient float64) bool
 }
 
 // fit shares the pending tensors out among the factors and the coefficient.
@@ -41,11 +47,14 @@ func (p product) fit(pending []Tensor, factors []Pattern, coefficient float64, e
 		return len(factors) == 0 && p.done(coefficient)
 	}
 	t, rest := pending[0], pending[1:]
-	if value, ok := t.Float(); ok {
-		return p.fit(rest, factors, coefficient*value, expansions)
+	e := evaluator{guessing: p.guessing}
+	if value, ok := e.float(t); ok {
+		return p.assuming(e.assumed, func() bool { return p.fit(rest, factors, coefficient*value, expansions) })
 	}
-	if parts, by := expand(t.Source()); parts != nil && expansions > 0 &&
-		p.enter(t, func(Tensor) bool { return p.fit(append(parts, rest...), factors, coefficient*by, expansions-1) }) {
+	e = evaluator{guessing: p.guessing}
+	if parts, by := e.expand(t.Source()); parts != nil && expansions > 0 && p.enter(t, func(Tensor) bool {
+		return p.assuming(e.assumed, func() bool { return p.fit(append(parts, rest...), factors, coefficient*by, expansions-1) })
+	}) {
 		return true
 	}
 	for i, factor := range factors {
@@ -58,7 +67,7 @@ func (p product) fit(pending []Tensor, factors []Pattern, coefficient float64, e
 }
 
 // expand returns the tensors and the constant whose product a node computes, or nil.
-func expand(t Tensor) (parts []Tensor, coefficient float64) {
+func (e *evaluator) expand(t Tensor) (parts []Tensor, coefficient float64) {
 	x, y := t.Input(0), t.Input(1)
 	switch t.Op() {
 	case "Mul":
@@ -72,7 +81,7 @@ func expand(t Tensor) (parts []Tensor, coefficient float64) {
 			return slices.Repeat([]Tensor{x}, int(power)), 1
 		}
 	case "RealDiv", "Div":
-		if divisor, ok := y.Float(); ok {
+		if divisor, ok := e.float(y); ok {
 			return []Tensor{x}, 1 / divisor
 		}
 	}

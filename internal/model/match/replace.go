@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -30,23 +31,24 @@ func Const(value tensor.Tensor) *New {
 	return &New{Op: spec.Op, Attrs: spec.Attrs}
 }
 
-// reads returns the nodes that give the existing tensors which it needs, once for each use.
-func (n *New) reads() (nodes []*graph.Node) {
+// reads returns the existing tensors that it needs, once for each use.
+func (n *New) reads() (values []*graph.Value) {
 	for _, input := range n.Inputs {
 		switch input := input.(type) {
 		case Tensor:
-			nodes = append(nodes, input.value.Node())
+			values = append(values, input.value)
 		case *New:
-			nodes = append(nodes, input.reads()...)
+			values = append(values, input.reads()...)
 		}
 	}
-	return nodes
+	return values
 }
 
 // The reasons why Replace may refuse.
 var (
 	ErrUsedElsewhere = errors.New("a result from its middle is used elsewhere")
 	ErrDevices       = errors.New("its nodes are on different devices")
+	ErrTypes         = errors.New("it needs a check of its shapes, and the model does not tell the types of its inputs")
 )
 
 // foldable holds the ops of constant expressions and shape arithmetic. Their nodes go when their last reader does.
@@ -57,33 +59,51 @@ var foldable = []string{
 
 // Replace gives the root's node a new op and inputs, and removes what only it needed. The node
 // keeps its name and device, and waits for all that the old nodes waited for. The match is then spent.
+// If the match assumes anything, the node becomes a guard, which runs the old nodes where that does not hold.
 func (m *Match) Replace(with *New) error {
 	b, root := m.Root.body, m.Root.Node()
 	if slices.ContainsFunc(m.middles, func(node *graph.Node) bool { return node.Device() != root.Device() }) {
 		return ErrDevices
 	}
-	needed := with.reads()
+	read := with.reads()
+	for _, a := range m.assumed {
+		read = append(read, a.test.reads()...)
+	}
+	needed := make([]*graph.Node, len(read))
+	for i, v := range read {
+		needed[i] = v.Node()
+	}
 	change := b.release(root, needed, m.middles)
 	if slices.ContainsFunc(m.middles, func(node *graph.Node) bool { return node != root && !change.removed[node] }) {
 		return ErrUsedElsewhere
 	}
-	e := emitter{root: root, controls: controlsBetween(root, needed, m.middles)}
-	if b.body.HasLoops() && len(needed) > 0 {
-		e.anchor = needed[:1]
-	}
-	for name := range root.Attrs() {
-		if name != "_output_shapes" && name != "_class" {
-			root.SetAttr(name, nil)
+	var g *guard
+	if len(m.assumed) > 0 {
+		if g = newGuard(m, with, change.removed); g == nil {
+			return ErrTypes
 		}
 	}
-	root.Reset(with.Op, with.Attrs, e.inputs(with)...)
-	root.SetControls(e.controls...)
-
+	e := &emitter{body: b.body, scope: root.Name() + "/", device: root.Device(), controls: controlsBetween(root, needed, m.middles)}
+	if b.body.HasLoops() && len(read) > 0 {
+		e.inFrame = read[0]
+	}
 	change.add(b.unread)
 	b.unread = newChange()
-	for _, node := range slices.SortedFunc(maps.Keys(change.removed), byName) {
-		node.Remove()
-	}
+	b.body.Graph().KeepingProofs(func() {
+		if g != nil {
+			with = g.build()
+		}
+		for name := range root.Attrs() {
+			if name != "_output_shapes" && name != "_class" {
+				root.SetAttr(name, nil)
+			}
+		}
+		root.Reset(with.Op, with.Attrs, e.inputs(with)...)
+		root.SetControls(e.controls...)
+		for _, node := range slices.SortedFunc(maps.Keys(change.removed), byName) {
+			node.Remove()
+		}
+	})
 	return nil
 }
 
@@ -135,7 +155,7 @@ func controlsBetween(root *graph.Node, needed, middles []*graph.Node) (all []*gr
 	for pending := []*graph.Node{root}; len(pending) > 0; pending = pending[1:] {
 		all = append(all, pending[0].Controls()...)
 		for _, input := range pending[0].Inputs() {
-			if node := input.Node(); !seen[node] && mayGo(node, middles) {
+			if node := input.Node(); !seen[node] && !input.IsFed() && mayGo(node, middles) {
 				seen[node], pending = true, append(pending, node)
 			}
 		}
@@ -146,18 +166,22 @@ func controlsBetween(root *graph.Node, needed, middles []*graph.Node) (all []*gr
 
 // emitter adds the nodes of one replacement.
 type emitter struct {
-	root     *graph.Node
-	controls []*graph.Node
-	// anchor is what a constant waits for to stay in its loop's frame, if there are loops.
-	anchor []*graph.Node
+	body          *graph.Body
+	scope, device string
+	controls      []*graph.Node
+	// args holds what stands for each tensor, if the nodes go into a function of their own.
+	args map[*graph.Value]*graph.Value
+	// inFrame is a tensor of the same turn, if there are loops, and anchor is an identity of it.
+	inFrame *graph.Value
+	anchor  *graph.Node
 }
 
 // inputs returns the values that a node is to read, after adding those that are new.
-func (e emitter) inputs(with *New) (values []*graph.Value) {
+func (e *emitter) inputs(with *New) (values []*graph.Value) {
 	for _, input := range with.Inputs {
 		switch input := input.(type) {
 		case Tensor:
-			values = append(values, input.value)
+			values = append(values, cmp.Or(e.args[input.value], input.value))
 		case *New:
 			values = append(values, e.add(input))
 		}
@@ -165,13 +189,43 @@ func (e emitter) inputs(with *New) (values []*graph.Value) {
 	return values
 }
 
-func (e emitter) add(with *New) *graph.Value {
+func (e *emitter) add(with *New) *graph.Value {
 	spec := graph.Spec{
-		Name: e.root.Name() + "/" + strings.ReplaceAll(with.Op, ">", ""), Op: with.Op, Attrs: with.Attrs,
-		Inputs: e.inputs(with), After: e.controls, Device: e.root.Device(),
+		Name: e.scope + strings.ReplaceAll(with.Op, ">", ""), Op: with.Op, Attrs: with.Attrs,
+		Inputs: e.inputs(with), After: e.controls, Device: e.device,
 	}
 	if len(with.Inputs) == 0 {
-		spec.After = e.anchor
+		spec.After = e.anchors()
 	}
-	return e.root.Body().Add(spec).Output(0)
+	return e.body.Add(spec).Output(0)
+}
+
+// anchors returns what a constant waits for to stay in its loop's frame. To wait for the tensor's
+// own node would run that even where the tensor is fed, and would ignore which side of a Switch it is.
+func (e *emitter) anchors() []*graph.Node {
+	if e.inFrame == nil {
+		return nil
+	}
+	if e.anchor == nil {
+		e.anchor = e.body.Add(graph.Spec{
+			Name: e.scope + "anchor", Op: "Identity", Inputs: []*graph.Value{e.inFrame}, Device: e.device,
+			Attrs: typed("T", cmp.Or(typeOf(e.inFrame), tfpb.DataType_DT_FLOAT)),
+		})
+	}
+	return []*graph.Node{e.anchor}
+}
+
+func typed(attr string, dtype tfpb.DataType) map[string]*tfpb.AttrValue {
+	return map[string]*tfpb.AttrValue{attr: tfpb.TypeAttr(dtype)}
+}
+
+// typeOf returns the type of a tensor as its node or a reader tells it, or DT_INVALID.
+func typeOf(v *graph.Value) tfpb.DataType {
+	dtype := v.Type()
+	for _, use := range v.Uses() {
+		if dtype == tfpb.DataType_DT_INVALID && use.Kind == graph.Read {
+			dtype = use.Node.InputType(use.Index)
+		}
+	}
+	return dtype
 }

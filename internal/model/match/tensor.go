@@ -1,6 +1,7 @@
 package match
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
@@ -51,6 +52,17 @@ func (t Tensor) Text(name, byDefault string) string {
 // Input returns an input of its node, if there is one.
 func (t Tensor) Input(i int) Tensor { return t.body.tensor(t.Node().Input(i)) }
 
+// Readers yields the first output of each node that reads it, and as which input.
+func (t Tensor) Readers() iter.Seq2[Tensor, int] {
+	return func(yield func(Tensor, int) bool) {
+		for _, use := range t.value.Uses() {
+			if use.Kind == graph.Read && !yield(t.body.tensor(use.Node.Output(0)), use.Index) {
+				return
+			}
+		}
+	}
+}
+
 func (t Tensor) inputCount() int { return len(t.Node().Inputs()) }
 
 func (t Tensor) isIdentity() bool {
@@ -87,14 +99,38 @@ func (t Tensor) LastSize() int64 {
 	return -1
 }
 
-// HasShape reports whether it is recorded to have a shape, which must itself be fully known.
+// ProvedSizes is as graph.Value.ProvedSizes.
+func (t Tensor) ProvedSizes() (sizes []graph.Size, all bool) {
+	if !t.Exists() {
+		return nil, false
+	}
+	return t.value.ProvedSizes()
+}
+
+// ProvedLast returns the sizes of its last axes, or nil unless it is proved to have so many.
+func (t Tensor) ProvedLast(count int) []graph.Size {
+	if sizes, _ := t.ProvedSizes(); len(sizes) >= count {
+		return sizes[len(sizes)-count:]
+	}
+	return nil
+}
+
+// ProvedInts is as graph.Value.ProvedInts.
+func (t Tensor) ProvedInts() []graph.Size {
+	if !t.Exists() {
+		return nil
+	}
+	return t.value.ProvedInts()
+}
+
+// HasShape reports whether it is proved to have a shape, which must itself be fully known.
 func (t Tensor) HasShape(sizes ...int64) bool {
-	shape := t.RecordedShape()
+	shape := t.ProvedShape()
 	return shape != nil && slices.Equal(shape, sizes) && !slices.Contains(sizes, -1)
 }
 
 // weightSteps are the ops that leave a weight a weight.
-var weightSteps = []string{"Cast", "Enter", "Identity", "ReadVariableOp", "Reshape", "StopGradient", "Transpose"}
+var weightSteps = []string{"Cast", "EnsureShape", "Enter", "Identity", "ReadVariableOp", "Reshape", "StopGradient", "Transpose"}
 
 // IsWeight reports whether it is a constant or the value of a variable, at most rearranged.
 func (t Tensor) IsWeight() bool {

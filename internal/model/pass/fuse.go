@@ -10,6 +10,7 @@ import (
 const (
 	FuseRecurrent   Name = "fuse recurrent layers"
 	FuseEmbeddings  Name = "fuse embeddings"
+	StateRanks      Name = "state ranks"
 	FuseActivations Name = "fuse activations"
 	FuseDense       Name = "fuse dense layers"
 	FuseAttention   Name = "fuse attention"

@@ -7,12 +7,16 @@ func init() {
 	define(builder.Def{
 		Name: Attention,
 		Doc: "computes softmax(scale·query·keyᵀ + mask)·value for each head. A bool mask instead puts masked_score " +
-			"in place of the scores where it is false, and with zero_masked also 0 in place of their probabilities.",
+			"in place of the scores where it is false, and with zero_masked also 0 in place of their probabilities. " +
+			"A causal attention also has masked_score for each key after the query: from_first pairs the first of each, and acts " +
+			"after the mask; from_last pairs the last, and acts before it. Without broadcast_key, key has the batch and " +
+			"heads of query; without broadcast_value, value has those of the masked scores.",
 		Inputs: []string{"query: T", "key: T", "value: T", "mask: Tmask"},
 		Attrs: []string{
 			"Tmask: {float, bool}", "scale: float",
 			"layout: {'BTNH', 'BNTH'} = 'BTNH'", "output_layout: {'BTNH', 'BNTH', 'BTF'} = 'BTNH'",
 			"masked_score: float = -1e9", "zero_masked: bool = false",
+			"causal: {'none', 'from_first', 'from_last'} = 'none'", "broadcast_key: bool = true", "broadcast_value: bool = true",
 		},
 		Shapes: []string{"*"}, // it depends on the layouts
 	}, attention)
@@ -50,14 +54,33 @@ func attention(g *Graph, in []Value) Value {
 }
 
 func maskedSoftmax(g *Graph, scores, mask Value) Value {
-	if mask.Type() != builder.Bool {
-		return scores.Add(mask).Op("Softmax")
+	scores = withoutLaterKeys(g, scores, "from_last")
+	if mask.Type() == builder.Bool {
+		scores = mask.Choose(scores, g.Float("masked_score"))
+	} else {
+		scores = scores.Add(mask)
 	}
-	probabilities := mask.Choose(scores, g.Float("masked_score")).Op("Softmax")
-	if g.Bool("zero_masked") {
+	probabilities := withoutLaterKeys(g, scores, "from_first").Op("Softmax")
+	if mask.Type() == builder.Bool && g.Bool("zero_masked") {
 		return mask.Choose(probabilities, 0)
 	}
 	return probabilities
+}
+
+// withoutLaterKeys applies the causal mask, if that is of a kind.
+func withoutLaterKeys(g *Graph, scores Value, kind string) Value {
+	if g.Text("causal") != kind {
+		return scores
+	}
+	sizes := scores.Dims64(4)
+	places := func(count Value) Value {
+		all := g.Op("Range", g.Const(builder.Int64, 0), count, g.Const(builder.Int64, 1))
+		if kind == "from_last" {
+			return all.Sub(count)
+		}
+		return all
+	}
+	return places(sizes[2]).Op("ExpandDims", 1).Op("GreaterEqual", places(sizes[3])).Choose(scores, g.Float("masked_score"))
 }
 
 // attentionShape checks inputs of the right ranks against one another, and returns the result's shape.
@@ -71,19 +94,30 @@ func attentionShape(g *Graph, in []Value, maskShape Value) Value {
 		return d
 	}
 	q, k, v := dims(in[0]), dims(in[1]), dims(in[2])
-	keys := k[2]
+	keys := v[2]
 
-	rows, keyFits := broadcast(g.Vector(q[0], q[1], q[2]), g.Vector(k[0], k[1], 1))
-	rows, valueFits := broadcast(rows, g.Vector(v[0], v[1], 1))
-	g.Require(q[3].Equals(k[3]).And(v[2].Equals(keys)).And(keyFits).And(valueFits),
+	scored, keyFits := broadcast(g.Vector(q[0], q[1], q[2]), g.Vector(k[0], k[1], 1))
+	rows, valueFits := broadcast(scored, g.Vector(v[0], v[1], 1))
+	// A mask may stretch the score of one key over all the values.
+	maskKeys := elements(from(maskShape, 3))
+	lengthFits := k[2].Equals(keys).Or(k[2].Equals(1).And(maskKeys.Equals(keys)))
+	g.Require(q[3].Equals(k[3]).And(lengthFits).And(keyFits).And(valueFits),
 		"query and key must have one head size, key and value one length, and all three a batch and heads "+
 			"that broadcast, but they have shapes %v, %v and %v", in[0].Shape64(), in[1].Shape64(), in[2].Shape64())
 
 	maskedRows, maskFits := broadcast(rows, first(maskShape, 3))
-	maskKeys := elements(from(maskShape, 3))
 	g.Require(maskFits.And(maskKeys.Equals(1).Or(maskKeys.Equals(keys))),
 		"mask must broadcast against the scores, %v, and add no keys, but has shape %v",
 		join(rows, g.Vector(keys)), in[3].Shape64())
+
+	requireSame := func(name string, got, want Value) {
+		if !g.Bool("broadcast_" + name) {
+			g.Require(g.SameShape(got, want), name+" must have the batch and heads %v, but has %v", want, got)
+		}
+	}
+	masked, _ := broadcast(scored, first(maskShape, 3))
+	requireSame("key", g.Vector(k[0], k[1]), g.Vector(q[0], q[1]))
+	requireSame("value", g.Vector(v[0], v[1]), first(masked, 2))
 
 	r := g.Outputs("Unpack", maskedRows, builder.With("num", 3))
 	if g.Text("output_layout") != "BNTH" {

@@ -22,17 +22,20 @@ type attender struct {
 	layout, outputLayout string
 	scale, maskedScore   float32
 	zeroMasked           bool
+	causal               string
 }
 
 // These are few, since each costs a session. A scale of a power of two is exact.
 var (
-	bert      = attender{"BTNH", "BTF", 0.25, -1e9, false}
+	bert      = attender{"BTNH", "BTF", 0.25, -1e9, false, "none"}
 	attenders = []attender{
 		bert,
-		{"BNTH", "BNTH", 0.5, -2.37e38, false},
-		{"BNTH", "BTNH", -0.25, -1e9, true},
-		{"BTNH", "BNTH", 0.125, float32(math.Inf(-1)), true},
-		{"BTNH", "BTNH", 1, float32(math.Inf(-1)), false},
+		{"BNTH", "BNTH", 0.5, -2.37e38, false, "none"},
+		{"BNTH", "BTNH", -0.25, -1e9, true, "none"},
+		{"BTNH", "BNTH", 0.125, float32(math.Inf(-1)), true, "none"},
+		{"BTNH", "BTNH", 1, float32(math.Inf(-1)), false, "none"},
+		{"BTNH", "BTF", 0.25, -4, false, "from_first"},
+		{"BNTH", "BTNH", 0.5, -4, true, "from_last"},
 	}
 )
 
@@ -40,6 +43,7 @@ func (a attender) of(inputs ...tensor.Tensor) call {
 	return call{fused.Attention, catalog.Attrs{
 		"layout": tfpb.StringAttr(a.layout), "output_layout": tfpb.StringAttr(a.outputLayout),
 		"scale": tfpb.FloatAttr(a.scale), "masked_score": tfpb.FloatAttr(a.maskedScore), "zero_masked": tfpb.BoolAttr(a.zeroMasked),
+		"causal": tfpb.StringAttr(a.causal), "broadcast_key": tfpb.BoolAttr(true), "broadcast_value": tfpb.BoolAttr(true),
 	}, inputs}
 }
 
@@ -52,16 +56,20 @@ func in(layout string, dims ...int64) []int64 {
 }
 
 // probabilities returns those of one query, and the largest sum of the magnitudes of a score's terms.
-func (a attender) probabilities(query, key, mask tensor.Tensor, b, n, t int64) (p []float64, magnitude float64) {
+func (a attender) probabilities(query, key, mask tensor.Tensor, b, n, t, keys int64) (p []float64, magnitude float64) {
 	k, boolean := in(a.layout, key.Shape...), mask.Type == tfpb.DataType_DT_BOOL
-	p, hidden := make([]float64, k[2]), make([]bool, k[2])
+	p, hidden := make([]float64, keys), make([]bool, keys)
+	queries := in(a.layout, query.Shape...)[2]
 	highest := math.Inf(-1)
-	for s := range k[2] {
+	for s := range keys {
 		terms := 0.0
 		for h := range k[3] {
 			term := float64(a.scale) * query.Float(offsetIn(query.Shape, in(a.layout, b, n, t, h)...)) *
 				key.Float(offsetIn(key.Shape, in(a.layout, b, n, s, h)...))
 			p[s], terms = p[s]+term, terms+math.Abs(term)
+		}
+		if a.causal == "from_last" && s%k[2]-k[2] > t%queries-queries {
+			p[s] = float64(a.maskedScore)
 		}
 		at := offsetIn(mask.Shape, b, n, t, s)
 		hidden[s] = boolean && mask.Bits(at) == 0
@@ -69,6 +77,9 @@ func (a attender) probabilities(query, key, mask tensor.Tensor, b, n, t int64) (
 			p[s] = float64(a.maskedScore)
 		} else if !boolean {
 			p[s] = rounded(p[s] + mask.Float(at))
+		}
+		if a.causal == "from_first" && s > t {
+			p[s] = float64(a.maskedScore)
 		}
 		highest, magnitude = max(highest, p[s]), max(magnitude, terms)
 	}
@@ -94,11 +105,11 @@ func (a attender) attend(query, key, value, mask tensor.Tensor) (call, reference
 	want := reference{shape: in(a.outputLayout, rows[0], rows[1], rows[2], v[3])}
 	for start := 0; start < count(want.shape); start += int(v[3]) {
 		at := in(a.outputLayout, positionOf(want.shape, start)...)
-		p, magnitude := a.probabilities(query, key, mask, at[0], at[1], at[2])
-		roundings := 2*float64(k[3]+4)*magnitude + 2*float64(k[2]) + 16
+		p, magnitude := a.probabilities(query, key, mask, at[0], at[1], at[2], v[2])
+		roundings := 2*float64(k[3]+4)*magnitude + 2*float64(v[2]) + 16
 		for h := range v[3] {
 			var sum, largest float64
-			for s := range k[2] {
+			for s := range v[2] {
 				element := value.Float(offsetIn(value.Shape, in(a.layout, at[0], at[1], s, h)...))
 				sum, largest = sum+p[s]*element, max(largest, math.Abs(element))
 			}
@@ -149,7 +160,11 @@ func TestAttentionMatchesItsFormula(t *testing.T) {
 			draw = func(shape ...int64) tensor.Tensor { return s.normal(0, 1, shape...) }
 		}
 		mask := s.mask(penalty, pick(s, 0, 0.3, 0.3, 0.9, 1), s.sometimesOne(batch, heads, queries, keys)[pick(s, 0, 0, s.IntN(5)):]...)
-		c, want := a.attend(draw(shape(s.sometimesOne(queries)[0], keySize)...), draw(shape(keys, keySize)...),
+		keyRows := keys
+		if len(mask.Shape) > 0 && mask.Shape[len(mask.Shape)-1] == keys {
+			keyRows = s.sometimesOne(keys)[0]
+		}
+		c, want := a.attend(draw(shape(s.sometimesOne(queries)[0], keySize)...), draw(shape(keyRows, keySize)...),
 			s.normal(0, 1, shape(keys, valueSize)...), mask)
 		c.gives(t, want)
 	})
@@ -173,7 +188,9 @@ func TestAttentionToAWhollyMaskedRow(t *testing.T) {
 	s := seeded(3)
 	// The scores are 0 and 1, and the values 0 and 4.
 	key, value := floats([]int64{1, 2, 1, 1}, 0, 4), floats([]int64{1, 2, 1, 1}, 0, 4)
-	hiding := func(score float64, zero bool) attender { return attender{"BTNH", "BTF", 0.25, float32(score), zero} }
+	hiding := func(score float64, zero bool) attender {
+		return attender{"BTNH", "BTF", 0.25, float32(score), zero, "none"}
+	}
 	for _, test := range []struct {
 		attender
 		penalty, want float64
@@ -234,7 +251,7 @@ func TestAttentionRefusesBadShapes(t *testing.T) {
 		c.refuses(t, "query, key and value must have rank 4 and mask at most 4, but they have shapes %v, %v, %v and %v", shapes...)
 	}
 	for index, bad := range [][][]int64{
-		{{2, 5, 3, 1}, {3, 5, 3, 4}, {2, 5, 2, 4}}, {{2, 1, 3, 4}, {0, 6, 3, 4}}, {{2, 1, 3, 7}, {3, 6, 3, 7}, {2, 6, 2, 7}},
+		{{2, 5, 3, 1}, {3, 5, 3, 4}, {2, 5, 2, 4}}, {{2, 2, 3, 4}, {0, 6, 3, 4}}, {{2, 1, 3, 7}, {3, 6, 3, 7}, {2, 6, 2, 7}},
 	} {
 		for _, shape := range bad {
 			c, shapes := with(index, shape)
@@ -250,4 +267,15 @@ func TestAttentionRefusesBadShapes(t *testing.T) {
 		"a tensor of shape [1 %d 1024] is too large", huge)
 	bert.of(zeros(0, 1, huge, 0), zeros(0, 1, 1, 0), zeros(0, 1, 1, huge), zeros()).refuses(t,
 		"a tensor of shape [%d %d] is too large", huge, huge)
+}
+
+func TestAttentionRefusesToBroadcastWhenToldTo(t *testing.T) {
+	strict := func(query, key, value, mask int64) call {
+		c := bert.of(zeros(query, 1, 3, 1), zeros(key, 1, 3, 1), zeros(value, 1, 3, 1), zeros(mask, 1, 1, 1))
+		c.attrs["broadcast_key"], c.attrs["broadcast_value"] = tfpb.BoolAttr(false), tfpb.BoolAttr(false)
+		return c
+	}
+	strict(1, 1, 2, 2).gives(t, exactly(zeros(2, 1, 3)))
+	strict(2, 1, 2, 1).refuses(t, "key must have the batch and heads [2 3], but has [1 3]")
+	strict(1, 1, 1, 2).refuses(t, "value must have the batch and heads [2 3], but has [1 3]")
 }

@@ -4,10 +4,11 @@ import "github.com/opbridge-go/opbridge/internal/op/builder"
 
 func init() {
 	define(builder.Def{
-		Name:   LayerNorm,
-		Doc:    "normalises x + bias + residual over the last axis, multiplies by gain, and adds offset.",
+		Name: LayerNorm,
+		Doc: "normalises x + bias + residual over the last axis, multiplies by gain, and adds offset. " +
+			"Without centre it leaves the mean in, as RMS norm does.",
 		Inputs: []string{"x: T", "bias: T", "residual: T", "gain: T", "offset: T"},
-		Attrs:  []string{"epsilon: float"},
+		Attrs:  []string{"epsilon: float", "centre: bool = true"},
 		Shapes: []string{"*"}, // x may be broadcast to the residual
 	}, layerNorm)
 }
@@ -28,9 +29,12 @@ func layerNorm(g *Graph, in []Value) Value {
 	width := elements(channels)
 	rows := x.Add(bias).Add(residual).Reshape(elements(shape).Op("FloorDiv", width.AtLeast(1)), width)
 	mean := func(v Value) Value { return v.Op("Mean", 1, builder.With("keep_dims", true)) }
-	// Where the mean dwarfs the spread, so may its rounding error, which the second mean finds.
-	deviations := rows.Sub(mean(rows))
-	deviations = deviations.Sub(mean(deviations))
+	deviations := rows
+	if g.Bool("centre") {
+		// Where the mean dwarfs the spread, so may its rounding error, which the second mean finds.
+		deviations = rows.Sub(mean(rows))
+		deviations = deviations.Sub(mean(deviations))
+	}
 	scale := mean(deviations.Op("Square")).Add(g.Float("epsilon")).Op("Rsqrt")
 	return deviations.Mul(scale).Mul(gain).Add(offset).Op("Reshape", shape)
 }

@@ -13,10 +13,10 @@ import (
 )
 
 func layerNormOf(epsilon float32, inputs ...tensor.Tensor) call {
-	return call{fused.LayerNorm, catalog.Attrs{"epsilon": tfpb.FloatAttr(epsilon)}, inputs}
+	return call{fused.LayerNorm, catalog.Attrs{"epsilon": tfpb.FloatAttr(epsilon), "centre": tfpb.BoolAttr(true)}, inputs}
 }
 
-func layerNorm(epsilon float32, x, bias, residual, gain, offset tensor.Tensor) (call, reference) {
+func layerNorm(epsilon float32, centre bool, x, bias, residual, gain, offset tensor.Tensor) (call, reference) {
 	want := reference{shape: broadcastOf(x.Shape, residual.Shape)}
 	row := make([]float64, x.Shape[len(x.Shape)-1])
 	width := float64(len(row))
@@ -25,7 +25,9 @@ func layerNorm(epsilon float32, x, bias, residual, gain, offset tensor.Tensor) (
 		for c := range row {
 			at := positionOf(want.shape, start+c)
 			row[c] = rounded(rounded(x.Float(offsetIn(x.Shape, at...))+channel(bias, c)) + residual.Float(offsetIn(residual.Shape, at...)))
-			sum += row[c]
+			if centre {
+				sum += row[c]
+			}
 		}
 		for _, value := range row {
 			squares += (value - sum/width) * (value - sum/width)
@@ -36,7 +38,9 @@ func layerNorm(epsilon float32, x, bias, residual, gain, offset tensor.Tensor) (
 			want.add(normal*channel(gain, c)+channel(offset, c), (8+width/4)*unit*magnitude)
 		}
 	}
-	return layerNormOf(epsilon, x, bias, residual, gain, offset), want
+	c := layerNormOf(epsilon, x, bias, residual, gain, offset)
+	c.attrs["centre"] = tfpb.BoolAttr(centre)
+	return c, want
 }
 
 func TestLayerNormMatchesItsFormula(t *testing.T) {
@@ -47,7 +51,7 @@ func TestLayerNormMatchesItsFormula(t *testing.T) {
 			return append(s.sometimesOne(batch[pick(s, 0, 0, s.IntN(len(batch)+1)):]...), width)
 		}
 		x := s.normal(pick(s, 0.0, 100, -1e5), pick(s, 1.0, 1e3), broadcastable()...)
-		c, want := layerNorm(pick[float32](s, 1e-12, 1e-3), x, s.scalarOr(width), s.scalarOr(broadcastable()...),
+		c, want := layerNorm(pick[float32](s, 1e-12, 1e-3), s.IntN(3) > 0, x, s.scalarOr(width), s.scalarOr(broadcastable()...),
 			s.scalarOr(width), s.scalarOr(width))
 		c.gives(t, want)
 	})
@@ -55,7 +59,7 @@ func TestLayerNormMatchesItsFormula(t *testing.T) {
 
 func TestLayerNormAtScale(t *testing.T) {
 	s := seeded(1)
-	c, want := layerNorm(1e-5, s.normal(1e4, 1, 5, 201, 390), s.normal(0, 1, 390), s.normal(0, 1, 201, 390),
+	c, want := layerNorm(1e-5, true, s.normal(1e4, 1, 5, 201, 390), s.normal(0, 1, 390), s.normal(0, 1, 201, 390),
 		s.normal(1, 0.1, 390), s.normal(0, 1, 390))
 	c.givesAtScale(t, want)
 }
@@ -68,7 +72,7 @@ func TestLayerNormOfAConstantRowIsTheOffset(t *testing.T) {
 }
 
 func TestLayerNormKeepsNaNInItsRow(t *testing.T) {
-	c, want := layerNorm(1e-3, floats([]int64{3, 2}, 1, math.NaN(), 1, 2, math.Inf(1), 2), zeros(), zeros(), constant(1), zeros())
+	c, want := layerNorm(1e-3, true, floats([]int64{3, 2}, 1, math.NaN(), 1, 2, math.Inf(1), 2), zeros(), zeros(), constant(1), zeros())
 	c.gives(t, want)
 }
 

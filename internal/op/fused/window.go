@@ -73,7 +73,9 @@ func (w window) padded(wanted, channels Value) Value {
 	g, dims := w.x.Graph(), w.x.Dims64(4)
 	x := w.x.Cropped(dims[0].Mul(wanted), dims[1].Mul(wanted), dims[2].Mul(wanted), channels)
 	after := wanted.Equals(1).Choose(w.after, w.extent)
-	around := func(v Value) Value { return v.Grown(0, 1, 1).Op("Pad", g.Const(builder.Int64, []int{1, 0}).Reshape(1, 2)) }
+	around := func(v Value) Value {
+		return v.Grown(0, 1, 1).Op("Pad", g.Const(builder.Int64, []int{1, 0}).Reshape(1, 2))
+	}
 	return x.Op("Pad", g.Op("Pack", []Value{around(w.before.Mul(wanted)), around(after)}, builder.With("axis", 1)))
 }
 

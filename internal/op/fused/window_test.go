@@ -43,7 +43,9 @@ func (s source) images(w window, channels int64) []int64 {
 	return shape
 }
 
-func ints(values ...int64) *tfpb.AttrValue { return tfpb.ListAttr(&tfpb.AttrValue_ListValue{I: values}) }
+func ints(values ...int64) *tfpb.AttrValue {
+	return tfpb.ListAttr(&tfpb.AttrValue_ListValue{I: values})
+}
 
 func (w window) attrs() catalog.Attrs {
 	padding := "EXPLICIT"

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "e5fad386f27fc3ee"
+const SourceHash = "66c39d73057febb1"

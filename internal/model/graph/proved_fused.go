@@ -1,0 +1,83 @@
+package graph
+
+import (
+	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
+	"github.com/opbridge-go/opbridge/internal/tf/opdef"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
+)
+
+// byOurOp is byOp for the fused ops. Most give their shapes in their definitions.
+func (p prover) byOurOp(n *Node, output int) fact {
+	op := catalog.Lookup(n.Op())
+	switch {
+	case n.Op() == fused.PackedDense:
+		return p.packedDense(n)
+	case op == nil || op.Family != fused.Family || output >= len(op.ShapeRule.Shapes):
+		return fact{}
+	case n.Op() == fused.Conv:
+		return broadcast(ranked(p.last(n.Input(0), 4)[0], unknown, unknown, Fixed(n.Attr("channels").GetI())), p.shape(n.Input(3)))
+	case n.Op() == fused.LayerNorm:
+		return broadcast(p.atLeast(n.Input(0), 1), p.shape(n.Input(2)))
+	case n.Op() == fused.Attention:
+		return p.attended(n)
+	}
+	var parts []fact
+	for _, piece := range op.ShapeRule.Shapes[output] {
+		parts = append(parts, p.piece(n, piece, op.ShapeRule.Ranks))
+	}
+	return joined(parts...)
+}
+
+func (p prover) piece(n *Node, piece opdef.Piece, ranks []int) fact {
+	switch piece.Input {
+	case opdef.UnknownDim:
+		return ranked(unknown)
+	case opdef.UnknownRank:
+		return fact{}
+	}
+	x := n.Input(piece.Input)
+	f := p.atLeast(x, int(max(-piece.Begin, -piece.End, 0)))
+	if rank := ranks[piece.Input]; rank != opdef.AnyRank {
+		f = ranked(p.last(x, rank)...)
+	}
+	place := func(axis int64) int {
+		if axis < 0 {
+			axis += int64(len(f.sizes))
+		}
+		return int(min(max(axis, 0), int64(len(f.sizes))))
+	}
+	if !f.ranked && (piece.Begin > 0 || piece.End >= 0 && piece.End != opdef.ToEnd) {
+		return fact{}
+	}
+	begin, end := place(piece.Begin), place(piece.End)
+	return fact{sizes: f.sizes[begin:max(begin, end)], ranked: f.ranked || piece.Begin < 0}
+}
+
+func (p prover) packedDense(n *Node) fact {
+	rank := n.Attr("rank").GetI()
+	x := p.atLeast(n.Input(0), int(min(max(rank, 1), tensor.MaxRank)))
+	x.ranked = x.ranked || rank > 0
+	return x.without(1).followedBy(fixedSizes(n.Attr("units").GetList().GetI())...)
+}
+
+func (p prover) attended(n *Node) fact {
+	headsFirst := func(sizes []Size, layout string) []Size {
+		if n.text(layout, "BTNH") != "BNTH" {
+			sizes[1], sizes[2] = sizes[2], sizes[1]
+		}
+		return sizes
+	}
+	query := headsFirst(p.last(n.Input(0), 4), "layout")
+	all := broadcast(ranked(query[0], query[1], query[2], Fixed(1)), p.shape(n.Input(3)))
+	var size Size
+	for _, input := range []*Value{n.Input(1), n.Input(2)} {
+		sizes := headsFirst(p.last(input, 4), "layout")
+		all, size = broadcast(all, ranked(sizes[0], sizes[1], Fixed(1), Fixed(1))), sizes[3]
+	}
+	sizes := headsFirst(all.without(1).followedBy(size).sizes, "output_layout")
+	if n.text("output_layout", "") == "BTF" {
+		return ranked(sizes[0], sizes[1], Product(sizes[2:]...))
+	}
+	return ranked(sizes...)
+}
