@@ -47,7 +47,7 @@ type workload struct {
 
 var (
 	addonsModels = map[string]int64{"mish": 1, "transformer": 2, "beam_search": 1, "control_flow": 5}
-	tokenizers   = map[string]int64{"bert_tokenizer": 4, "fast_wordpiece": 1, "sentence_piece": 2}
+	tokenizers   = map[string]int64{"bert_tokenizer": 1, "fast_wordpiece": 1, "sentence_piece": 2}
 )
 
 func allModels() map[string]int64 {

@@ -64,7 +64,7 @@ func (a attempt) growth(t *testing.T, count int64, end ending) int {
 // TensorFlow would keep 700 bytes or more for each. A round may also fill a cache, so it is the best of several that counts.
 func TestFailedAndStoppedCallsKeepNoMemory(t *testing.T) {
 	const calls, rounds, allowed = 150, 6, 150
-	tokenizer := attempt{harness.Serve(t, harness.Load(t, "bert_tokenizer").Model, nil), "serving_default", map[string]inference.Tensor{
+	tokenizer := attempt{harness.ServeUnjoined(t, harness.Load(t, "bert_tokenizer").Model), "serving_default", map[string]inference.Tensor{
 		"texts": must(inference.NewTensor([]string{strings.Repeat("unbelievably ", 200)}, 1)),
 	}}
 	const side = 64

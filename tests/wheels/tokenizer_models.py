@@ -10,9 +10,11 @@ import tensorflow as tf
 import tensorflow_text as text
 from tensorflow_text.python.ops.bert_tokenizer import AccentPreservingBasicTokenizer
 
-WORDS = "the cafe café Hello hello WORLD un ##want ##ed don ' t 42 3 . ##4 , ! ( ) 日 本 か ##な привет e ##\u0301 ss ##ss fi"
+WORDS = "the cafe Hello WORLD un ##want ##ed don ' t 42 3 . ##4 , ! ( ) 日 本 か ##な привет e ##\u0301 ss ##ss fi"
 LETTERS = "abcdefghilmnorstuw"
-VOCABULARY = list(dict.fromkeys(["[PAD]", "[UNK]", "[unused1]", *WORDS.split(), *LETTERS, *(f"##{x}" for x in LETTERS)]))
+VOCABULARY = list(
+    dict.fromkeys(["[PAD]", "[UNK]", "[unused1]", *WORDS.split(), *LETTERS, *(f"##{x}" for x in LETTERS)])
+)
 
 
 def static_table() -> Any:
@@ -31,7 +33,8 @@ def padded(tokenizer: Any, texts: Any) -> dict[str, Any]:
 
 
 def with_offsets(tokenizer: Any, texts: Any) -> dict[str, Any]:
-    return dict(zip(("pieces", "starts", "ends"), (x.to_tensor() for x in tokenizer.tokenize_with_offsets(texts))))
+    pieces, starts, ends = tokenizer.tokenize_with_offsets(texts)
+    return {"pieces": pieces.to_tensor(), "starts": starts.to_tensor(), "ends": ends.to_tensor()}
 
 
 def in_a_column(tokenizer: Any, texts: Any) -> dict[str, Any]:

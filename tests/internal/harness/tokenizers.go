@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"unicode"
@@ -25,10 +26,11 @@ var textPiece = rapid.OneOf(
 // Texts draws a batch for a tokenizer, which may be empty.
 var Texts = rapid.SliceOfN(rapid.Map(rapid.SliceOfN(textPiece, 0, 30), func(pieces []string) string { return strings.Join(pieces, "") }), 0, 8)
 
-// ServeUnjoined is Serve, with a kernel for each op of a tokenizer.
+// ServeUnjoined is Serve, with a kernel for each op of a tokenizer, and a loop in its Wordpiece.
 func ServeUnjoined(t *testing.T, dir string) *inference.Model {
-	t.Setenv("OPBRIDGE_PASSES", "skip=join_tokenizers")
-	defer t.Setenv("OPBRIDGE_PASSES", "verify")
+	const variable = "OPBRIDGE_PASSES"
+	defer t.Setenv(variable, os.Getenv(variable))
+	t.Setenv(variable, "skip=join_tokenizers")
 	return Serve(t, dir, nil)
 }
 
