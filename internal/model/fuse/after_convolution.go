@@ -1,0 +1,116 @@
+package fuse
+
+import (
+	"errors"
+	"slices"
+
+	. "github.com/opbridge-go/opbridge/internal/model/match"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
+	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+)
+
+var errBroadcast = errors.New("it is broadcast, which a separate step does faster")
+
+// afterConvolution has a convolution take on the affine steps and the activation after it.
+func afterConvolution() []rule {
+	layer := func(weights, bias, residual Pattern) Pattern {
+		return OneOf(node(fused.Conv, Any, weights, bias, residual), node(fused.DepthwiseConv, Any, weights, bias))
+	}
+	return []rule{
+		{affineOf(layer(Constant("weights"), Constant("bias"), zero).If(isLinear)), foldAffine},
+		{activated(layer(Any, Any, Any).If(isLinear)), func(m *Match) (*New, error) {
+			with := grown(m, nil)
+			with.Attrs["activation"] = tfpb.StringAttr(activationOf(m.Root))
+			if with.Op == fused.Conv {
+				with.Attrs["residual_first"] = tfpb.BoolAttr(!isA(zero, m.Get("node").Source().Input(3)))
+			}
+			return with, nil
+		}},
+	}
+}
+
+// takeResidual has a convolution add what is added to it.
+func takeResidual() rule {
+	// Where two convolutions are added, the one that reads the fork takes the other as its residual. Then they
+	// run in turn, and not on two of TensorFlow's threads, each of which would want every core.
+	fork := Any.If(func(t Tensor) bool { return len(t.Value().Uses()) > 1 })
+	sum := func(x Pattern) Pattern { return Add(node(fused.Conv, x, Any, Any, zero), Var("residual")) }
+	return rule{OneOf(sum(fork), sum(Any)), func(m *Match) (*New, error) {
+		residual := m.Get("residual")
+		own, other := m.Get("node").RecordedShape(), residual.RecordedShape()
+		if residual.IsConstant() || own != nil && other != nil && !slices.Equal(own, other) {
+			return nil, errBroadcast
+		}
+		return grown(m, map[int]string{3: "residual"}), nil
+	}}
+}
+
+func foldAffine(m *Match) (*New, error) {
+	layer, weights := m.Get("node").Source(), m.Get("weights")
+	shape := weights.ProvedShape()
+	if len(shape) < 3 {
+		return nil, errShape
+	}
+	count, _ := tensor.Count(shape[2:]) // a constant's shape is valid
+	channels := int64(count)
+	if layer.Op() == fused.Conv {
+		channels = layer.Attr("channels").GetI()
+	}
+	step, ok := readAffine(m).perChannel(channels, 4)
+	if !ok || shape[0] < 1 {
+		return nil, errShape
+	}
+	with := recording(grown(m, nil), m.Root, nil)
+	with.Inputs[2] = step.of(m.Get("bias"))
+	switch {
+	case step.scale == nil:
+	case layer.Op() == fused.Conv:
+		with.Inputs[1] = newNode("Mul", nil, weights, packedFilters(step.scale, shape[0], 1, 1, 1, channels))
+	default:
+		with.Inputs[1] = newNode("Mul", nil, weights, withShape(step.scale, shape[2:]...))
+	}
+	return with, nil
+}
+
+// beforeSqueeze moves the Squeeze that ends a convolution in one dimension past the steps that the convolution can take on.
+// Its axis counts from the end, as broadcasting does, so that no rank matters.
+func beforeSqueeze() []rule {
+	squeezed := func(name string) Pattern {
+		return Op("Squeeze", Var(name).If(isConvolution)).If(func(t Tensor) bool { return squeezedAxis(t) != 0 }).As(name + " squeezed")
+	}
+	x := squeezed("x")
+	moved := func(m *Match, inputs ...Input) *New {
+		step := copyNode(m.Root)
+		copy(step.Inputs, inputs)
+		return newNode("Squeeze", map[string]*tfpb.AttrValue{"squeeze_dims": intList(squeezedAxis(m.Get("x squeezed").Source()))}, step)
+	}
+	return []rule{
+		{activated(x), func(m *Match) (*New, error) { return moved(m, m.Get("x")), nil }},
+		{affineOf(x), func(m *Match) (*New, error) {
+			// A batch norm refuses rank 3.
+			if shape := m.Get("c").ProvedShape(); len(shape) > 3 || !isSameForEachPixel(shape) || m.Root.Input(2).Exists() {
+				return nil, errShape
+			}
+			return moved(m, m.Get("x"), m.Get("c")), nil
+		}},
+		{Add(x, orShared(squeezed("y"))), func(m *Match) (*New, error) {
+			if squeezedAxis(m.Get("x squeezed").Source()) != squeezedAxis(m.Get("y squeezed").Source()) {
+				return nil, errShape
+			}
+			return moved(m, m.Get("x"), m.Get("y")), nil
+		}},
+	}
+}
+
+// squeezedAxis returns -3 or -2 if a Squeeze of a convolution's result drops the height or the width, and otherwise 0.
+func squeezedAxis(t Tensor) int64 {
+	switch axes, from := listOf(t, "squeeze_dims"), t.Input(0).Source(); {
+	case len(axes) != 1:
+	case axes[0] == -3 || axes[0] == -2:
+		return axes[0]
+	case (axes[0] == 1 || axes[0] == 2) && (from.Op() == fused.DepthwiseConv || isA(zero, from.Input(3))):
+		return axes[0] - 4
+	}
+	return 0
+}
