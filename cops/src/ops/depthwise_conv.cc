@@ -25,6 +25,14 @@ struct Tile {
   int64_t begin, end;  // its channels
 };
 
+// Without this, GCC loads a vector again for each product that it is in.
+OPBRIDGE_INLINE F32 InRegister(F32 v) {
+#if defined(__x86_64__)
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 // Computes a tile, clamped. If kTaps is not 0, a row of the window has that many
 // adjacent taps and that stride, and the tile has at least a vector of channels.
 template <int kTaps, int kStride>
@@ -63,7 +71,7 @@ __attribute__((noinline)) void ComputeTile(const Layer& layer, const Tile& tile,
 #pragma GCC unroll 32
         for (int j = 0; j < span; ++j, at += channels) {
           if (__builtin_expect(!(inside >> j & 1), 0)) continue;
-          const F32 value = Load(x + at);
+          const F32 value = InRegister(Load(x + at));
 #pragma GCC unroll 8
           for (int p = 0; p < kTilePixels; ++p) {
             const int t = j - p * kStride;
