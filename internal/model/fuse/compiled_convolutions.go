@@ -12,13 +12,14 @@ import (
 func replaceCompiledConvolutions(r *Run) error {
 	compiled := r.Graph.Compiled()
 	return r.edit(func(open *Body, body *graph.Body) {
-		for _, call := range open.Nodes() {
+		for _, call := range inputsFirst(open, body) {
 			node := call.Node()
 			if node == nil || compiled[body] || !node.IsPlainCall() || len(node.Callees()) != 1 || !mayRunHere(node) {
 				continue
 			}
-			if with := convolutionFor(call, node.Callees()[0]); with != nil {
-				Any.Find(call, func(m *Match) bool { return m.Replace(with) == nil })
+			with := convolutionFor(call, node.Callees()[0])
+			if with != nil && Any.Find(call, func(m *Match) bool { return m.Replace(with) == nil }) && !body.HasFlow() {
+				node.Bypass() // it was waited for only because it read a variable
 			}
 		}
 	})

@@ -253,6 +253,16 @@ func (n *Node) ReplaceWaits(with *Node) {
 	n.body.touch()
 }
 
+// Bypass has the nodes that wait for it wait for what it does instead.
+func (n *Node) Bypass() {
+	for _, use := range n.Uses() {
+		if use.Kind == Awaited {
+			others := slices.DeleteFunc(slices.Clone(use.Node.Controls()), func(before *Node) bool { return before == n })
+			use.Node.SetControls(append(others, n.Controls()...)...)
+		}
+	}
+}
+
 // Remove takes a node out of its body. Whatever still uses it must go too, or Verify reports it.
 func (n *Node) Remove() {
 	if n.state == present {

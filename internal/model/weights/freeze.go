@@ -140,21 +140,11 @@ func (f freezer) replace(variable *graph.Node, constant *graph.Value, entry chec
 		switch {
 		case use.Kind != graph.Read:
 		case f.isRestore(use):
-			bypass(use.Node)
+			use.Node.Bypass()
 		case !isReferenceVariable(variable):
 			use.Node.SetInput(use.Index, f.standIn(constant, entry))
 		case !takesReference(use):
 			use.Node.SetInput(use.Index, constant)
-		}
-	}
-}
-
-// bypass has what waits for a node wait for what that does.
-func bypass(n *graph.Node) {
-	for _, use := range n.Uses() {
-		if use.Kind == graph.Awaited {
-			others := slices.DeleteFunc(slices.Clone(use.Node.Controls()), func(before *graph.Node) bool { return before == n })
-			use.Node.SetControls(append(others, n.Controls()...)...)
 		}
 	}
 }

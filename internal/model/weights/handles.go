@@ -151,7 +151,7 @@ func (h *handles) convert(body *graph.Body) (unable []*graph.Node) {
 			unable = append(unable, n)
 		case reads[n.Op()] != nil:
 			if !body.HasFlow() {
-				bypass(n) // it was waited for only to order it before a write
+				n.Bypass() // it was waited for only to order it before a write
 			}
 			reads[n.Op()](n, tfpb.TypeAttr(given[0].Type))
 		default:

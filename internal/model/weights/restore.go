@@ -56,7 +56,7 @@ func trimRestores(main *graph.Body) {
 				used = append(used, v)
 			}
 		}
-		bypass(n)
+		n.Bypass()
 		if len(used) > 0 {
 			trimmed := kept.node(n.Name(), n.Input(0), n.Controls())
 			for i, v := range used {
