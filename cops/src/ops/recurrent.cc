@@ -31,26 +31,26 @@ void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* 
   int64_t bands = CeilDiv(batch, Band::kMaxRows);
   const int step_threads =
       Parallel(columns, column_nanoseconds(CeilDiv(batch, bands), units)).threads();
-  bool shares = columns * units > kCachedWeights && step_threads > count * bands;
-  if (!shares) {
+  Sharing sharing = Sharing::kAll;
+  if (columns * units <= kCachedWeights || step_threads <= count * bands) {
     const int threads =
         Parallel(count * CeilDiv(batch, kFewRows), band_nanoseconds(kFewRows)).threads();
     bands = Min(CeilDiv(CeilDiv(count * bands, threads) * threads, count), CeilDiv(batch, kFewRows));
-    shares = count * bands == 1;
+    sharing = count * bands == 1 ? Sharing::kInputs : Sharing::kNone;
   }
 
   const int64_t rows = CeilDiv(batch, bands), chunk = Min(in.steps, Band::kMaxRows / rows);
   const int64_t size = Band::Space(rows, chunk, in.depth, units);
-  const Parallel loop(count * bands, shares ? 0 : band_nanoseconds(rows), context.step());
+  const Parallel loop(count * bands, sharing == Sharing::kNone ? band_nanoseconds(rows) : 0, context.step());
   float* space = context.Scratch<float>({loop.threads(), size});
   if (!context.ok()) return;
-  const int64_t step = context.step();
+  const int64_t run = context.step();
   loop.Run([&](int64_t begin, int64_t end, int thread) {
     for (int64_t item = begin; item < end; ++item) {
       const RecurrentLayer& layer = layers[item / bands];
       const int64_t row = item % bands * rows;
       if (row >= layer.batch) continue;
-      Band(in, layer, row, Min(rows, layer.batch - row), chunk, space + thread * size, shares, step)
+      Band(in, layer, row, Min(rows, layer.batch - row), chunk, space + thread * size, sharing, run)
           .Run();
     }
   });

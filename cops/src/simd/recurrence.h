@@ -36,6 +36,9 @@ struct RecurrentLayer {
   float *y, *last_h, *last_c;
 };
 
+// Which of a band's products may use other threads.
+enum class Sharing { kNone, kInputs, kAll };
+
 // Some rows of one layer, on their way through the steps. In scratch space, a gate or a state is
 // padded to whole panels.
 class Band {
@@ -49,9 +52,9 @@ class Band {
     return (4 + 3 * rows + 4 * inputs) * width + Panels(inputs * depth) * kPanelWidth;
   }
 
-  // With `shares`, the products may use other threads, as Parallel's `step`.
+  // `run` is Parallel's step.
   Band(const Sequences& in, const RecurrentLayer& layer, int64_t row, int64_t rows, int64_t chunk,
-       float* space, bool shares, int64_t step)
+       float* space, Sharing sharing, int64_t run)
       : in_(in),
         layer_(layer),
         row_(row),
@@ -59,8 +62,8 @@ class Band {
         chunk_(chunk),
         width_(Panels(layer.units) * kPanelWidth),
         stride_(Gates(in.cell) * width_),
-        shares_(shares),
-        step_(step),
+        sharing_(sharing),
+        run_(run),
         bias_(space),
         h_(bias_ + 4 * width_),
         c_(h_ + rows * width_),
@@ -120,8 +123,22 @@ class Band {
     return false;
   }
 
-  void Compute(const Product& product) const {
-    shares_ ? MultiplyInParallel(product, step_) : Multiply(product);
+  // With a row or two, the time goes to reading the weights. Taking the strips one at a time stops
+  // them from being fetched ahead, and going to and fro starts on those that are still nearest.
+  void MultiplyState(const Product& product, int64_t step) const {
+    if (sharing_ == Sharing::kAll) return MultiplyInParallel(product, run_);
+    if (rows_ > 2) return Multiply(product);
+    const int64_t panels = Panels(product.columns), strips = CeilDiv(panels, kStripPanels);
+    for (int64_t i = 0; i < strips; ++i) {
+      const int64_t column = (step % 2 ? strips - 1 - i : i) * kStripPanels * kPanelWidth;
+      Product strip = product;
+      strip.columns = Min<int64_t>(kStripPanels * kPanelWidth, product.columns - column);
+      strip.weights += column * product.depth;
+      strip.y += column;
+      if (strip.bias) strip.bias += column;
+      if (strip.addend) strip.addend += column;
+      Multiply(strip);
+    }
   }
 
   // Starts the sums of the next steps that are not wholly masked, and returns the step after them.
@@ -134,7 +151,8 @@ class Band {
         Copy(inputs_ + count++ * in_.depth, x + r * in_.x_stride, in_.depth);
       }
     }
-    Compute({count, in_.depth, stride_, inputs_, in_.depth, layer_.weights, sums_, stride_, bias_});
+    const Product product{count, in_.depth, stride_, inputs_, in_.depth, layer_.weights, sums_, stride_, bias_};
+    sharing_ == Sharing::kNone ? Multiply(product) : MultiplyInParallel(product, run_);
     return step;
   }
 
@@ -166,7 +184,7 @@ class Band {
     const Sigmoid sigmoid;
     const SignedTanh tanh;
     if (in_.cell == Cell::kLstm) {
-      Compute(Recurrent(h, 0, 4, sums));
+      MultiplyState(Recurrent(h, 0, 4, sums), step);
       // Apart, the two loops are short enough for the CPU to overlap their turns.
       ForEachLive(step, sums, [&](auto gate, int64_t at) {
         Store(c + at, MulAdd(sigmoid(gate(1)), Load(c + at), sigmoid(gate(0)) * tanh(gate(2))));
@@ -176,7 +194,7 @@ class Band {
       });
     }
 
-    Compute(Recurrent(h, 0, 2, sums));
+    MultiplyState(Recurrent(h, 0, 2, sums), step);
     const bool after = in_.cell == Cell::kGruResetAfter;
     Product candidate = Recurrent(h, 2, 1, sums);
     candidate.bias = bias_ + 3 * width_;
@@ -188,7 +206,7 @@ class Band {
                   [&](auto gate, int64_t at) { Store(c + at, sigmoid(gate(1)) * Load(h + at)); });
       candidate.x = c;
     }
-    Compute(candidate);
+    MultiplyState(candidate, step);
     if (after) {
       ForEachLive(step, sums, [&](auto gate, int64_t at) {
         Store(past + at, sigmoid(gate(1)) * Load(past + at));
@@ -214,8 +232,8 @@ class Band {
   const Sequences& in_;
   const RecurrentLayer& layer_;
   const int64_t row_, rows_, chunk_, width_, stride_;
-  const bool shares_;
-  const int64_t step_;
+  const Sharing sharing_;
+  const int64_t run_;
   float *const bias_, *const h_, *const c_, *const past_, *const sums_, *const inputs_;
   bool shows_[kMaxRows] = {};  // whether a row's output is its h, and not zeros
 };
