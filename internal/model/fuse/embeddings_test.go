@@ -63,13 +63,14 @@ func TestEmbeddings(t *testing.T) {
 		at(`Cast(wide, "SrcT=int64 DstT=int32")`):   "Cast",
 		at(`Cast(real, "SrcT=float32 DstT=int32")`): "Cast", // as the other ids are int32
 
-		at("SelectV2(Less(ids, zero), AddV2(ids, five), ids)"):           "ids wraps=1",
-		at(`SelectV2(Less(ids, zero), AddV2(ids, two), ids, "T=int32")`): "SelectV2",
-		cut("2", "3", "begin_mask=1 end_mask=1 shrink_axis_mask=2"):      "ids slice_axis=1 slice_begin=2",
-		cut("2", "4", "ellipsis_mask=1"):                                 "ids slice_axis=-1 slice_begin=2 slice_size=2",
-		cut("-1", "0", "ellipsis_mask=1 shrink_axis_mask=2 T=int32"):     "StridedSlice",
-		cut("2", "3", "begin_mask=1 shrink_axis_mask=2 T=int32"):         "StridedSlice",
-		cut("2", "3", "begin_mask=1 end_mask=1 new_axis_mask=2 T=int32"): "StridedSlice",
+		at("SelectV2(Less(ids, zero), AddV2(ids, five), ids)"):                        "ids wraps=1",
+		at(`SelectV2(Less(wide, zero), AddV2(wide, Cast(five, "DstT=int64")), wide)`): "wide wraps=1",
+		at(`SelectV2(Less(ids, zero), AddV2(ids, two), ids, "T=int32")`):              "SelectV2",
+		cut("2", "3", "begin_mask=1 end_mask=1 shrink_axis_mask=2"):                   "ids slice_axis=1 slice_begin=2",
+		cut("2", "4", "ellipsis_mask=1"):                                              "ids slice_axis=-1 slice_begin=2 slice_size=2",
+		cut("-1", "0", "ellipsis_mask=1 shrink_axis_mask=2 T=int32"):                  "StridedSlice",
+		cut("2", "3", "begin_mask=1 shrink_axis_mask=2 T=int32"):                      "StridedSlice",
+		cut("2", "3", "begin_mask=1 end_mask=1 new_axis_mask=2 T=int32"):              "StridedSlice",
 
 		"Reshape(plain, ints(-1, 4))":                  "ids rows=-1 columns=4",
 		"Reshape(plain, ints(3, 2))":                   "ids rows=3 columns=2",

@@ -15,6 +15,9 @@ import (
 
 // knownInts returns the elements of a few integers that depend on constants alone, or nil.
 func knownInts(t Tensor) (ints []int64) {
+	if from := t.Source(); from.Op() == "Cast" && from.Attr("DstT").GetType() == tfpb.DataType_DT_INT64 {
+		t = from.Input(0)
+	}
 	c := new(fold.Folder).Of(t.Value())
 	if c == nil || c.Type != tfpb.DataType_DT_INT32 && c.Type != tfpb.DataType_DT_INT64 || c.Len() > tensor.MaxRank {
 		return nil
