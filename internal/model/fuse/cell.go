@@ -21,6 +21,8 @@ type cell struct {
 	// These are by gate, as the fused op orders them.
 	input, recurrent []term
 	biases           [4][]term
+	// ones holds the shapes of the matrices of ones that x or h is multiplied by.
+	ones [][]int64
 }
 
 // term is some columns of a constant: a bias, or else the weights that something is multiplied by.
@@ -40,6 +42,33 @@ type sum struct {
 type cellReader struct {
 	*loop
 	steps int
+	ones  [][]int64
+}
+
+// Outside training, Keras 2's dropout multiplies a tensor by ones of its own shape.
+var (
+	onesLikeX = OneOf(Op("OnesLike", Var("x")), Op("Fill", Op("Shape", Var("x")), Number(1)))
+	dropout   = Op("Mul", Var("x"), onesLikeX)
+)
+
+// undropped returns a tensor without that.
+func undropped(t Tensor) Tensor {
+	if found := parts(dropout, t, "x"); found != nil {
+		return found[0]
+	}
+	return t.Source()
+}
+
+// factor is undropped, also where tracing fixed the shape of the ones.
+func (r *cellReader) factor(t Tensor) Tensor {
+	t = undropped(t)
+	for i := 0; i < 2 && t.Op() == "Mul"; i++ {
+		if shape := t.Input(i).ProvedShape(); len(shape) == 2 && isA(Filled(1), t.Input(i)) {
+			r.ones = append(r.ones, shape)
+			return t.Input(1 - i).Source()
+		}
+	}
+	return t
 }
 
 // readCell returns the cell whose output a tensor is, or nil.
@@ -55,10 +84,11 @@ func readCell(l *loop, output Tensor) (found *cell) {
 		read    func(*Match) *cell
 	}{{lstm, r.lstm}, {gru, r.gru}} {
 		if kind.pattern.Find(output, func(m *Match) bool { found = kind.read(m); return found != nil }) {
-			break
+			found.ones = r.ones
+			return found
 		}
 	}
-	return found
+	return nil
 }
 
 func (r *cellReader) lstm(m *Match) *cell {
@@ -93,7 +123,7 @@ func (r *cellReader) gru(m *Match) *cell {
 		c.attrs["reset_after"] = tfpb.BoolAttr(true)
 	} else {
 		for i, t := range candidate.terms {
-			if inside := parts(Op("Mul", reset, just(h)), t.factor, "reset"); inside != nil {
+			if inside := parts(Op("Mul", reset, Any.If(func(t Tensor) bool { return r.factor(t) == h })), t.factor, "reset"); inside != nil {
 				found, candidate.terms[i].factor = inside, h
 			}
 		}
@@ -156,7 +186,7 @@ func (r *cellReader) sum(t Tensor) sum {
 	switch t.Op() {
 	case "MatMul":
 		if weights, width := r.constant(t.Input(1), 2); width > 0 && transposesNothing(t) && t.Input(0).Exists() {
-			return sum{width: width, terms: []term{{factor: t.Input(0).Source(), constant: weights}}}
+			return sum{width: width, terms: []term{{factor: r.factor(t.Input(0)), constant: weights}}}
 		}
 	case "Add", "AddV2", "BiasAdd":
 		if a, b := r.sum(t.Input(0)), r.sum(t.Input(1)); a.width == b.width || min(a.width, b.width) == 0 {

@@ -41,9 +41,11 @@ type layer struct {
 
 var swapsFirstAxes = intsOf(1, 0, 2)
 
-// stepProducts returns the products of a loop's body whose first factor is an item of a list. A recurrent layer has some.
+// stepProducts returns the products of a loop's body whose first factor is an item of a list, perhaps scaled. A recurrent layer has some.
 func (l *loop) stepProducts() []Tensor {
-	return slices.DeleteFunc(Open(l.body).Nodes(), func(t Tensor) bool { return !isA(Op("MatMul", Op("TensorListGetItem", Any, Any, Any), Any), t) })
+	item := Op("TensorListGetItem", Any, Any, Any)
+	product := Op("MatMul", OneOf(item, Op("Mul", item, Any)), Any)
+	return slices.DeleteFunc(Open(l.body).Nodes(), func(t Tensor) bool { return t.Op() != "MatMul" || !isA(product, t) })
 }
 
 // readLayer shows that a loop computes what a fused op does, or says why not.
@@ -72,6 +74,8 @@ func readLayer(lp *loop) (*layer, error) {
 		return nil, errLoopEffects
 	case !l.readSteps():
 		return nil, errSteps
+	case slices.ContainsFunc(l.ones, func(shape []int64) bool { return shape[0] < 0 || shape[0] != 1 && shape[0] != l.batch }):
+		return nil, errCell
 	case output != computed && !l.readMask(output):
 		return nil, errStepMask
 	case output == computed && !slices.EqualFunc(l.states, l.next, func(state, next Tensor) bool { return l.results[variable(state)] == next }):
@@ -160,7 +164,7 @@ func (l *layer) readMask(output Tensor) bool {
 // batchMajor returns the input as the fused op takes it.
 func (l *layer) batchMajor() Input {
 	if isA(Op("Transpose", Any, swapsFirstAxes), l.sequence) {
-		return l.sequence.Input(0).Source()
+		return undropped(l.sequence.Input(0))
 	}
 	return inOrder(l.sequence, 1, 0, 2)
 }
@@ -186,9 +190,12 @@ func (l *layer) hasBatchOfInputs(t Tensor) bool {
 	}
 	for pending := []Tensor{t}; len(pending) > 0; pending = pending[1:] {
 		t := pending[0].Source()
+		shape := t.ProvedShape()
 		switch matrix, _ := columnsOf(t); {
-		case seen[t] || t.IsConstant() && len(t.ProvedShape()) < 2 || isA(elementOf(just(l.sequence), 0), t):
-		case t.IsConstant() && len(t.ProvedShape()) == 2 && slices.Contains([]int64{1, l.batch}, t.ProvedShape()[0]):
+		case isA(onesLikeX, t) && !seen[t]:
+			pending = append(pending, parts(onesLikeX, t, "x")[0])
+		case seen[t] || t.IsConstant() && len(shape) < 2 || isA(elementOf(just(l.sequence), 0), t):
+		case (t.IsConstant() || t.Op() == "Fill") && len(shape) == 2 && shape[0] > 0 && (shape[0] == 1 || shape[0] == l.batch):
 		case matrix.Exists():
 			pending = append(pending, matrix)
 		case t.Op() == "Sigmoid" || t.Op() == "Tanh" || t.Op() == "MatMul" && transposesNothing(t) && t.Input(1).IsConstant():

@@ -141,6 +141,10 @@ func TestRecurrent(t *testing.T) {
 	}
 	backwards := []string{"FromTensor(major,", "FromTensor(ReverseV2(major, ints(0)),"}
 	fixed := []string{"steps := StridedSlice", "steps := Identity(five); length := StridedSlice"}
+	fixedBatch := []string{"(major, ints(-1, 3))", "(major, ints(4, 3))"}
+	dropouts := func(ofX, ofH string) []string {
+		return []string{"MatMul(item,", "MatMul(Mul(item, " + ofX + "),", "MatMul(h,", "MatMul(Mul(h, " + ofH + "),", "Transpose(x,", "Transpose(Mul(x, OnesLike(x)),"}
+	}
 	gru := func(candidate string) []string {
 		return []string{"new_h := Mul(Sigmoid(o), Tanh(new_c))", `update := Sigmoid(i); reset := Sigmoid(f)
 			part := StridedSlice(r, ints(0, 4), ints(0, 6), ints(1, 1), "begin_mask=1 end_mask=1")
@@ -152,25 +156,29 @@ func TestRecurrent(t *testing.T) {
 		edits []string
 		want  string
 	}{
-		"as Keras has it":   {nil, plain},
-		"the last output":   {lastOnly, "LSTM(x, [1 3 5 7], needs_a_step)"},
-		"room for the last": {edits(lastOnly, []string{"2), steps)", "2), one)", "(list, turn,", "(list, zero,"}), "LSTM(x, [1 3 5 7], needs_a_step)"},
-		"a state alone":     {[]string{lastOnly[0], `"y = Identity(loop:3)"`}, "LSTM(x, [1 3 5 7]):2"},
-		"time first":        {[]string{"Transpose(x, ints(1, 0, 2))", "Identity(x)", "h := Fill", "h := Identity(given); z := Fill", lastOnly[0], "y := Identity(outputs)"}, "Transpose(LSTM(Transpose(x), [1 3 5 7], given, given, needs_a_step, return_sequences))"},
-		"a given state":     {[]string{"c := Identity(h)", "c := Identity(given)"}, "LSTM(x, [1 3 5 7], given, needs_a_step, return_sequences)"},
-		"backwards":         {backwards, "LSTM(x, [1 3 5 7], backwards=[1], needs_a_step, return_sequences)"},
-		"fixed sizes":       {edits(fixed, []string{"(major, ints(-1, 3))", "(major, ints(4, 3))"}), "LSTM(x, [1 3 5 7], batch=4, return_sequences, steps=5)"},
-		"gates reordered":   {[]string{"f = Identity(gates:1)", "f = Identity(gates:2)", "g = Identity(gates:2)", "g = Identity(gates:1)"}, "LSTM(x, [1 5 3 7], needs_a_step, return_sequences)"},
-		"two biases":        {[]string{"MatMul(h, r)", "BiasAdd(MatMul(h, r), b)"}, "LSTM(x, [2 6 10 14], needs_a_step, return_sequences)"},
-		"a wait on the way": {[]string{"(major, ints(-1, 3))", `(major, ints(-1, 3), "^given")`}, "LSTM(x, [1 3 5 7], needs_a_step, return_sequences, ^given)"},
-		"masked":            {masked, "LSTM(x, mask, [1 3 5 7], masking=repeat, needs_a_step, return_sequences)"},
-		"masked to zeros":   {edits(masked, []string{"next_last :=", "unused :="}), "LSTM(x, mask, [1 3 5 7], masking=zero, needs_a_step, return_sequences)"},
-		"reset after":       {gru("AddV2(own, Mul(reset, MatMul(h, part)))"), "GRU(x, [1 3 5 0], needs_a_step, reset_after, return_sequences)"},
-		"reset before":      {gru("AddV2(own, MatMul(Mul(reset, h), part))"), "GRU(x, [1 3 5 0], needs_a_step, return_sequences)"},
+		"as Keras has it":          {nil, plain},
+		"the last output":          {lastOnly, "LSTM(x, [1 3 5 7], needs_a_step)"},
+		"room for the last":        {edits(lastOnly, []string{"2), steps)", "2), one)", "(list, turn,", "(list, zero,"}), "LSTM(x, [1 3 5 7], needs_a_step)"},
+		"a state alone":            {[]string{lastOnly[0], `"y = Identity(loop:3)"`}, "LSTM(x, [1 3 5 7]):2"},
+		"time first":               {[]string{"Transpose(x, ints(1, 0, 2))", "Identity(x)", "h := Fill", "h := Identity(given); z := Fill", lastOnly[0], "y := Identity(outputs)"}, "Transpose(LSTM(Transpose(x), [1 3 5 7], given, given, needs_a_step, return_sequences))"},
+		"a given state":            {[]string{"c := Identity(h)", "c := Identity(given)"}, "LSTM(x, [1 3 5 7], given, needs_a_step, return_sequences)"},
+		"backwards":                {backwards, "LSTM(x, [1 3 5 7], backwards=[1], needs_a_step, return_sequences)"},
+		"fixed sizes":              {edits(fixed, fixedBatch), "LSTM(x, [1 3 5 7], batch=4, return_sequences, steps=5)"},
+		"gates reordered":          {[]string{"f = Identity(gates:1)", "f = Identity(gates:2)", "g = Identity(gates:2)", "g = Identity(gates:1)"}, "LSTM(x, [1 5 3 7], needs_a_step, return_sequences)"},
+		"two biases":               {[]string{"MatMul(h, r)", "BiasAdd(MatMul(h, r), b)"}, "LSTM(x, [2 6 10 14], needs_a_step, return_sequences)"},
+		"a wait on the way":        {[]string{"(major, ints(-1, 3))", `(major, ints(-1, 3), "^given")`}, "LSTM(x, [1 3 5 7], needs_a_step, return_sequences, ^given)"},
+		"dropout":                  {dropouts("OnesLike(item)", "Fill(Shape(h), 1.0)"), plain},
+		"dropout of a fixed batch": {edits(dropouts("Fill(ints(4, 3), 1.0)", "OnesLike(h)"), fixedBatch), "LSTM(x, [1 3 5 7], batch=4, return_sequences)"},
+		"masked":                   {masked, "LSTM(x, mask, [1 3 5 7], masking=repeat, needs_a_step, return_sequences)"},
+		"masked to zeros":          {edits(masked, []string{"next_last :=", "unused :="}), "LSTM(x, mask, [1 3 5 7], masking=zero, needs_a_step, return_sequences)"},
+		"reset after":              {gru("AddV2(own, Mul(reset, MatMul(h, part)))"), "GRU(x, [1 3 5 0], needs_a_step, reset_after, return_sequences)"},
+		"reset before":             {gru("AddV2(own, MatMul(Mul(reset, h), part))"), "GRU(x, [1 3 5 0], needs_a_step, return_sequences)"},
 
 		"no reset":                 {gru("AddV2(own, MatMul(h, part))"), because(errCell)},
 		"a reset of the input too": {gru("Mul(reset, AddV2(own, MatMul(h, part)))"), because(errCell)},
 		"another activation":       {[]string{"Tanh(g)", "Relu(g)"}, because(errCell)},
+		"a scaled state":           {dropouts("OnesLike(item)", "Fill(Shape(h), 0.5)"), because(errCell)},
+		"ones that add rows":       {dropouts("Fill(ints(4, 3), 1.0)", "OnesLike(h)"), because(errCell)},
 		"a peephole":               {[]string{"Sigmoid(f)", "Sigmoid(AddV2(f, c))"}, because(errCell)},
 		"the wrong state":          {[]string{"MatMul(h, r)", "MatMul(c, r)"}, because(errCell)},
 		"a clipped state":          {[]string{"next_c := Identity(new_c)", "next_c := Minimum(new_c, 3.0)"}, because(errCell)},
