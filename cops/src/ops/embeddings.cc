@@ -135,7 +135,7 @@ struct Embeddings {
   Lookup lookups[Shape::kMaxRank];
 
   explicit Embeddings(Attrs& attrs) : axis(attrs.Int("axis")), count(attrs.Int("N")) {
-    const auto read = [&](const char* name, int64_t Lookup::*field) {
+    const auto read = [&](const char* name, int64_t Lookup::* field) {
       const Shape values = attrs.Ints(name);
       if (values.rank() != count) {
         return attrs.InvalidArgument("{} must have a value for each of the {} pieces, but has {}",

@@ -26,8 +26,8 @@ void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* 
     return column_nanoseconds(rows, in.depth + units) * columns * static_cast<double>(in.steps);
   };
 
-  // Threads that take bands of their own never wait for one another. But each reads all the weights,
-  // so they share every product of a large layer instead.
+  // Threads that take bands of their own never wait for one another. But each reads all the
+  // weights, so they share every product of a large layer instead.
   int64_t bands = CeilDiv(batch, Band::kMaxRows);
   const int step_threads =
       Parallel(columns, column_nanoseconds(CeilDiv(batch, bands), units)).threads();
@@ -35,13 +35,15 @@ void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* 
   if (columns * units <= kCachedWeights || step_threads <= count * bands) {
     const int threads =
         Parallel(count * CeilDiv(batch, kFewRows), band_nanoseconds(kFewRows)).threads();
-    bands = Min(CeilDiv(CeilDiv(count * bands, threads) * threads, count), CeilDiv(batch, kFewRows));
+    bands =
+        Min(CeilDiv(CeilDiv(count * bands, threads) * threads, count), CeilDiv(batch, kFewRows));
     sharing = count * bands == 1 ? Sharing::kInputs : Sharing::kNone;
   }
 
   const int64_t rows = CeilDiv(batch, bands), chunk = Min(in.steps, Band::kMaxRows / rows);
   const int64_t size = Band::Space(rows, chunk, in.depth, units);
-  const Parallel loop(count * bands, sharing == Sharing::kNone ? band_nanoseconds(rows) : 0, context.step());
+  const Parallel loop(count * bands, sharing == Sharing::kNone ? band_nanoseconds(rows) : 0,
+                      context.step());
   float* space = context.Scratch<float>({loop.threads(), size});
   if (!context.ok()) return;
   const int64_t run = context.step();
@@ -105,7 +107,8 @@ struct Recurrent {
     if (const int64_t least = Max<int64_t>(steps, needs_a_step); x[1] < least) {
       errors.InvalidArgument("x must have at least {} steps, but has shape {}", least, x);
     }
-    if (const int64_t least = steps > 0 ? steps : x[1]; masked && (mask.rank() != 2 || mask[1] < least)) {
+    if (const int64_t least = steps > 0 ? steps : x[1];
+        masked && (mask.rank() != 2 || mask[1] < least)) {
       errors.InvalidArgument("mask must be a matrix with at least {} columns, but has shape {}",
                              least, mask);
     }

@@ -1,5 +1,6 @@
-// LSTM and GRU layers. The rows of a batch are independent, so a thread takes a band of them through
-// all the steps. It multiplies the inputs of many steps at once, and the state at each step.
+// LSTM and GRU layers. The rows of a batch are independent, so a thread takes a band of them
+// through all the steps. It multiplies the inputs of many steps at once, and the state at each
+// step.
 #pragma once
 
 #include "simd/matrix.h"
@@ -82,7 +83,8 @@ class Band {
           Advance(step, sums);
           sums += rows_ * stride_;
         }
-        for (int64_t r = 0; r < rows_; ++r) shows_[r] = Live(r, step) || (shows_[r] && !in_.zero_masked);
+        for (int64_t r = 0; r < rows_; ++r)
+          shows_[r] = Live(r, step) || (shows_[r] && !in_.zero_masked);
         if (in_.return_sequences) WriteOutputs(in_.steps, step);
       }
     }
@@ -151,7 +153,8 @@ class Band {
         Copy(inputs_ + count++ * in_.depth, x + r * in_.x_stride, in_.depth);
       }
     }
-    const Product product{count, in_.depth, stride_, inputs_, in_.depth, layer_.weights, sums_, stride_, bias_};
+    const Product product{count,          in_.depth, stride_, inputs_, in_.depth,
+                          layer_.weights, sums_,     stride_, bias_};
     sharing_ == Sharing::kNone ? Multiply(product) : MultiplyInParallel(product, run_);
     return step;
   }
@@ -159,8 +162,8 @@ class Band {
   // The product of a state and the recurrent weights of some gates, added to their sums.
   Product Recurrent(const float* state, int gate, int gates, float* sums) const {
     const float* weights = layer_.recurrent_weights + gate * width_ * layer_.units;
-    Product product{rows_,   layer_.units,         gates * width_, state, width_,
-                    weights, sums + gate * width_, stride_};
+    Product product{rows_,  layer_.units, gates * width_,       state,
+                    width_, weights,      sums + gate * width_, stride_};
     product.addend = product.y;
     product.addend_stride = stride_;
     return product;

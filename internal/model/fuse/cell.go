@@ -210,7 +210,7 @@ func (r *cellReader) sum(t Tensor) sum {
 
 // columnsOf returns the matrix that a tensor is some columns of, if it is, and what says which, given their number.
 func columnsOf(t Tensor) (matrix Tensor, bounds func(width int64) (from, to int64)) {
-	across, count := intOf(1, -1), t.Attr("num_split").GetI()
+	across, count := OneOf(Int(1), Int(-1)), t.Attr("num_split").GetI()
 	if c, ok := columnsTaken(t); ok && !c.drops {
 		return t.Input(0), func(width int64) (int64, int64) {
 			within := func(i int64) int64 {

@@ -91,13 +91,13 @@ func readPiece(input Tensor) piece {
 	}
 	p.data, p.ids = t.Input(0), t.Input(1).Source()
 	table := p.data.ProvedShape()
-	if !isA(Op("GatherV2", Any, Any, intOf(0)), t) || t.Attr("batch_dims").GetI() != 0 || checkPlace(t.Node(), false) != nil ||
+	if !isA(Op("GatherV2", Any, Any, Int(0)), t) || t.Attr("batch_dims").GetI() != 0 || checkPlace(t.Node(), false) != nil ||
 		len(table) != 2 || slices.Min(table) < 1 || p.attrs["columns"]%table[1] != 0 {
 		return piece{data: input}
 	}
 
 	ids := Var("ids")
-	if found := parts(Op("SelectV2", Op("Less", ids, intOf(0)), Add(ids, intOf(table[0])), ids), p.ids, "ids"); found != nil {
+	if found := parts(Op("SelectV2", Op("Less", ids, Int(0)), Add(ids, Int(table[0])), ids), p.ids, "ids"); found != nil {
 		p.attrs["wraps"], p.ids = 1, found[0]
 	}
 	if from, to := p.ids.Attr("SrcT").GetType(), p.ids.Attr("DstT").GetType(); p.ids.Op() == "Cast" &&

@@ -4,29 +4,19 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/opbridge-go/opbridge/internal/model/fold"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
-	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // These serve the passes that read a graph by hand, where one expression cannot say what they look for.
 
-// knownInts returns the elements of a few integers that depend on constants alone, or nil.
-func knownInts(t Tensor) (ints []int64) {
-	if from := t.Source(); from.Op() == "Cast" && from.Attr("DstT").GetType() == tfpb.DataType_DT_INT64 {
-		t = from.Input(0)
+// knownInts returns the elements of an integer scalar or vector if all are proved, or else nil.
+func knownInts(t Tensor) []int64 {
+	if ints, all := t.Ints(); all {
+		return ints
 	}
-	c := new(fold.Folder).Of(t.Value())
-	if c == nil || c.Type != tfpb.DataType_DT_INT32 && c.Type != tfpb.DataType_DT_INT64 || c.Len() > tensor.MaxRank {
-		return nil
-	}
-	value, err := c.Value(nil)
-	for i := 0; err == nil && i < value.Len(); i++ {
-		ints = append(ints, value.Int(i))
-	}
-	return ints
+	return nil
 }
 
 // knownInt returns the value of such a scalar.
@@ -35,14 +25,6 @@ func knownInt(t Tensor) (value int64, ok bool) {
 		return ints[0], true
 	}
 	return 0, false
-}
-
-// intOf fits a scalar with one of some values.
-func intOf(values ...int64) Pattern {
-	return Any.If(func(t Tensor) bool {
-		value, ok := knownInt(t)
-		return ok && slices.Contains(values, value)
-	})
 }
 
 // intsOf fits a vector with some values.

@@ -55,7 +55,7 @@ func (l *loop) keeps(i int) bool { return i >= 0 && l.results[i] == l.args[i] }
 // isTurn reports whether a tensor counts the turns, from 0.
 func (l *loop) isTurn(t Tensor) bool {
 	i := variable(t)
-	return i >= 0 && isA(intOf(0), l.first(i)) && isA(Add(just(l.args[i]), intOf(1)), l.results[i])
+	return i >= 0 && isA(Int(0), l.first(i)) && isA(Add(just(l.args[i]), Int(1)), l.results[i])
 }
 
 // outside returns a tensor of the main body that has the value which a tensor of either function has at

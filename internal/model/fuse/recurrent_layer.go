@@ -100,7 +100,7 @@ func (l *layer) readItem(t Tensor) (of Tensor, backwards bool, shapes []Tensor) 
 // allows reports whether some shapes of a list's items ask for no more than the fused op checks.
 func (l *layer) allows(width int64, shapes ...Tensor) bool {
 	return !slices.ContainsFunc(shapes, func(shape Tensor) bool {
-		return !isA(OneOf(intOf(-1), intsOf(-1, width), intsOf(l.batch, width)), shape)
+		return !isA(OneOf(Int(-1), intsOf(-1, width), intsOf(l.batch, width)), shape)
 	})
 }
 
@@ -119,7 +119,7 @@ func (l *layer) readSteps() bool {
 	count := firstSizeOf(just(l.sequence))
 	for _, limit := range limits {
 		if steps, ok := knownInt(limit); ok && steps > 0 {
-			l.steps, count = steps, OneOf(intOf(steps), Op("Max", intOf(steps), Any))
+			l.steps, count = steps, OneOf(Int(steps), Op("Max", Int(steps), Any))
 		}
 	}
 	if slices.ContainsFunc(limits, func(limit Tensor) bool { return !isA(count, limit) }) {
@@ -128,9 +128,9 @@ func (l *layer) readSteps() bool {
 	write, reserve := l.results[l.list], l.first(l.list)
 	l.holdsAll = l.isTurn(write.Input(1))
 	if !l.holdsAll {
-		count = intOf(1)
+		count = Int(1)
 	}
-	return variable(write.Input(0)) == l.list && (l.holdsAll || isA(intOf(0), write.Input(1))) &&
+	return variable(write.Input(0)) == l.list && (l.holdsAll || isA(Int(0), write.Input(1))) &&
 		isA(Op("TensorListReserve", OneOf(intsOf(-1, l.units), intsOf(l.batch, l.units)), count), reserve) && l.allows(l.depth, shapes...)
 }
 
@@ -148,7 +148,7 @@ func (l *layer) readMask(output Tensor) bool {
 		}
 	}
 	masks, backwards, shapes := l.readItem(found[0])
-	found = parts(Op("Transpose", Op("ExpandDims", Var("mask"), intOf(-1, 2)), swapsFirstAxes), masks, "mask")
+	found = parts(Op("Transpose", Op("ExpandDims", Var("mask"), OneOf(Int(-1), Int(2))), swapsFirstAxes), masks, "mask")
 	if found == nil || backwards != l.backwards || !l.allows(1, shapes...) {
 		return false
 	}
@@ -178,7 +178,7 @@ func (l *layer) isZeroState(t Tensor) bool {
 		return true
 	}
 	x, isThere := l.batchMajor().(Tensor)
-	return isThere && isA(Op("Fill", Op("Pack", firstSizeOf(just(x)), intOf(l.units)), Any), t)
+	return isThere && isA(Op("Fill", Op("Pack", firstSizeOf(just(x)), Int(l.units)), Any), t)
 }
 
 // hasBatchOfInputs reports whether a matrix gets its rows only from the first step's input and the first states.

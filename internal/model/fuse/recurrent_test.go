@@ -17,10 +17,7 @@ import (
 )
 
 // scalars gives names to the integers that the models here need.
-const scalars = `"zero = Const() value={tensor{dtype:DT_INT32}}"; "one = Const() value={tensor{dtype:DT_INT32,int_val:1}}"
-	"two = Const() value={tensor{dtype:DT_INT32,int_val:2}}"; "five = Const() value={tensor{dtype:DT_INT32,int_val:5}}"
-	"minus = Const() value={tensor{dtype:DT_INT32,int_val:-1}}"
-`
+const scalars = "zero := int(0); one := int(1); two := int(2); five := int(5); minus := int(-1);"
 
 // counting returns a statement for a constant that holds 1, 2, 3 and so on.
 func counting(name string, shape ...int) string {
@@ -214,6 +211,11 @@ func TestRecurrent(t *testing.T) {
 				got = stays + ": " + r.Unfused[0].Reason
 			}
 			require.Equal(t, c.want, got)
+			if r.Unfused == nil {
+				shape := r.Graph.Main().Value("y").ProvedShape()
+				require.EqualValues(t, 2, shape[len(shape)-1], "the units are proved")
+				require.Equal(t, strings.Contains(got, "return_sequences"), len(shape) == 3)
+			}
 		})
 	}
 }

@@ -13,6 +13,8 @@ func (p prover) byOurOp(n *Node, output int) fact {
 	switch {
 	case n.Op() == fused.PackedDense:
 		return p.packedDense(n)
+	case n.Op() == fused.LSTM || n.Op() == fused.GRU:
+		return p.recurrent(n, output)
 	case op == nil || op.Family != fused.Family || output >= len(op.ShapeRule.Shapes):
 		return fact{}
 	case n.Op() == fused.Conv:
@@ -80,4 +82,29 @@ func (p prover) attended(n *Node) fact {
 		return ranked(sizes[0], sizes[1], Product(sizes[2:]...))
 	}
 	return ranked(sizes...)
+}
+
+func (p prover) recurrent(n *Node, output int) fact {
+	const firstBias, firstState = 2, 3 // among the lists, which follow x and the mask
+	layers := int(min(max(n.Attr("N").GetI(), 1), int64(len(n.inputs)+1)))
+	of := func(list int) *Value { return n.Input(2 + list*layers + output%layers) }
+	x := p.last(n.Input(0), 3)
+	state := ranked(x[0], Fixed(1))
+	if n.text("masking", "none") != "none" {
+		state = broadcast(state, ranked(p.last(n.Input(1), 2)[0], Fixed(1)))
+	}
+	for list := firstState; of(list) != nil; list++ {
+		state = broadcast(state, p.shape(of(list)))
+	}
+	batch, units := unknown, p.last(of(firstBias), 1)[0]
+	if state.ranked {
+		batch = state.sizes[0]
+	}
+	if output >= layers || !n.flag("return_sequences", false) {
+		return ranked(batch, units)
+	}
+	if steps := n.Attr("steps").GetI(); steps > 0 {
+		return ranked(batch, Fixed(steps), units)
+	}
+	return ranked(batch, x[1], units)
 }
