@@ -643,12 +643,13 @@ constexpr OpDef kOpDefs[] = {
       {"h: N * T", 0, kAnyRank},
     },
     {
-      {"y: N * T", {UnknownRank()}},
+      {"y: M * T", {UnknownRank()}},
       {"last_h: N * T", {UnknownRank()}},
     },
     {
       "T: {float}",
       "N: int >= 1",
+      "M: int >= 1",
       "backwards: list(int)",
       "masking: {'none', 'repeat', 'zero'} = 'none'",
       "return_sequences: bool = false",
@@ -659,8 +660,8 @@ constexpr OpDef kOpDefs[] = {
     },
     {
       {{0, "T", ""}, {10, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
-      {{0, "T", "N"}, {0, "T", "N"}},
-      {{"T", "type"}, {"N", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}, {"reset_after", "bool"}},
+      {{0, "T", "M"}, {0, "T", "N"}},
+      {{"T", "type"}, {"N", "int"}, {"M", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}, {"reset_after", "bool"}},
     },
   },
   {
@@ -676,13 +677,14 @@ constexpr OpDef kOpDefs[] = {
       {"c: N * T", 0, kAnyRank},
     },
     {
-      {"y: N * T", {UnknownRank()}},
+      {"y: M * T", {UnknownRank()}},
       {"last_h: N * T", {UnknownRank()}},
       {"last_c: N * T", {UnknownRank()}},
     },
     {
       "T: {float}",
       "N: int >= 1",
+      "M: int >= 1",
       "backwards: list(int)",
       "masking: {'none', 'repeat', 'zero'} = 'none'",
       "return_sequences: bool = false",
@@ -692,8 +694,8 @@ constexpr OpDef kOpDefs[] = {
     },
     {
       {{0, "T", ""}, {10, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
-      {{0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
-      {{"T", "type"}, {"N", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}},
+      {{0, "T", "M"}, {0, "T", "N"}, {0, "T", "N"}},
+      {{"T", "type"}, {"N", "int"}, {"M", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}},
     },
   },
   {

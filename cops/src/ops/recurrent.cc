@@ -77,13 +77,14 @@ FirstState AsState(const Tensor<const float>& state) {
 template <bool kIsLstm>
 struct Recurrent {
   Cell cell = Cell::kLstm;
-  int count;
+  int count, y_count;
   Shape backwards;
   bool masked, zero_masked, return_sequences, needs_a_step;
   int64_t steps, batch;
 
   explicit Recurrent(Attrs& attrs)
       : count(static_cast<int>(attrs.Int("N"))),
+        y_count(static_cast<int>(attrs.Int("M"))),
         backwards(attrs.Ints("backwards")),
         masked(attrs.String("masking") != "none"),
         zero_masked(attrs.String("masking") == "zero"),
@@ -92,8 +93,10 @@ struct Recurrent {
         steps(attrs.Int("steps")),
         batch(attrs.Int("batch")) {
     if (!kIsLstm) cell = attrs.Bool("reset_after") ? Cell::kGruResetAfter : Cell::kGruResetBefore;
-    if (backwards.rank() != count) {
-      attrs.InvalidArgument("backwards must have {} values, but has {}", count, backwards.rank());
+    if (backwards.rank() != count || (y_count != count && y_count != 1)) {
+      attrs.InvalidArgument(
+          "backwards must have {} values, and M be that or 1, but they are {} and {}", count,
+          backwards, y_count);
     }
   }
 
@@ -114,7 +117,7 @@ struct Recurrent {
     }
   }
 
-  // Checks a layer's inputs, and makes its outputs.
+  // Checks a layer's inputs, and makes its last states.
   RecurrentLayer ReadLayer(Context& context, int index, const Sequences& in, int64_t x_batch,
                            const Shape& mask) const {
     const auto input = [&](int list) { return context.Input<float>(2 + list * count + index); };
@@ -141,11 +144,32 @@ struct Recurrent {
       layer.first_c = AsState(c);
     }
 
-    const Shape state{layer.batch, units}, every_step{layer.batch, in.steps, units};
-    layer.y = context.Output<float>(index, return_sequences ? every_step : state).data;
-    layer.last_h = context.Output<float>(count + index, state).data;
-    if (kIsLstm) layer.last_c = context.Output<float>(2 * count + index, state).data;
+    const Shape state{layer.batch, units};
+    layer.last_h = context.Output<float>(y_count + index, state).data;
+    if (kIsLstm) layer.last_c = context.Output<float>(y_count + count + index, state).data;
     return layer;
+  }
+
+  // Makes the y that some layers share.
+  void MakeY(Context& context, int index, int64_t length, RecurrentLayer* layers,
+             int sharing) const {
+    const int64_t rows = layers[0].batch;
+    int64_t width = 0;
+    for (int i = 0; i < sharing; ++i) {
+      if (layers[i].batch != rows) {
+        context.InvalidArgument("joined layers must have one batch, but have {} and {}", rows,
+                                layers[i].batch);
+      }
+      width += layers[i].units;
+    }
+    const auto y = context.Output<float>(
+        index, return_sequences ? Shape{rows, length, width} : Shape{rows, width});
+    if (!context.ok() || y.size() == 0) return;
+    float* part = y.data;
+    for (int i = 0; i < sharing; part += layers[i++].units) {
+      layers[i].y = part, layers[i].y_stride = width;
+      layers[i].reverses_y = sharing > 1 && layers[i].backwards;
+    }
   }
 
   void Compute(Context& context) const {
@@ -165,6 +189,9 @@ struct Recurrent {
       in.mask_stride = mask.shape[0] > 1 ? in.mask_length : 0;
     }
     for (int i = 0; i < count; ++i) layers[i] = ReadLayer(context, i, in, x.shape[0], mask.shape);
+    for (int i = 0; i < y_count && context.ok(); ++i) {
+      MakeY(context, i, in.steps, layers + i, count / y_count);
+    }
     if (context.ok()) ComputeLayers(context, in, layers, count);
   }
 };

@@ -35,6 +35,8 @@ struct RecurrentLayer {
   const float *weights, *recurrent_weights, *bias;
   FirstState first_h, first_c;
   float *y, *last_h, *last_c;
+  int64_t y_stride;  // from one step to the next
+  bool reverses_y;
 };
 
 // Which of a band's products may use other threads.
@@ -222,8 +224,9 @@ class Band {
   }
 
   void WriteOutputs(int64_t steps, int64_t step) const {
+    const int64_t place = layer_.reverses_y ? steps - 1 - step : step;
     for (int64_t r = 0; r < rows_; ++r) {
-      float* y = layer_.y + ((row_ + r) * steps + step) * layer_.units;
+      float* y = layer_.y + ((row_ + r) * steps + place) * layer_.y_stride;
       if (shows_[r]) {
         Copy(y, h_ + r * width_, layer_.units);
       } else {

@@ -47,7 +47,7 @@ func convolutionFor(call Tensor, function *graph.Body) (with *New) {
 	}
 	OneOf(
 		convolution(argument("x"), argument("filters")),
-		Op("Squeeze", convolution(asImages(argument("x")), Op("ExpandDims", argument("filters"), intOf(0)))),
+		Op("Squeeze", convolution(asImages(argument("x")), Op("ExpandDims", argument("filters"), Int(0)))),
 	).Find(Open(function).Tensor(function.Results()[0]).Source(), func(m *Match) bool {
 		given := func(name string) Tensor { return call.Input(m.Get(name).Source().Value().ArgIndex()) }
 		x, filters := given("x"), given("filters")

@@ -2,7 +2,6 @@ package fuse
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -10,7 +9,6 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/model/weights"
-	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -37,7 +35,7 @@ func Recurrent(r *Run) error {
 				}
 			}
 		}
-		g.Prune()
+		weights.Simplify(g)
 		pairDirections(main)
 		g.Prune()
 	}
@@ -118,57 +116,4 @@ func inlineImplementation(call *graph.Node, function *graph.Body) error {
 	call.SetAttr("f", callee)
 	_, err = call.Inline()
 	return err
-}
-
-// pairDirections makes one node of a forward and a backward layer over the same input, which it runs side by side.
-func pairDirections(main *graph.Body) {
-	open := Open(main)
-	var single []Tensor
-	for _, t := range open.Nodes() {
-		if !needsOnlyItsSequence(t) {
-			continue
-		}
-		i := slices.IndexFunc(single, func(other Tensor) bool { return isOpposite(t, other) })
-		if i < 0 {
-			single = append(single, t)
-			continue
-		}
-		pair := []Tensor{single[i], t}
-		single = slices.Delete(single, i, i+1)
-		with := newNode(t.Op(), publicAttrs(t), t.Input(0), t.Input(1))
-		with.Attrs["N"] = tfpb.IntAttr(2)
-		with.Attrs["backwards"] = intList(slices.Concat(directions(pair[0]), directions(pair[1]))...)
-		for list := 2; t.Input(list).Exists(); list++ {
-			with.Inputs = append(with.Inputs, pair[0].Input(list), pair[1].Input(list))
-		}
-		both := with.Add(pair[0].Node())
-		for place, old := range pair {
-			for _, v := range old.Node().Outputs() {
-				v.ReplaceUses(both.Output(2*v.Index() + place))
-			}
-			old.Node().ReplaceWaits(both)
-		}
-	}
-}
-
-func directions(t Tensor) []int64 { return t.Attr("backwards").GetList().GetI() }
-
-// needsOnlyItsSequence reports whether a tensor is that of a single layer which can start as soon as x and the mask are there.
-func needsOnlyItsSequence(t Tensor) bool {
-	ok := (t.Op() == fused.LSTM || t.Op() == fused.GRU) && len(directions(t)) == 1 && len(t.Node().Controls()) == 0 && !t.Node().IsNamed()
-	for i := 2; ok && t.Input(i).Exists(); i++ {
-		ok = t.Input(i).IsConstant()
-	}
-	return ok
-}
-
-func isOpposite(a, b Tensor) bool {
-	alike := func(t Tensor) map[string]*tfpb.AttrValue {
-		attrs := publicAttrs(t)
-		delete(attrs, "backwards")
-		return attrs
-	}
-	return a.Op() == b.Op() && a.Node().Device() == b.Node().Device() && directions(a)[0] != directions(b)[0] &&
-		a.Input(0).Source() == b.Input(0).Source() && (a.Text("masking", "none") == "none" || a.Input(1).Source() == b.Input(1).Source()) &&
-		maps.EqualFunc(alike(a), alike(b), func(x, y *tfpb.AttrValue) bool { return proto.Equal(x, y) })
 }

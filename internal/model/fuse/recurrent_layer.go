@@ -291,7 +291,7 @@ func (l *layer) fusedNode(sequences bool) *New {
 		direction = 1
 	}
 	attrs := opdef.Attrs{
-		"N": tfpb.IntAttr(1), "backwards": intList(direction), "masking": tfpb.StringAttr(l.masking), "return_sequences": tfpb.BoolAttr(sequences),
+		"N": tfpb.IntAttr(1), "M": tfpb.IntAttr(1), "backwards": intList(direction), "masking": tfpb.StringAttr(l.masking), "return_sequences": tfpb.BoolAttr(sequences),
 		"steps": tfpb.IntAttr(l.steps), "batch": tfpb.IntAttr(l.batch), "needs_a_step": tfpb.BoolAttr(l.needsAStep),
 	}
 	maps.Copy(attrs, l.attrs)

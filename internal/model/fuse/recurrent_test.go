@@ -91,7 +91,7 @@ func parseLayer(t *testing.T, source string) *graph.Graph {
 	return g
 }
 
-// showLayer writes what y is made of, down to the inputs. Of a fused layer's constants, it gives only the bias.
+// showLayer writes what y is made of, down to the inputs. Of a fused layer's constants, it gives only the first bias.
 func showLayer(t *testing.T, v *graph.Value) string {
 	node := v.Node()
 	if len(node.Inputs()) == 0 {
@@ -101,7 +101,7 @@ func showLayer(t *testing.T, v *graph.Value) string {
 	for i, input := range node.Inputs() {
 		if c := new(fold.Folder).Of(input); c == nil {
 			parts = append(parts, showLayer(t, input))
-		} else if i == 4 {
+		} else if i == 2+2*int(node.Attr("N").GetI()) && strings.HasPrefix(node.Op(), fused.Family.Prefix) {
 			bias, err := c.Value(nil)
 			require.NoError(t, err)
 			var firsts []float64
@@ -114,7 +114,7 @@ func showLayer(t *testing.T, v *graph.Value) string {
 	op, isFused := strings.CutPrefix(node.Op(), fused.Family.Prefix)
 	for _, name := range slices.Sorted(maps.Keys(node.Attrs())) {
 		value := strings.Trim(opdef.Format(node.Attr(name)), `'"`)
-		if isFused && name != "T" && name != "N" && !slices.Contains([]string{"none", "false", "0", "[0]", "-1"}, value) {
+		if isFused && name != "T" && name != "N" && (name != "M" || value != "1") && !slices.Contains([]string{"none", "false", "0", "[0]", "-1"}, value) {
 			parts = append(parts, strings.TrimSuffix(name+"="+value, "=true"))
 		}
 	}
@@ -217,5 +217,32 @@ func TestRecurrent(t *testing.T) {
 				require.Equal(t, strings.Contains(got, "return_sequences"), len(shape) == 3)
 			}
 		})
+	}
+}
+
+func TestRecurrentPairsTheDirections(t *testing.T) {
+	const both = "LSTM(x, [1 3 5 7], %sbackwards=[0, 1], needs_a_step, return_sequences)"
+	const states = "LSTM(x, [1 3 5 7], M=2, backwards=[0, 1])"
+	joined, apart := fmt.Sprintf(both, ""), fmt.Sprintf(both, "M=2, ")
+	for name, c := range map[string]struct{ state, y, want string }{
+		"as Keras joins them": {"h", "y := ConcatV2(ahead, ReverseV2(back, ints(1)), two)", joined},
+		"a state":             {"h", `y := AddV2(last_h, last_c); "last_h = Identity(loop:2)"; "last_c = Identity(other:3)"`, "AddV2(" + states + ":2, " + states + ":5)"},
+		"not reversed":        {"h", "y := ConcatV2(ahead, back, two)", "ConcatV2(" + apart + ", " + apart + ":1)"},
+		"along time":          {"h", "y := ConcatV2(ahead, ReverseV2(back, ints(1)), one)", "ConcatV2(" + apart + ", ReverseV2(" + apart + ":1))"},
+		"one is read twice":   {"h", "y := AddV2(ahead, ConcatV2(ahead, ReverseV2(back, ints(1)), two))", "AddV2(" + apart + ", ConcatV2(" + apart + ", ReverseV2(" + apart + ":1)))"},
+		"one starts from the other": {"loop:2", "y := Identity(back)",
+			"LSTM(x, [1 3 5 7], LSTM(x, [1 3 5 7]):1, backwards=[1], needs_a_step, return_sequences)"},
+	} {
+		variables := strings.NewReplacer(",h,", ","+c.state+",", "xs", "reversed").Replace(strings.Join(loopVariables, ","))
+		source := strings.Replace(lstmLayer, "y := Transpose(outputs, ints(1, 0, 2))", `ahead := Transpose(outputs, ints(1, 0, 2))
+			reversed := TensorListFromTensor(ReverseV2(major, ints(0)), ints(-1, 3)); "other = While(`+variables+`) cond=&cond body=&body"
+			"others = TensorListStack(other:1, minus)"; back := Transpose(others, ints(1, 0, 2)); `+c.y, 1)
+		r := &Run{Context: t.Context(), Graph: parseLayer(t, source)}
+		require.NoError(t, Recurrent(r))
+		y := r.Graph.Main().Value("y")
+		require.Equal(t, c.want, showLayer(t, y), name)
+		if c.want == joined {
+			require.Equal(t, []int64{-1, -1, 4}, y.ProvedShape())
+		}
 	}
 }

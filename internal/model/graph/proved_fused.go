@@ -85,26 +85,39 @@ func (p prover) attended(n *Node) fact {
 }
 
 func (p prover) recurrent(n *Node, output int) fact {
-	const firstBias, firstState = 2, 3 // among the lists, which follow x and the mask
-	layers := int(min(max(n.Attr("N").GetI(), 1), int64(len(n.inputs)+1)))
-	of := func(list int) *Value { return n.Input(2 + list*layers + output%layers) }
-	x := p.last(n.Input(0), 3)
-	state := ranked(x[0], Fixed(1))
+	layers, outputs := int(n.Attr("N").GetI()), int(n.Attr("M").GetI())
+	if min(layers, outputs) < 1 || layers > len(n.inputs) || output < 0 {
+		return fact{}
+	}
+	if output >= outputs {
+		return ranked(p.recurrentState(n, layers, (output-outputs)%layers))
+	}
+	batch, units := p.recurrentState(n, layers, output)
+	for layer := outputs; layer < layers; layer++ { // they are side by side
+		_, more := p.recurrentState(n, layers, layer)
+		units = sum(units, more)
+	}
+	if !n.flag("return_sequences", false) {
+		return ranked(batch, units)
+	}
+	if steps := n.Attr("steps").GetI(); steps > 0 {
+		return ranked(batch, Fixed(steps), units)
+	}
+	return ranked(batch, p.last(n.Input(0), 3)[1], units)
+}
+
+func (p prover) recurrentState(n *Node, layers, layer int) (batch, units Size) {
+	const bias, firstState = 2, 3 // among the lists, which follow x and the mask
+	of := func(list int) *Value { return n.Input(2 + list*layers + layer) }
+	state := ranked(p.last(n.Input(0), 3)[0], Fixed(1))
 	if n.text("masking", "none") != "none" {
 		state = broadcast(state, ranked(p.last(n.Input(1), 2)[0], Fixed(1)))
 	}
 	for list := firstState; of(list) != nil; list++ {
 		state = broadcast(state, p.shape(of(list)))
 	}
-	batch, units := unknown, p.last(of(firstBias), 1)[0]
-	if state.ranked {
-		batch = state.sizes[0]
+	if units = p.last(of(bias), 1)[0]; !state.ranked {
+		return unknown, units
 	}
-	if output >= layers || !n.flag("return_sequences", false) {
-		return ranked(batch, units)
-	}
-	if steps := n.Attr("steps").GetI(); steps > 0 {
-		return ranked(batch, Fixed(steps), units)
-	}
-	return ranked(batch, x[1], units)
+	return state.sizes[0], units
 }

@@ -22,11 +22,12 @@ func defineRecurrent(name, gates string, states, attrs []string, c cell) {
 		Family: Family, Name: name, Native: true,
 		Doc: "runs N layers over x, of shape [batch, steps, depth], as Keras does. The gates are " + gates + ". " +
 			"Weights are packed, with each gate starting a panel. A layer that goes backwards gives its outputs in the order that it computes them. " +
+			"But if M is 1 and N is not, one y has all the layers' outputs side by side, in the order of x. " +
 			"Where mask is false, a layer keeps its state, and repeats its last output or gives zeros. A batch of 1 is broadcast.",
 		Inputs:  []string{"x: T", "mask: bool", "weights: N * T", "recurrent_weights: N * T", "bias: N * T"},
-		Outputs: []string{"y: N * T"},
+		Outputs: []string{"y: M * T"},
 		Attrs: append([]string{
-			"T: {float}", "N: int >= 1", "backwards: list(int)", "masking: {'none', 'repeat', 'zero'} = 'none'", "return_sequences: bool = false",
+			"T: {float}", "N: int >= 1", "M: int >= 1", "backwards: list(int)", "masking: {'none', 'repeat', 'zero'} = 'none'", "return_sequences: bool = false",
 			// These are for a model that was traced with fixed sizes. It takes just so many steps, and just that batch.
 			"steps: int >= 0 = 0", "batch: int >= -1 = -1",
 			"needs_a_step: bool = false",
@@ -68,8 +69,9 @@ func gruStep(w gateWeights, x Value, states []Value) []Value {
 
 func (c cell) compose(g *Graph, in []Value) []Value {
 	layers, backwards := int(g.Int("N")), g.Ints("backwards")
-	if len(backwards) != layers {
-		g.Refuse("backwards must have %d values, but has %d", layers, len(backwards))
+	joined := g.Int("M") != g.Int("N")
+	if len(backwards) != layers || joined && g.Int("M") != 1 {
+		g.Refuse("backwards must have %d values, and M be that or 1, but they are %v and %d", layers, backwards, g.Int("M"))
 	}
 	s := newSequences(in[0], in[1])
 	lists := in[2:]
@@ -83,7 +85,24 @@ func (c cell) compose(g *Graph, in []Value) []Value {
 			results[i*layers+layer] = result
 		}
 	}
+	if joined {
+		return append([]Value{joinOutputs(results[:layers], backwards)}, results[layers:]...)
+	}
 	return results
+}
+
+func joinOutputs(outputs []Value, backwards []int64) Value {
+	g := outputs[0].Graph()
+	batch := func(y Value) Value { return elements(first(y.Shape64(), 1)) }
+	var parts []Value
+	for i, y := range outputs {
+		g.Require(batch(y).Equals(batch(outputs[0])), "joined layers must have one batch, but have %d and %d", batch(outputs[0]), batch(y))
+		if backwards[i] != 0 && g.Bool("return_sequences") {
+			y = y.Op("ReverseV2", []int{1})
+		}
+		parts = append(parts, y)
+	}
+	return g.Op("ConcatV2", parts, -1)
 }
 
 // sequences is what the layers of a node share.

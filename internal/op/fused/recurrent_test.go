@@ -38,11 +38,11 @@ func (a inexact) tanh() inexact    { return a.through("tanh", 1) }
 // recurrence is a node of LSTM or GRU.
 type recurrence struct {
 	// cell is "lstm", or for a GRU "after" or "before".
-	cell, masking string
-	sequences     bool
-	steps         int64
-	x, mask       tensor.Tensor
-	layers        []recurrentLayer
+	cell, masking     string
+	sequences, joined bool
+	steps             int64
+	x, mask           tensor.Tensor
+	layers            []recurrentLayer
 }
 
 // recurrentLayer has weights of [gates, rows, units], which are not packed.
@@ -97,6 +97,9 @@ func (r recurrence) call() call {
 		"N": tfpb.IntAttr(int64(len(r.layers))), "masking": tfpb.StringAttr(r.masking), "return_sequences": tfpb.BoolAttr(r.sequences),
 		"steps": tfpb.IntAttr(r.steps), "batch": tfpb.IntAttr(-1), "needs_a_step": tfpb.BoolAttr(false),
 	}}
+	if c.attrs["M"] = c.attrs["N"]; r.joined {
+		c.attrs["M"] = tfpb.IntAttr(1)
+	}
 	if r.cell != "lstm" {
 		c.op, c.attrs["reset_after"] = fused.GRU, tfpb.BoolAttr(r.cell == "after")
 	}
@@ -156,7 +159,28 @@ func (r recurrence) references() []reference {
 			lists[i] = append(lists[i], want)
 		}
 	}
+	if r.joined {
+		lists[0] = []reference{r.sideBySide(lists[0])}
+	}
 	return slices.Concat(lists...)
+}
+
+func (r recurrence) sideBySide(outputs []reference) reference {
+	rows, steps := outputs[0].shape[:len(outputs[0].shape)-1], 1
+	if r.sequences {
+		steps = int(rows[1])
+	}
+	var all reference
+	for row := range count(rows) {
+		for i, y := range outputs {
+			l, step := r.layers[i], row%steps
+			units := int(l.bias.Shape[1])
+			from := (row + int(l.backwards)*(steps-1-2*step)) * units
+			all.values, all.bounds = append(all.values, y.values[from:][:units]...), append(all.bounds, y.bounds[from:][:units]...)
+		}
+	}
+	all.shape = append(slices.Clone(rows), r.layers[0].bias.Shape[1]+r.layers[1].bias.Shape[1])
+	return all
 }
 
 func (r recurrence) referencesOf(l recurrentLayer) []reference {
@@ -212,17 +236,21 @@ func (r recurrence) referencesOf(l recurrentLayer) []reference {
 }
 
 // recurrentKinds is few, since each starts a session.
-var recurrentKinds = []struct {
-	cell, masking string
-	sequences     bool
-}{{"lstm", "none", false}, {"lstm", "repeat", true}, {"lstm", "zero", false}, {"after", "zero", true}, {"after", "repeat", false}, {"before", "none", true}, {"before", "repeat", true}}
+var recurrentKinds = []recurrence{
+	{cell: "lstm", masking: "none", joined: true},
+	{cell: "lstm", masking: "repeat", sequences: true},
+	{cell: "lstm", masking: "zero"},
+	{cell: "after", masking: "zero", sequences: true, joined: true},
+	{cell: "after", masking: "repeat"},
+	{cell: "before", masking: "repeat", sequences: true},
+}
 
 func TestRecurrentLayersMatchTheirFormulas(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawn(t)
 		kind, batch, length := pick(s, recurrentKinds...), s.size(2, 9), s.size(4, 30)
 		r := s.recurrence(kind.cell, kind.masking, batch, length, 1+s.size(20), 1+s.size(3, 40), 1+s.size(20))
-		r.sequences = kind.sequences
+		r.sequences, r.joined = kind.sequences, kind.joined
 		r.call().givesEach(t, r.references()...)
 	})
 }
@@ -270,7 +298,7 @@ func TestRecurrentLayersKeepNaNInItsRowAndOutOfMaskedSteps(t *testing.T) {
 
 func TestRecurrentLayersTakeAnEmptyBatchOfAnyLength(t *testing.T) {
 	r := seeded(4).recurrence("before", "none", 0, huge, 2, 3, 3)
-	r.sequences = true
+	r.sequences, r.joined = true, true
 	r.call().givesEach(t, r.references()...)
 }
 
@@ -309,5 +337,9 @@ func TestRecurrentLayersRefuseBadShapes(t *testing.T) {
 	c.inputs[0] = zeros(1, 4, 4)
 	c.refuses(t, "x must have a batch of 2, but has shape [1 4 4]")
 	c.attrs["backwards"] = ints(0, 1)
-	c.refuses(t, "backwards must have 1 values, but has 2")
+	c.refuses(t, "backwards must have 1 values, and M be that or 1, but they are [0 1] and 1")
+
+	r := seeded(5).recurrence("after", "zero", 1, 3, 4, 5, 5)
+	r.sequences, r.joined, r.layers[1].states[0] = true, true, zeros(2, 5)
+	r.call().refuses(t, "joined layers must have one batch, but have 1 and 2")
 }

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "9d6a3fc71d46fa25"
+const SourceHash = "cb0371bc8f2aabe7"
