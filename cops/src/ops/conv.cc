@@ -1,5 +1,6 @@
 // A convolution is a matrix product with a row for each pixel of the result, which holds what lies
 // under the window. Each thread gathers those rows for one band at a time.
+#include "base/huge_pages.h"
 #include "ops/winograd.h"
 #include "simd/matrix.h"
 #include "simd/rows.h"
@@ -162,6 +163,7 @@ struct Conv {
   int64_t channels;
   LayerActivation activation;
   bool residual_first;
+  HugePages pages;
 
   explicit Conv(Attrs& attrs)
       : placing(attrs),
@@ -191,6 +193,7 @@ struct Conv {
     RequireScalarOr(context, "bias", bias.shape, {channels});
     const Window window = placing.Place(context, x.shape, packed[2], packed[3]);
     const Filters given{weights.data, packed[0], channels, depth, packed[2] * packed[3] * depth};
+    pages.Gather(weights.data, weights.size() * sizeof(float));
     ComputeWithResidual(context, window.Result(channels), 3, activation, residual_first,
                         [&](float* y, const Ending& ending) {
                           const Filters filters = Regrouped(context, given, x.shape[3] / depth);

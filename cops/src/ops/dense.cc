@@ -1,6 +1,7 @@
 // The weights are packed a small piece at a time, just before it is used. So no copy of them
 // outlives the call, to go stale when a variable is assigned.
 #include "simd/matrix.h"
+#include "simd/rows.h"
 #include "tf/layer.h"
 
 namespace opbridge {
@@ -16,15 +17,18 @@ struct Layer {
   void Pack(int64_t k, int64_t depth, int64_t column, int64_t width, float* piece) const {
     const float* from = whole.weights + k * whole.columns + column;
     const int64_t stride = whole.columns, panel_stride = depth * kPanelWidth;
+    const int64_t full = width / kPanelWidth, rest = width % kPanelWidth;
+    if (rest > 0) memset(piece + full * panel_stride, 0, panel_stride * sizeof(float));
     for (int64_t row = 0; row < depth; ++row, from += stride, piece += kPanelWidth) {
-#pragma GCC unroll 8
-      for (int c = 0; c < kPieceWidth; c += kLanes<float>) {
-        const int64_t count = Min<int64_t>(kLanes<float>, width - c);
-        Store(piece + c / kPanelWidth * panel_stride + c % kPanelWidth,
-              count == kLanes<float> ? Load(from + c)
-              : count > 0            ? Load(from + c, count)
-                                     : F32{});
+#pragma GCC unroll 4
+      for (int64_t p = 0; p < kStripPanels && p < full; ++p) {
+        ForEachVector<float>(kPanelWidth, [&](int64_t c, auto...) {
+          Store(piece + p * panel_stride + c, Load(from + p * kPanelWidth + c));
+        });
       }
+      ForEachVector<float>(rest, [&](int64_t c, auto... count) {
+        Store(piece + full * panel_stride + c, Load(from + full * kPanelWidth + c, count...));
+      });
     }
   }
 

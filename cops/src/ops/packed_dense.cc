@@ -1,3 +1,4 @@
+#include "base/huge_pages.h"
 #include "simd/matrix.h"
 #include "tf/layer.h"
 
@@ -8,6 +9,7 @@ struct PackedDense {
   Shape units;
   int64_t parts, rank;
   LayerActivation activation;
+  HugePages pages;
 
   explicit PackedDense(Attrs& attrs)
       : units(attrs.Ints("units")),
@@ -41,6 +43,7 @@ struct PackedDense {
     }
     if (!context.ok() || shape.size() == 0) return;
 
+    pages.Gather(weights.data, weights.size() * sizeof(float));
     const int64_t rows = shape.size() / columns, depth = x.shape[-1];
     const bool scalar_bias = bias.rank() == 0;
     Blocks(parts, rows, depth, columns, context.step()).Run([&](const Block& block, int) {

@@ -3,6 +3,7 @@
 #include "link/cgo.h"
 #include "base/broadcast.cc"
 #include "base/cpu_count.cc"
+#include "base/huge_pages.cc"
 #include "base/isa.cc"
 #include "base/message.cc"
 #include "base/parallel.cc"
