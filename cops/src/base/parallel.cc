@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/cpu_count.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr int kMaxThreads = 256;
 constexpr double kNanosecondsPerThread = 15e3;  // less work than this does not repay a wake-up
+constexpr double kNanosecondsIfAwake = 4e3;     // nor this a hand-over to a worker that spins
 constexpr double kNanosecondsPerPiece = 3e3;    // the least that a thread claims at a time
 constexpr int kShareOfRest = 3;                 // beyond that, it claims a third of what is left
 constexpr int64_t kSpinNanoseconds = 200e3;     // outlasts another thread's last piece
@@ -128,6 +130,8 @@ class Pool {
     }
     return threads < kMaxThreads ? threads : kMaxThreads;
   }
+
+  int spinning() const { return spinning_.load(std::memory_order_relaxed); }
 
   void Run(Job& job, int64_t step) {
     const int64_t start = Now();
@@ -250,7 +254,10 @@ Pool pool;  // initialised at compile time and never destroyed, so workers may o
 void SetThreads(int threads) { pool.set_limit(threads); }
 
 Parallel::Parallel(int64_t count, double nanoseconds, int64_t step) : count_(count), step_(step) {
-  const double worth = static_cast<double>(count) * nanoseconds / kNanosecondsPerThread;
+  const double total = static_cast<double>(count) * nanoseconds;
+  if (!(total >= 2 * kNanosecondsIfAwake)) return;
+  const double worth = std::max(total / kNanosecondsPerThread,
+                                std::min(total / kNanosecondsIfAwake, 1.0 + pool.spinning()));
   if (!(worth >= 2)) return;
   threads_ = pool.limit();
   if (worth < threads_) threads_ = static_cast<int>(worth);

@@ -3,7 +3,6 @@
 #include "base/huge_pages.h"
 #include "ops/winograd.h"
 #include "simd/matrix.h"
-#include "simd/rows.h"
 #include "tf/residual.h"
 #include "tf/window.h"
 
@@ -46,43 +45,92 @@ Filters Regrouped(Context& context, const Filters& from, int64_t groups) {
   return to;
 }
 
-OPBRIDGE_INLINE void Copy(float* to, const float* from, int64_t size) {
-  ForEachVector<float>(
-      size, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });
-}
+// Copies what lies under the window, in one group's channels, to a row for each pixel.
+class Patches {
+ public:
+  Patches(const float* x, const Window& window, const Filters& filters)
+      : x_(x),
+        rows_(window.rows),
+        columns_(window.columns),
+        depth_(filters.depth),
+        pixel_step_(filters.groups * depth_),
+        size_(window.batch * rows_.input * columns_.input * pixel_step_),
+        // With room for a vector more. An odd number of lines keeps a tile's rows in different
+        // sets.
+        stride_(((Panels(filters.terms) + 1) | 1) * kPanelWidth) {}
 
-// Copies what lies under the window, in one group's channels, for a block's pixels.
-void Gather(const float* x, const Window& window, const Filters& filters, const Block& block,
-            float* to, int64_t stride) {
-  const WindowAxis rows = window.rows, columns = window.columns;
-  const int64_t depth = filters.depth, terms = filters.terms, line = columns.taps * depth;
-  const int64_t pixel_step = filters.groups * depth, row_step = columns.input * pixel_step;
-  const bool adjacent = filters.groups == 1 && columns.dilation == 1;
-  int64_t column = block.row % columns.output, row = block.row / columns.output % rows.output;
-  int64_t image = block.row / columns.output / rows.output;
-  for (int64_t left = block.rows; left > 0;) {
-    const int64_t top = rows.FirstTap(row), bottom = rows.EndTap(row);
-    const int64_t end = Min(columns.output, column + left);
-    const int64_t start = (image * rows.input + rows.Start(row)) * row_step + block.product * depth;
-    for (left -= end - column; column < end; ++column, to += stride) {
-      const int64_t first = columns.FirstTap(column), taps = columns.EndTap(column) - first;
-      if (taps != columns.taps || bottom - top != rows.taps) memset(to, 0, terms * sizeof(float));
-      const int64_t at = start + (columns.Start(column) + first * columns.dilation) * pixel_step;
-      for (int64_t i = top; i < bottom && taps > 0; ++i) {
-        const float* from = x + (at + i * rows.dilation * row_step);
-        float* tap = to + i * line + first * depth;
-        if (adjacent) {
-          Copy(tap, from, taps * depth);
-          continue;
+  int64_t stride() const { return stride_; }
+
+  void Gather(const Block& block, float* to) const {
+    for (int64_t done = 0; done < block.rows;) {
+      const int64_t column = (block.row + done) % columns_.output,
+                    line = (block.row + done) / columns_.output;
+      const int64_t count = Min(columns_.output - column, block.rows - done);
+      GatherLine(line / rows_.output, line % rows_.output, column, count, block.product,
+                 to + done * stride_);
+      done += count;
+    }
+  }
+
+ private:
+  // Gathers for some pixels of one row of the result. Whole vectors are copied, and the taps go in
+  // order, so that each overwrites what the last has spilled.
+  void GatherLine(int64_t image, int64_t row, int64_t column, int64_t count, int64_t group,
+                  float* to) const {
+    int64_t begin = 0, end = count;  // of the pixels whose taps are all inside, from side to side
+    while (begin < end && columns_.Start(column + begin) < 0) ++begin;
+    while (begin < end && columns_.Start(column + end - 1) + columns_.extent() > columns_.input)
+      --end;
+    const int64_t step = columns_.stride * pixel_step_, tap_step = columns_.dilation * pixel_step_;
+    const int64_t together = tap_step == depth_ ? columns_.taps : 1;
+
+    for (int64_t i = 0; i < rows_.taps; ++i, to += columns_.taps * depth_) {
+      const int64_t source = rows_.Start(row) + i * rows_.dilation;
+      if (source < 0 || source >= rows_.input) {
+        for (int64_t p = 0; p < count; ++p) Clear(to + p * stride_, columns_.taps * depth_);
+        continue;
+      }
+      const int64_t start =
+          ((image * rows_.input + source) * columns_.input + columns_.Start(column)) * pixel_step_ +
+          group * depth_;
+      for (int64_t j = 0; j < columns_.taps && begin < end; j += together) {
+        Copy(to + begin * stride_ + j * depth_, start + begin * step + j * tap_step,
+             together * depth_, end - begin, step);
+      }
+      for (int64_t p = begin > 0 ? 0 : end; p < count; p = p + 1 == begin ? end : p + 1) {
+        for (int64_t j = 0; j < columns_.taps; ++j) {
+          const int64_t at = columns_.Start(column + p) + j * columns_.dilation;
+          float* tap = to + p * stride_ + j * depth_;
+          if (at < 0 || at >= columns_.input) {
+            Clear(tap, depth_);
+          } else {
+            Copy(tap, start + p * step + j * tap_step, depth_, 1, 0);
+          }
         }
-        for (int64_t j = 0; j < taps; ++j)
-          Copy(tap + j * depth, from + j * columns.dilation * pixel_step, depth);
       }
     }
-    column = 0;
-    if (++row == rows.output) row = 0, ++image;
   }
-}
+
+  OPBRIDGE_INLINE static void Clear(float* to, int64_t width) {
+    for (int64_t c = 0; c < width; c += kLanes<float>) Store(to + c, F32{});
+  }
+
+  // Copies a number of runs of x, a step apart, to as many rows.
+  OPBRIDGE_INLINE void Copy(float* to, int64_t from, int64_t width, int64_t runs,
+                            int64_t step) const {
+    const float* x = x_;
+    const int64_t stride = stride_, last_safe = size_ - width - kLanes<float>;
+    for (; runs > 0 && from <= last_safe; --runs, to += stride, from += step) {
+      for (int64_t c = 0; c < width; c += kLanes<float>) Store(to + c, Load(x + from + c));
+    }
+    for (; runs > 0; --runs, to += stride, from += step)
+      memcpy(to, x + from, width * sizeof(float));
+  }
+
+  const float* x_;
+  WindowAxis rows_, columns_;
+  int64_t depth_, pixel_step_, size_, stride_;
+};
 
 // Says whether each pixel of the result reads just its own pixel of x.
 bool IsPointwise(const WindowAxis& axis) {
@@ -95,9 +143,8 @@ void MultiplyPixels(Context& context, const Window& window, const Filters& filte
                     const Product& layer) {
   const Blocks blocks(filters.groups, layer.rows, layer.depth, layer.columns, context.step());
   const bool in_place = IsPointwise(window.rows) && IsPointwise(window.columns);
-  // An odd number of cache lines keeps the rows of a tile in different sets.
-  const int64_t stride = (Panels(layer.depth) | 1) * kPanelWidth,
-                size = blocks.most_rows() * stride;
+  const Patches patches(layer.x, window, filters);
+  const int64_t size = blocks.most_rows() * patches.stride();
   float* gathered = in_place ? nullptr : context.Scratch<float>({blocks.threads(), size});
   Block* held = in_place ? nullptr : context.Scratch<Block>({blocks.threads()});
   if (!context.ok()) return;
@@ -115,11 +162,11 @@ void MultiplyPixels(Context& context, const Window& window, const Filters& filte
     Product part = block.Of(whole);
     if (!in_place) {
       if (held[thread].product != group || held[thread].row != block.row) {
-        Gather(layer.x, window, filters, block, gathered + thread * size, stride);
+        patches.Gather(block, gathered + thread * size);
         held[thread] = block;
       }
       part.x = gathered + thread * size;
-      part.x_stride = stride;
+      part.x_stride = patches.stride();
     }
     Multiply(part);
   });

@@ -249,7 +249,7 @@ void ComputeStrip(Strip& strip, int64_t rows, int64_t panels) {
 double StripNanoseconds(int64_t rows, int64_t depth, const EvenSplit& strips) {
   // Reading the weights takes as long as a few rows do.
   return kProductNanoseconds * kPanelWidth * static_cast<double>(strips.Size(0)) *
-         static_cast<double>(rows + 3) * static_cast<double>(depth + 8);
+         static_cast<double>(rows + 6) * static_cast<double>(depth + 8);
 }
 
 // Tall bands read the weights less often, but every thread should have a few items.

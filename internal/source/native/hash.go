@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "cb0371bc8f2aabe7"
+const SourceHash = "89666b4746f1b94f"
