@@ -24,11 +24,12 @@ type Optimization struct {
 	Rewrites []loader.Rewrite `json:"rewrites,omitempty"`
 }
 
-// Optimize writes to the folder out a copy of a SavedModel in which gelu, mish, dense
-// layers, layer norm and attention are each one op of our library. The copy gives the
-// same results, to rounding, and is faster on a CPU. It needs Prepare, or Convert to turn it back.
+// Optimize writes to the folder out a copy of a SavedModel in which the weights are constants,
+// and each dense, convolutional, recurrent or attention layer is one op of our library. The copy
+// gives the same results, to rounding, and is faster on a CPU. It needs Prepare, or Convert to turn it back.
 //
-// The tensors that a signature or a collection names are kept; others may be gone.
+// A variable that no signature assigns is gone, with the nodes that could assign it.
+// Of the other tensors, those that a signature or a collection names are kept.
 // The path, out and Overwrite are as for Convert. Optimize needs no TensorFlow.
 func Optimize(ctx context.Context, path, out string, opts ...ConvertOption) (*Optimization, error) {
 	done, err := prepare.Export{Path: path, Out: out, Overwrite: newConvertSettings(opts).overwrite}.Optimize(ctx)

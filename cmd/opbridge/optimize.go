@@ -19,8 +19,8 @@ func optimizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "optimize MODEL OUT",
 		Short: "Write a copy of a SavedModel that runs faster on a CPU",
-		Long: `Write a copy of a SavedModel in which gelu, mish, dense layers, layer norm and
-attention are each one op of opbridge's library.
+		Long: `Write a copy of a SavedModel in which the weights are constants, and each dense,
+convolutional, recurrent or attention layer is one op of opbridge's library.
 
 The copy gives the same results, to rounding. It needs opbridge to run, and
 "opbridge convert" turns it back. MODEL is not touched, and OUT appears whole or not at all.`,
