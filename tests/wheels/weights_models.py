@@ -1,6 +1,6 @@
 """Usage: weights_models.py FOLDER
 
-Save models that use their variables in each way that folding must allow for, with Python's answers as in mend_models.py.
+Save models that use their variables in each way that folding must allow for, with Python's answers.
 A variable that must stay one has "stays" in its name.
 """
 
@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from mend_models import FLOATS, MAKERS, STRINGS, WORDS, Export, X, main, model, traced
+from mend_models import MAKERS, STRINGS, WORDS, Export, main, model, traced
 
 v1 = tf.compat.v1
 MAKERS.clear()
 
-# Enough columns that a matrix stays in the checkpoint, and does not fill its last panel.
-WIDE = 1500
+# A matrix of these stays in the checkpoint, and does not fill its last panel.
+NARROW, WIDE = 48, 156
+X, FLOATS = tf.sin(tf.reshape(tf.range(2.0 * NARROW), [2, NARROW])), tf.TensorSpec([None, NARROW])
 IDS = tf.constant([[0, 17], [WIDE - 1, 16]])
 RANDOM = np.random.RandomState(1)
 
@@ -27,7 +28,11 @@ def values(*shape: int) -> Any:
 
 def layers() -> Any:
     m = tf.Module()
-    m.up, m.down, m.bias = tf.Variable(values(3, WIDE)), tf.Variable(values(WIDE, 3)), tf.Variable(values(3))
+    m.up, m.down, m.bias = (
+        tf.Variable(values(NARROW, WIDE)),
+        tf.Variable(values(WIDE, NARROW)),
+        tf.Variable(values(NARROW)),
+    )
     return m
 
 
@@ -72,7 +77,11 @@ def compiled(e: Export) -> None:
 @model()
 def arithmetic(e: Export) -> None:
     m = layers()
-    m.steps, m.half, m.name_ = tf.Variable(3), tf.Variable(values(3, WIDE).astype(np.float16)), tf.Variable("a", name="stays")
+    m.steps, m.half, m.name_ = (
+        tf.Variable(3),
+        tf.Variable(values(NARROW, WIDE).astype(np.float16)),
+        tf.Variable("a", name="stays"),
+    )
 
     def function(x: Any) -> Any:
         left, right = tf.split(m.up * 2 + tf.transpose(m.down), 2, 1)
@@ -86,14 +95,17 @@ def arithmetic(e: Export) -> None:
 def tied(e: Export) -> None:
     m = tf.Module()
     m.table = tf.Variable(values(WIDE, 40))
-    scores = traced(lambda ids: tf.matmul(tf.gather(m.table, ids), m.table, transpose_b=True)[..., ::300], tf.TensorSpec([None, None], tf.int32))
+    scores = traced(
+        lambda ids: tf.matmul(tf.gather(m.table, ids), m.table, transpose_b=True)[..., ::31],
+        tf.TensorSpec([None, None], tf.int32),
+    )
     e.call(e.save(m, scores), ids=IDS)
 
 
 @model()
 def one_is_assigned(e: Export) -> None:
     m = layers()
-    m.down = tf.Variable(values(WIDE, 3), name="stays")
+    m.down = tf.Variable(values(WIDE, NARROW), name="stays")
 
     def double() -> Any:
         return m.down.assign(m.down * 2 + tf.transpose(m.up))[0]
@@ -114,7 +126,7 @@ def beside_a_table(e: Export) -> None:
 
 @model()
 def no_variables(e: Export) -> None:
-    up, down = values(3, WIDE), values(WIDE, 3)
+    up, down = values(NARROW, WIDE), values(WIDE, NARROW)
     serve(e, tf.Module(), lambda x: tf.nn.relu(x @ up) @ down)
 
 
@@ -122,14 +134,16 @@ def tf1(e: Export, resources: bool, frozen: bool = False) -> None:
     """Save a model with its training ops, a partitioned variable, a loop and a branch."""
     v1.disable_control_flow_v2()
     with tf.Graph().as_default(), v1.Session() as session, v1.variable_scope("net", use_resource=resources):
-        m, x = tf.Module(), v1.placeholder(tf.float32, [None, 3])
-        for name, shape in (("up", (3, WIDE)), ("down", (WIDE, 3)), ("bias", (3,))):
-            setattr(m, name, tf.constant(values(*shape)) if frozen else v1.get_variable(name, initializer=values(*shape)))
+        m, x = tf.Module(), v1.placeholder(tf.float32, [None, NARROW])
+        for name, shape in (("up", (NARROW, WIDE)), ("down", (WIDE, NARROW)), ("bias", (NARROW,))):
+            setattr(
+                m, name, tf.constant(values(*shape)) if frozen else v1.get_variable(name, initializer=values(*shape))
+            )
         y = hidden = forward(m, x)
         v1.add_to_collection("hidden", hidden)
         if not frozen:
             v1.train.MomentumOptimizer(0.1, 0.9).minimize(tf.reduce_sum(y))
-            parts = v1.get_variable("stays", [8, 3], partitioner=v1.fixed_size_partitioner(2))
+            parts = v1.get_variable("stays", [8, NARROW], partitioner=v1.fixed_size_partitioner(2))
             y += tf.nn.embedding_lookup(parts, [1, 6]) + tf.nn.embedding_lookup(m.down, [1, 6])
         y = tf.cond(y[0, 0] < 100, lambda: y * m.bias + 1, lambda: y)
         y = tf.while_loop(lambda i, _: i < 2, lambda i, z: (i + 1, forward(m, z) + tf.gather(m.down, i)), (0, y))[1]

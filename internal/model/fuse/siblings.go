@@ -1,46 +1,51 @@
 package fuse
 
 import (
+	"slices"
+
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 )
 
-// ChainSiblings has the dense layers that give an attention its query, key and value run one after
-// another. Each uses every core, so starting them together only has TensorFlow's threads fight ours.
-func ChainSiblings(r *Run) error {
-	return r.edit(func(body *Body, _ *graph.Body) {
-		// chained holds the layers that have a place in a chain, so that no two chains make a cycle.
-		chained := map[Tensor]bool{}
-		for _, attention := range body.Nodes() {
-			if attention.Op() != fused.Attention {
-				continue
-			}
-			// last holds the end of the chain for each input of the layers.
-			last := map[Tensor]Tensor{}
-			for i := range 3 {
-				layer, found := independentLayer(attention.Input(i))
-				if !found || chained[layer] {
-					continue
-				}
-				x := layer.Input(0)
-				if before := last[x]; before.Exists() {
-					layer.Node().After(before.Node())
-				}
-				last[x], chained[layer] = layer, true
-			}
+// siblings divides a body's Dense nodes into families, most of one. Siblings read one tensor and need nothing
+// else from the caller, and their results soon meet. So a call that runs one runs them all, and can.
+func siblings(body *Body) (families [][]Tensor) {
+	type kin struct {
+		x       Tensor
+		meeting *graph.Node
+		device  string
+	}
+	places := map[kin]int{}
+	for _, layer := range body.Nodes() {
+		if layer.Op() != fused.Dense {
+			continue
 		}
-	})
+		key := kin{layer.Input(0), meetingOf(layer.Value()), layer.Node().Device()}
+		if key.meeting == nil || len(layer.Node().Controls()) > 0 || !layer.Input(1).WaitsForNothing() || !layer.Input(2).WaitsForNothing() {
+			key = kin{x: layer}
+		}
+		if _, seen := places[key]; !seen {
+			places[key], families = len(families), append(families, nil)
+		}
+		families[places[key]] = append(families[places[key]], layer)
+	}
+	return families
 }
 
-// independentLayer returns the Dense node that computes a tensor, if that waits for nothing but its x.
-func independentLayer(t Tensor) (layer Tensor, found bool) {
-	layer = t.Source()
-	if layer.Op() == "Reshape" {
-		layer = layer.Input(0).Source()
+// meetingOf returns the first node on a tensor's way that takes other tensors too, or nil if the way forks before that.
+func meetingOf(v *graph.Value) *graph.Node {
+	const most = 4
+	for range most {
+		uses := slices.DeleteFunc(v.Uses(), func(use graph.Use) bool { return use.Node.Op() == "Shape" })
+		if len(uses) != 1 || uses[0].Kind != graph.Read {
+			return nil
+		}
+		next := uses[0].Node
+		if !slices.Contains([]string{"Reshape", "Transpose", "Identity", "EnsureShape"}, next.Op()) {
+			return next
+		}
+		v = next.Output(0)
 	}
-	if layer.Op() != fused.Dense || len(layer.Node().Controls()) > 0 {
-		return layer, false
-	}
-	return layer, layer.Input(1).WaitsForNothing() && layer.Input(2).WaitsForNothing()
+	return nil
 }

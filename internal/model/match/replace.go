@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/fold"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -84,7 +85,8 @@ func (m *Match) Replace(with *New) error {
 		}
 	}
 	e := &emitter{body: b.body, scope: root.Name() + "/", device: root.Device(), controls: controlsBetween(root, needed, m.middles)}
-	if b.body.HasLoops() && len(read) > 0 {
+	// What reads a constant is outside all loops, and its own constants can stay such.
+	if b.body.HasLoops() && len(read) > 0 && !slices.ContainsFunc(read, func(v *graph.Value) bool { return b.tensor(v).folded() != nil }) {
 		e.inFrame = read[0]
 	}
 	change.add(b.unread)
@@ -192,10 +194,13 @@ func (e *emitter) inputs(with *New) (values []*graph.Value) {
 func (e *emitter) add(with *New) *graph.Value {
 	spec := graph.Spec{
 		Name: e.scope + strings.ReplaceAll(with.Op, ">", ""), Op: with.Op, Attrs: with.Attrs,
-		Inputs: e.inputs(with), After: e.controls, Device: e.device,
+		Inputs: e.inputs(with), Device: e.device,
 	}
+	// Arithmetic on constants waits for nothing, so that it is a constant too.
 	if len(with.Inputs) == 0 {
 		spec.After = e.anchors()
+	} else if len(e.controls) > 0 && slices.ContainsFunc(spec.Inputs, func(v *graph.Value) bool { return new(fold.Folder).Of(v) == nil }) {
+		spec.After = e.controls
 	}
 	return e.body.Add(spec).Output(0)
 }

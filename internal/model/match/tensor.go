@@ -140,13 +140,16 @@ func (t Tensor) IsWeight() bool {
 	return slices.Contains([]string{"Const", "ReadVariableOp", "Variable", "VariableV2"}, t.Op())
 }
 
-// WaitsForNothing reports whether it comes from constants, variables and arguments alone, with no control edge on the way.
+// WaitsForNothing reports whether it comes from constants, variables and arguments alone, with no control edge or fed tensor on the way.
 func (t Tensor) WaitsForNothing() bool {
+	if t.IsConstant() {
+		return true
+	}
 	pending := []*graph.Value{t.value}
 	for steps := 0; len(pending) > 0; steps++ {
 		node := pending[0].Node()
 		inputs := node.Inputs()
-		if node == nil || steps == maxSteps || len(node.Controls()) > 0 || len(inputs) > 0 && !slices.Contains(weightSteps, node.Op()) {
+		if node == nil || node.IsFed() || steps == maxSteps || len(node.Controls()) > 0 || len(inputs) > 0 && !slices.Contains(weightSteps, node.Op()) {
 			return false
 		}
 		pending = append(pending[1:], inputs...)

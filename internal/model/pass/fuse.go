@@ -8,18 +8,20 @@ import (
 
 // The passes of package fuse.
 const (
-	FuseRecurrent    Name = "fuse recurrent layers"
-	FuseEmbeddings   Name = "fuse embeddings"
-	StateRanks       Name = "state ranks"
-	FuseActivations  Name = "fuse activations"
-	FuseSwishes      Name = "fuse swishes"
-	FuseConvolutions Name = "fuse convolutions"
-	FuseDense        Name = "fuse dense layers"
-	FuseAttention    Name = "fuse attention"
-	FuseLayerNorm    Name = "fuse layer norm"
-	FuseNeighbours   Name = "fuse neighbours"
-	FuseBetween      Name = "fuse between convolutions"
-	ChainSiblings    Name = "chain siblings"
+	FuseRecurrent     Name = "fuse recurrent layers"
+	FuseEmbeddings    Name = "fuse embeddings"
+	StateRanks        Name = "state ranks"
+	FuseActivations   Name = "fuse activations"
+	FuseSwishes       Name = "fuse swishes"
+	FuseConvolutions  Name = "fuse convolutions"
+	FuseDense         Name = "fuse dense layers"
+	FuseAttention     Name = "fuse attention"
+	FuseLayerNorm     Name = "fuse layer norm"
+	FuseNeighbours    Name = "fuse neighbours"
+	FuseBetween       Name = "fuse between convolutions"
+	FuseConstantDense Name = "fuse constant dense layers"
+	FuseAfterDense    Name = "fuse after dense layers"
+	PackDense         Name = "pack dense layers"
 )
 
 func fuses(j *Job) bool { return j.Fuse }
