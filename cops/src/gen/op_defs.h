@@ -637,6 +637,7 @@ constexpr OpDef kOpDefs[] = {
     {
       {"x: T", 0, kAnyRank},
       {"mask: bool", 0, kAnyRank},
+      {"go_on: int32", 0, kAnyRank},
       {"weights: N * T", 0, kAnyRank},
       {"recurrent_weights: N * T", 0, kAnyRank},
       {"bias: N * T", 0, kAnyRank},
@@ -659,7 +660,7 @@ constexpr OpDef kOpDefs[] = {
       "reset_after: bool = true",
     },
     {
-      {{0, "T", ""}, {10, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
+      {{0, "T", ""}, {10, "", ""}, {3, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
       {{0, "T", "M"}, {0, "T", "N"}},
       {{"T", "type"}, {"N", "int"}, {"M", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}, {"reset_after", "bool"}},
     },
@@ -670,6 +671,7 @@ constexpr OpDef kOpDefs[] = {
     {
       {"x: T", 0, kAnyRank},
       {"mask: bool", 0, kAnyRank},
+      {"go_on: int32", 0, kAnyRank},
       {"weights: N * T", 0, kAnyRank},
       {"recurrent_weights: N * T", 0, kAnyRank},
       {"bias: N * T", 0, kAnyRank},
@@ -693,7 +695,7 @@ constexpr OpDef kOpDefs[] = {
       "needs_a_step: bool = false",
     },
     {
-      {{0, "T", ""}, {10, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
+      {{0, "T", ""}, {10, "", ""}, {3, "", ""}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}, {0, "T", "N"}},
       {{0, "T", "M"}, {0, "T", "N"}, {0, "T", "N"}},
       {{"T", "type"}, {"N", "int"}, {"M", "int"}, {"backwards", "list(int)"}, {"masking", "string"}, {"return_sequences", "bool"}, {"steps", "int"}, {"batch", "int"}, {"needs_a_step", "bool"}},
     },

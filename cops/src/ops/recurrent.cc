@@ -5,6 +5,8 @@
 namespace opbridge {
 namespace {
 
+constexpr char kStopped[] = "the layer was told to stop";
+
 // Fewer rows than this take no less time, which goes to reading the weights.
 constexpr int64_t kFewRows = 4;
 
@@ -120,7 +122,7 @@ struct Recurrent {
   // Checks a layer's inputs, and makes its last states.
   RecurrentLayer ReadLayer(Context& context, int index, const Sequences& in, int64_t x_batch,
                            const Shape& mask) const {
-    const auto input = [&](int list) { return context.Input<float>(2 + list * count + index); };
+    const auto input = [&](int list) { return context.Input<float>(3 + list * count + index); };
     const auto weights = input(0), recurrent = input(1), bias = input(2), h = input(3);
     const int64_t units = bias.rank() == 2 ? bias.shape[1] : 0;
     if (bias.size() == 0 || weights.size() == 0 || bias.shape != Shape{4, units} ||
@@ -175,11 +177,14 @@ struct Recurrent {
   void Compute(Context& context) const {
     const auto x = context.Input<float>(0);
     const auto mask = context.Input<bool>(1);
+    const auto go_on = context.Input<int32_t>(2);
+    if (go_on.shape != Shape{1}) context.InvalidArgument(kStopped);
     CheckSequences(context, x.shape, mask.shape);
     RecurrentLayer* layers = context.Scratch<RecurrentLayer>({count});
     if (!context.ok()) return;
 
     Sequences in{};
+    in.go_on = go_on.data;
     in.cell = cell, in.zero_masked = zero_masked, in.return_sequences = return_sequences;
     in.x = x.data, in.length = x.shape[1], in.depth = x.shape[2];
     in.steps = steps > 0 ? steps : in.length;
@@ -193,6 +198,7 @@ struct Recurrent {
       MakeY(context, i, in.steps, layers + i, count / y_count);
     }
     if (context.ok()) ComputeLayers(context, in, layers, count);
+    if (in.Stopped()) context.InvalidArgument(kStopped);
   }
 };
 

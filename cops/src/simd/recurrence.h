@@ -21,6 +21,9 @@ struct Sequences {
   int64_t length, depth, steps, mask_length;
   int64_t x_stride, mask_stride;  // from row to row of the batch, which is 0 for one to broadcast
   bool zero_masked, return_sequences;
+  const int32_t* go_on;  // which the caller's other threads may write
+
+  bool Stopped() const { return __atomic_load_n(go_on, __ATOMIC_RELAXED) != 1; }
 };
 
 // A state before the first step. A stride of 0 broadcasts it.
@@ -78,7 +81,7 @@ class Band {
     Spread(bias_, {layer_.bias, layer_.units, 1}, 0, 4);
     Spread(h_, layer_.first_h, row_, rows_);
     if (in_.cell == Cell::kLstm) Spread(c_, layer_.first_c, row_, rows_);
-    for (int64_t step = 0; step < in_.steps;) {
+    for (int64_t step = 0; step < in_.steps && !in_.Stopped();) {
       float* sums = sums_;
       for (const int64_t end = MultiplyInputs(step); step < end; ++step) {
         if (AnyLive(step)) {

@@ -38,9 +38,9 @@ func pair(forward, backward Tensor) {
 	if concat.Exists() {
 		outputs = 1
 	}
-	with := newNode(forward.Op(), publicAttrs(forward), forward.Input(0), forward.Input(1))
+	with := newNode(forward.Op(), publicAttrs(forward), forward.Input(0), forward.Input(1), forward.Input(fused.GoOnInput))
 	with.Attrs["N"], with.Attrs["M"], with.Attrs["backwards"] = tfpb.IntAttr(2), tfpb.IntAttr(int64(outputs)), intList(0, 1)
-	for list := 2; forward.Input(list).Exists(); list++ {
+	for list := fused.FirstList; forward.Input(list).Exists(); list++ {
 		with.Inputs = append(with.Inputs, forward.Input(list), backward.Input(list))
 	}
 	both := with.Add(forward.Node())
@@ -85,7 +85,7 @@ func directions(t Tensor) []int64 { return t.Attr("backwards").GetList().GetI() 
 // needsOnlyItsSequence reports whether a tensor is that of a single layer which can start as soon as x and the mask are there.
 func needsOnlyItsSequence(t Tensor) bool {
 	ok := (t.Op() == fused.LSTM || t.Op() == fused.GRU) && len(directions(t)) == 1 && len(t.Node().Controls()) == 0 && !t.Node().IsNamed()
-	for i := 2; ok && t.Input(i).Exists(); i++ {
+	for i := fused.FirstList; ok && t.Input(i).Exists(); i++ {
 		ok = t.Input(i).IsConstant()
 	}
 	return ok

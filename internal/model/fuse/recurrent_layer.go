@@ -299,7 +299,7 @@ func (l *layer) fusedNode(sequences bool) *New {
 	if !l.mask.Exists() {
 		mask = Const(tensor.Tensor{Type: tfpb.DataType_DT_BOOL, Data: []byte{1}})
 	}
-	inputs := append([]Input{l.batchMajor(), mask}, l.weights()...)
+	inputs := append([]Input{l.batchMajor(), mask, Const(tensor.FromInts(tfpb.DataType_DT_INT32, []int64{1}, 1))}, l.weights()...)
 	for _, state := range l.states {
 		if first := l.first(variable(state)); l.isZeroState(first) {
 			inputs = append(inputs, withShape(zeroFloats(l.units), 1, l.units))

@@ -101,7 +101,7 @@ func showLayer(t *testing.T, v *graph.Value) string {
 	for i, input := range node.Inputs() {
 		if c := new(fold.Folder).Of(input); c == nil {
 			parts = append(parts, showLayer(t, input))
-		} else if i == 2+2*int(node.Attr("N").GetI()) && strings.HasPrefix(node.Op(), fused.Family.Prefix) {
+		} else if i == fused.FirstList+2*int(node.Attr("N").GetI()) && strings.HasPrefix(node.Op(), fused.Family.Prefix) {
 			bias, err := c.Value(nil)
 			require.NoError(t, err)
 			var firsts []float64

@@ -107,8 +107,8 @@ func (p prover) recurrent(n *Node, output int) fact {
 }
 
 func (p prover) recurrentState(n *Node, layers, layer int) (batch, units Size) {
-	const bias, firstState = 2, 3 // among the lists, which follow x and the mask
-	of := func(list int) *Value { return n.Input(2 + list*layers + layer) }
+	const bias, firstState = 2, 3 // among the lists
+	of := func(list int) *Value { return n.Input(fused.FirstList + list*layers + layer) }
 	state := ranked(p.last(n.Input(0), 3)[0], Fixed(1))
 	if n.text("masking", "none") != "none" {
 		state = broadcast(state, ranked(p.last(n.Input(1), 2)[0], Fixed(1)))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -44,6 +45,8 @@ func (r *route) build() *graph.Value {
 				b.passFlag(node)
 			case r.checks[node] && node.Op() == "LoopCond":
 				b.frameOf(node).check(node)
+			case r.checks[node] && readsFlag(node.Op()) && node.Input(fused.GoOnInput) != nil:
+				node.SetInput(fused.GoOnInput, b.frameOf(node).flag())
 			}
 		}
 	}

@@ -43,7 +43,7 @@ type group struct {
 // calls is how a graph's bodies lead to each other, and to loops.
 type calls struct {
 	graph *graph.Graph
-	// of holds the nodes of each body that name functions, or are the LoopCond of a loop of TensorFlow 1.
+	// of holds the nodes of each body that name functions, read the flag, or are the LoopCond of a loop of TensorFlow 1.
 	of       map[*graph.Body][]*graph.Node
 	groups   map[*graph.Body]*group
 	compiled map[*graph.Body]bool
@@ -72,7 +72,7 @@ func findCalls(g *graph.Graph) *calls {
 	asLoopBody, asOther := map[*graph.Body]bool{}, map[*graph.Body]bool{}
 	for node := range g.Nodes() {
 		callees := node.Callees()
-		if len(callees) > 0 || node.Op() == "LoopCond" {
+		if len(callees) > 0 || node.Op() == "LoopCond" || readsFlag(node.Op()) {
 			c.of[node.Body()] = append(c.of[node.Body()], node)
 		}
 		for _, callee := range callees {

@@ -15,6 +15,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/model/state"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -34,7 +35,10 @@ type Flag struct {
 }
 
 // IsLoop reports whether an op makes a loop that can check the flag.
-func IsLoop(op string) bool { return op == "LoopCond" || passers[op].kind != once }
+func IsLoop(op string) bool { return op == "LoopCond" || passers[op].kind != once || readsFlag(op) }
+
+// readsFlag reports whether an op's kernel has a loop of its own, which reads the flag as an input.
+func readsFlag(op string) bool { return op == fused.LSTM || op == fused.GRU }
 
 // Add gives a graph a flag, unless no loop could check it.
 func Add(g *graph.Graph) (flag Flag) {

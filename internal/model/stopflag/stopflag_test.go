@@ -61,6 +61,9 @@ func TestGraphInGraphOut(t *testing.T) {
 			"cond":    "F/Identity = Identity(F); F/condition = Identity(a, ^F/Identity); return F/condition:output:0",
 			"body":    "F/Reshape = Reshape(F, F); return a; return F/Reshape:output:0",
 		}},
+		"a fused layer": {serve + "mask = Const() dtype=bool; one = Const() dtype=int32; y = Opbridge>GRU(x, mask, one)", map[string]string{
+			"": "x = Placeholder(); mask = Const(); one = Const(); y = Opbridge>GRU(x, mask, F); " + mainFlag,
+		}},
 		"two loops that share their functions": {
 			serve + "w = While(x) T=[float32] cond=&cond body=&body; y = While(w) T=[float32] cond=&cond body=&body;" + loopFunctions,
 			map[string]string{

@@ -4,6 +4,14 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 )
 
+// Places among the inputs of LSTM and GRU.
+const (
+	// GoOnInput is a flag that another thread may lower while the kernel runs. See package stopflag.
+	GoOnInput = 2
+	// FirstList is where the lists start, which have a tensor for each layer.
+	FirstList = 3
+)
+
 func init() {
 	defineRecurrent(LSTM, "input, forget, candidate and output", []string{"h", "c"}, nil, cell{4, lstmStep})
 	defineRecurrent(GRU, "update, reset and candidate, and a last row of bias goes with the candidate's recurrent product",
@@ -23,8 +31,9 @@ func defineRecurrent(name, gates string, states, attrs []string, c cell) {
 		Doc: "runs N layers over x, of shape [batch, steps, depth], as Keras does. The gates are " + gates + ". " +
 			"Weights are packed, with each gate starting a panel. A layer that goes backwards gives its outputs in the order that it computes them. " +
 			"But if M is 1 and N is not, one y has all the layers' outputs side by side, in the order of x. " +
-			"Where mask is false, a layer keeps its state, and repeats its last output or gives zeros. A batch of 1 is broadcast.",
-		Inputs:  []string{"x: T", "mask: bool", "weights: N * T", "recurrent_weights: N * T", "bias: N * T"},
+			"Where mask is false, a layer keeps its state, and repeats its last output or gives zeros. A batch of 1 is broadcast. " +
+			"It fails as soon as go_on is other than [1].",
+		Inputs:  []string{"x: T", "mask: bool", "go_on: int32", "weights: N * T", "recurrent_weights: N * T", "bias: N * T"},
 		Outputs: []string{"y: M * T"},
 		Attrs: append([]string{
 			"T: {float}", "N: int >= 1", "M: int >= 1", "backwards: list(int)", "masking: {'none', 'repeat', 'zero'} = 'none'", "return_sequences: bool = false",
@@ -73,8 +82,9 @@ func (c cell) compose(g *Graph, in []Value) []Value {
 	if len(backwards) != layers || joined && g.Int("M") != 1 {
 		g.Refuse("backwards must have %d values, and M be that or 1, but they are %v and %d", layers, backwards, g.Int("M"))
 	}
+	g.Require(g.SameShape(in[GoOnInput].Shape(), g.Vector(1)).And(in[GoOnInput].Equals(1).Reshape(-1).Op("All", 0)), "the layer was told to stop")
 	s := newSequences(in[0], in[1])
-	lists := in[2:]
+	lists := in[FirstList:]
 	results := make([]Value, len(lists)-2*layers)
 	for layer := range layers {
 		var own []Value

@@ -93,7 +93,7 @@ func packedGates(weights tensor.Tensor) tensor.Tensor {
 }
 
 func (r recurrence) call() call {
-	c := call{op: fused.LSTM, inputs: []tensor.Tensor{r.x, r.mask}, attrs: catalog.Attrs{
+	c := call{op: fused.LSTM, inputs: []tensor.Tensor{r.x, r.mask, tensor.FromInts(tfpb.DataType_DT_INT32, []int64{1}, 1)}, attrs: catalog.Attrs{
 		"N": tfpb.IntAttr(int64(len(r.layers))), "masking": tfpb.StringAttr(r.masking), "return_sequences": tfpb.BoolAttr(r.sequences),
 		"steps": tfpb.IntAttr(r.steps), "batch": tfpb.IntAttr(-1), "needs_a_step": tfpb.BoolAttr(false),
 	}}
@@ -312,20 +312,23 @@ func TestRecurrentLayersRefuseBadShapes(t *testing.T) {
 	for _, shape := range [][]int64{{}, {3}, {2, 2}, {2, 3, 3}} {
 		with(1, shape...).refuses(t, "mask must be a matrix with at least 3 columns, but has shape %v", shape)
 	}
+	for _, shape := range [][]int64{{1}, {0}, {}} {
+		with(fused.GoOnInput, shape...).refuses(t, "the layer was told to stop")
+	}
 	const weights = "weights, recurrent_weights and bias must have shapes [panels, %d, 16], [panels, units, 16] and [4, units], but have %s"
 	with(0, 2, 3, 6).refuses(t, weights, 6, "[4 4 16], [4 5 16] and [4 5]")
-	with(2, 3, 4, 16).refuses(t, weights, 4, "[3 4 16], [4 5 16] and [4 5]")
-	with(3, 4, 5, 8).refuses(t, weights, 4, "[4 4 16], [4 5 8] and [4 5]")
+	with(3, 3, 4, 16).refuses(t, weights, 4, "[3 4 16], [4 5 16] and [4 5]")
+	with(4, 4, 5, 8).refuses(t, weights, 4, "[4 4 16], [4 5 8] and [4 5]")
 	for _, shape := range [][]int64{{}, {20}, {3, 5}, {4, 6}, {4, 0}} {
-		with(4, shape...).refuses(t, weights, 4, fmt.Sprint("[4 4 16], [4 5 16] and ", shape))
+		with(5, shape...).refuses(t, weights, 4, fmt.Sprint("[4 4 16], [4 5 16] and ", shape))
 	}
 	const state = "%s must suit a state of shape [2 5], but has shape %v"
 	with(1, 3, 3).refuses(t, state, "mask", "[3 3]")
 	for _, shape := range [][]int64{{}, {5}, {2, 1}, {3, 5}, {1, 2, 5}} {
-		with(5, shape...).refuses(t, state, "h", shape)
+		with(6, shape...).refuses(t, state, "h", shape)
 	}
 	for _, shape := range [][]int64{{4}, {3, 5}, {1, 2, 5}} {
-		with(6, shape...).refuses(t, state, "c", shape)
+		with(7, shape...).refuses(t, state, "c", shape)
 	}
 
 	c := with(0, 2, 0, 4)

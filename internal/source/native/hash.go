@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "89666b4746f1b94f"
+const SourceHash = "15376f5088b185e6"
