@@ -17,13 +17,14 @@ import (
 var convolutionFixtures = []string{"keras2_convolutions", "keras3_convolutions"}
 
 func TestConvolutionsAreFusedWithAllAroundThem(t *testing.T) {
-	for name, convolutions := range map[string]int{"keras2_convolutions": 26, "keras3_convolutions": 27} {
+	for name, convolutions := range map[string]int{"keras2_convolutions": 25, "keras3_convolutions": 26} {
 		fixture := harness.Load(t, name)
 		done, err := savedmodel.Optimize(t.Context(), fixture.Model, filepath.Join(t.TempDir(), "fast"))
 		require.NoError(t, err)
 		require.Empty(t, done.Unfused, name)
 		require.Equal(t, map[string]int{
-			"Opbridge>Conv": convolutions, "Opbridge>DepthwiseConv": 6, "Opbridge>Pool": 3, "Opbridge>ScaleShift": 3, "Opbridge>SpatialMean": 5,
+			"Opbridge>Conv": convolutions, "Opbridge>DepthwiseConv": 5, "Opbridge>SeparableConv": 1,
+			"Opbridge>Pool": 3, "Opbridge>ScaleShift": 3, "Opbridge>SpatialMean": 5,
 		}, done.Fused, name)
 		left := map[string]int{}
 		for _, node := range graph.New(harness.ReadModel(t, done.Dir).GetMetaGraphs()[0]).Main().Nodes() {

@@ -1,29 +1,18 @@
 // A tile is a few adjacent pixels of one row of the result. For each vector of channels its sums
 // stay in registers, and each pixel of x that is loaded goes into all the sums that need it.
+#include "ops/depthwise_conv.h"
+
 #include "simd/clamp.h"
+#include "simd/matrix.h"
 #include "tf/layer.h"
-#include "tf/window.h"
 
 namespace opbridge {
+inline namespace OPBRIDGE_TARGET {
 namespace {
 
 constexpr int kTilePixels = 8;
-// More channels than this are cut into blocks, so that a small image is work for several threads.
-constexpr int64_t kBlockChannels = 256;
-
-struct Layer {
-  const float *x, *weights, *bias;
-  float* y;
-  Window window;
-  int64_t channels;
-  LayerActivation activation;
-};
-
-struct Tile {
-  int64_t image, row, column;  // of its first pixel
-  int64_t pixels;
-  int64_t begin, end;  // its channels
-};
+// The threads share out rows in pieces of this size.
+constexpr int64_t kRunPixels = 8 * kTilePixels, kBlockChannels = 256;
 
 // Without this, GCC loads a vector again for each product that it is in.
 OPBRIDGE_INLINE F32 InRegister(F32 v) {
@@ -36,23 +25,23 @@ OPBRIDGE_INLINE F32 InRegister(F32 v) {
 // Computes a tile, clamped. If kTaps is not 0, a row of the window has that many
 // adjacent taps and that stride, and the tile has at least a vector of channels.
 template <int kTaps, int kStride>
-__attribute__((noinline)) void ComputeTile(const Layer& layer, const Tile& tile, const Clamp clamp,
-                                           float* y) {
+__attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, int64_t column,
+                                           int64_t pixels, const Clamp clamp, float* y) {
   constexpr int lanes = kLanes<float>, span = (kTilePixels - 1) * kStride + kTaps;
-  const WindowAxis rows = layer.window.rows, columns = layer.window.columns;
-  const int64_t channels = layer.channels, pixels = tile.pixels, left = columns.Start(tile.column);
-  const int64_t first_tap = rows.FirstTap(tile.row), end_tap = rows.EndTap(tile.row);
+  const WindowAxis rows = layer.rows, columns = layer.columns;
+  const int64_t x_stride = layer.x_stride, y_stride = layer.y_stride;
+  const int64_t weights_stride = layer.weights_stride, left = columns.Start(column);
+  const int64_t first_tap = rows.FirstTap(row), end_tap = rows.EndTap(row);
   // Offsets, not pointers, since they may be outside x.
-  const int64_t corner =
-      ((tile.image * rows.input + rows.Start(tile.row)) * columns.input + left) * channels;
-  const int64_t row_step = rows.dilation * columns.input * channels;
+  const int64_t corner = ((rows.Start(row) - layer.x_row) * columns.input + left) * x_stride;
+  const int64_t row_step = rows.dilation * columns.input * x_stride;
   const float *const x = layer.x, *const weights = layer.weights, *const bias = layer.bias;
   uint32_t inside = 0;  // a bit for each pixel of the span that is there and is needed
   for (int j = 0; kTaps > 0 && j < (pixels - 1) * kStride + kTaps; ++j) {
     inside |= uint32_t{left + j >= 0 && left + j < columns.input} << j;
   }
 
-  for (int64_t next = tile.begin, end = tile.end; next < end; next += lanes) {
+  for (int64_t next = 0, end = layer.channels; next < end; next += lanes) {
     // The last vector overlaps the one before, or else is partial.
     const int64_t c = kTaps > 0 ? Min(next, end - lanes) : next;
     const int64_t count = Min<int64_t>(lanes, end - c);
@@ -62,14 +51,14 @@ __attribute__((noinline)) void ComputeTile(const Layer& layer, const Tile& tile,
     for (F32& sum : sums) sum = start;
 
     for (int64_t i = first_tap; i < end_tap; ++i) {
-      const float* taps = weights + i * columns.taps * channels + c;
+      const float* taps = weights + i * columns.taps * weights_stride + c;
       int64_t at = corner + i * row_step + c;
       if constexpr (kTaps > 0) {
         F32 factors[kTaps];
 #pragma GCC unroll 8
-        for (int t = 0; t < kTaps; ++t) factors[t] = Load(taps + t * channels);
+        for (int t = 0; t < kTaps; ++t) factors[t] = Load(taps + t * weights_stride);
 #pragma GCC unroll 32
-        for (int j = 0; j < span; ++j, at += channels) {
+        for (int j = 0; j < span; ++j, at += x_stride) {
           if (__builtin_expect(!(inside >> j & 1), 0)) continue;
           const F32 value = InRegister(Load(x + at));
 #pragma GCC unroll 8
@@ -80,12 +69,12 @@ __attribute__((noinline)) void ComputeTile(const Layer& layer, const Tile& tile,
         }
       } else {
         for (int64_t t = 0; t < columns.taps; ++t) {
-          const F32 factor = Load(taps + t * channels, count);
+          const F32 factor = Load(taps + t * weights_stride, count);
 #pragma GCC unroll 8
           for (int p = 0; p < kTilePixels; ++p) {
             const int64_t j = t * columns.dilation + p * columns.stride;
             if (left + j < 0 || left + j >= columns.input) continue;
-            sums[p] = MulAdd(Load(x + (at + j * channels), count), factor, sums[p]);
+            sums[p] = MulAdd(Load(x + (at + j * x_stride), count), factor, sums[p]);
           }
         }
       }
@@ -95,13 +84,13 @@ __attribute__((noinline)) void ComputeTile(const Layer& layer, const Tile& tile,
     for (int p = 0; p < kTilePixels; ++p) {
       if (p >= pixels) break;
       const F32 result = clamp(sums[p]);
-      kTaps > 0 ? Store(y + p * channels + c, result) : Store(y + p * channels + c, result, count);
+      kTaps > 0 ? Store(y + p * y_stride + c, result) : Store(y + p * y_stride + c, result, count);
     }
   }
 }
 
-auto ChooseTile(const Layer& layer) {
-  const WindowAxis& columns = layer.window.columns;
+auto ChooseTile(const Depthwise& layer) {
+  const WindowAxis& columns = layer.columns;
   if (layer.channels >= kLanes<float> && columns.dilation == 1 && columns.stride <= 2) {
     const bool every = columns.stride == 1;
     if (columns.taps == 3) return every ? ComputeTile<3, 1> : ComputeTile<3, 2>;
@@ -111,50 +100,27 @@ auto ChooseTile(const Layer& layer) {
   return ComputeTile<0, 0>;
 }
 
-void ComputeLayer(Context& context, const Layer& layer) {
-  const WindowAxis &rows = layer.window.rows, &columns = layer.window.columns;
-  const int64_t channels = layer.channels, tiles = CeilDiv(columns.output, kTilePixels);
-  const int64_t blocks = Max<int64_t>(channels / kBlockChannels, 1);
+// `whole` is all the channels of the first image.
+void ComputeImages(const Depthwise& whole, int64_t images, int64_t step, float* y) {
+  const int64_t channels = whole.channels, height = whole.rows.output, width = whole.columns.output;
+  const int64_t runs = CeilDiv(width, kRunPixels),
+                blocks = Max<int64_t>(channels / kBlockChannels, 1);
   const int64_t block_channels = channels / blocks / 16 * 16;  // the last block takes the rest
-  const auto compute = ChooseTile(layer);
-  const Clamp clamp(layer.activation);
-  const double vectors = static_cast<double>(kTilePixels) * channels / blocks / kLanes<float>;
-  const Parallel loop(layer.window.batch * rows.output * tiles * blocks,
-                      20 + vectors * (1 + 0.3 * rows.taps * columns.taps), context.step());
+  const Parallel loop(images * height * runs * blocks, whole.Nanoseconds() * width / runs / blocks,
+                      step);
   loop.Run([&](int64_t begin, int64_t end, int) {
-    int64_t block = begin % blocks, line = begin / blocks / tiles;
-    Tile tile{line / rows.output, line % rows.output, begin / blocks % tiles * kTilePixels, 0, 0, 0};
     for (int64_t item = begin; item < end; ++item) {
-      tile.pixels = Min<int64_t>(kTilePixels, columns.output - tile.column);
-      tile.begin = block * block_channels;
-      tile.end = ++block == blocks ? channels : tile.begin + block_channels;
-      float* y = layer.y + (line * columns.output + tile.column) * channels;
-      compute(layer, tile, clamp, y);
-      if (blocks == 1) clamp.Finish(y, tile.pixels * channels);
-      for (int64_t p = 0; blocks > 1 && p < tile.pixels; ++p) {
-        clamp.Finish(y + p * channels + tile.begin, tile.end - tile.begin);
-      }
-
-      if (block < blocks) continue;
-      block = 0;
-      if ((tile.column += kTilePixels) < columns.output) continue;
-      tile.column = 0, ++line;
-      if (++tile.row == rows.output) tile.row = 0, ++tile.image;
+      const int64_t block = item % blocks, channel = block * block_channels;
+      const int64_t column = item / blocks % runs * kRunPixels, line = item / blocks / runs;
+      Depthwise part = whole;
+      part.channels = block + 1 == blocks ? channels - channel : block_channels;
+      part.weights += channel, part.bias += channel;
+      if (part.x)
+        part.x += line / height * whole.rows.input * whole.columns.input * channels + channel;
+      part.Compute(line % height, column, Min(column + kRunPixels, width),
+                   y + (line * width + column) * channels + channel);
     }
   });
-}
-
-// Returns the values with each repeated a number of times.
-const float* Repeated(Context& context, const Tensor<const float>& values, int64_t times) {
-  if (times == 1 || values.size() == 0) return values.data;
-  float* repeated = context.Scratch<float>({values.size(), times});
-  if (!context.ok()) return nullptr;
-  Parallel(values.size(), 0.5 * times, context.step()).Run([&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i) {
-      for (int64_t k = 0; k < times; ++k) repeated[i * times + k] = values[i];
-    }
-  });
-  return repeated;
 }
 
 struct DepthwiseConv {
@@ -183,11 +149,37 @@ struct DepthwiseConv {
     const float* inputs = Repeated(context, x, channels / x.shape[3]);
     const float* biases = Repeated(context, bias, channels / bias.size());
     if (!context.ok()) return;
-    ComputeLayer(context, {inputs, weights.data, biases, y.data, window, channels, activation});
+    ComputeImages({window.rows, window.columns, channels, activation, weights.data, biases,
+                   channels, x.size() > 0 ? inputs : nullptr, 0, channels, channels},
+                  window.batch, context.step(), y.data);
   }
 };
 
 OPBRIDGE_KERNEL("Opbridge>DepthwiseConv", (DepthwiseConv), Type<float>("T"));
 
 }  // namespace
+
+void Depthwise::Compute(int64_t row, int64_t begin, int64_t end, float* y) const {
+  const auto compute = ChooseTile(*this);
+  const Clamp clamp(activation);
+  for (int64_t column = begin; column < end; column += kTilePixels, y += kTilePixels * y_stride) {
+    const int64_t pixels = Min<int64_t>(kTilePixels, end - column);
+    compute(*this, row, column, pixels, clamp, y);
+    FinishRows(activation, y, nullptr, pixels, channels, y_stride);
+  }
+}
+
+const float* Repeated(Context& context, const Tensor<const float>& values, int64_t times) {
+  if (times == 1 || values.size() == 0) return values.data;
+  float* repeated = context.Scratch<float>({values.size(), times});
+  if (!context.ok()) return nullptr;
+  Parallel(values.size(), 0.5 * times, context.step()).Run([&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) {
+      for (int64_t k = 0; k < times; ++k) repeated[i * times + k] = values[i];
+    }
+  });
+  return repeated;
+}
+
+}  // namespace OPBRIDGE_TARGET
 }  // namespace opbridge

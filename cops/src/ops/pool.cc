@@ -55,8 +55,8 @@ struct Pool {
   }
 
   // Computes some pixels of a line, which is a row of one of the images.
-  void ComputeRun(const float* x, const Window window, int64_t channels,
-                                       int64_t line, int64_t begin, int64_t end, float* y) const {
+  void ComputeRun(const float* x, const Window window, int64_t channels, int64_t line,
+                  int64_t begin, int64_t end, float* y) const {
     const WindowAxis &rows = window.rows, &columns = window.columns;
     const int64_t row = line % rows.output, top = Max<int64_t>(rows.Start(row), 0);
     const int64_t height = Min(rows.Start(row) + rows.taps, rows.input) - top;

@@ -81,7 +81,8 @@ struct ScaleShift {
     const Shape &x = inputs[0].shape, &scale = inputs[1].shape, &offset = inputs[2].shape;
     if (batch_norm && (x.rank() < 4 || x.rank() > 5 || scale != Shape{x[-1]})) {
       return context.InvalidArgument(
-          "x must have rank 4 or 5, and a channel for each of scale, but they have shapes {} and {}",
+          "x must have rank 4 or 5, and a channel for each of scale, but they have shapes {} and "
+          "{}",
           x, scale);
     }
     Shape shape;
@@ -96,7 +97,8 @@ struct ScaleShift {
     int next = 1;
     const Axis width = Gather(shape, inputs, next), rows = Gather(shape, inputs, next);
     const int64_t height = Max<int64_t>(kChunk / width.size, 1);
-    const int64_t across = CeilDiv(width.size, kChunk), chunks = CeilDiv(rows.size, height) * across;
+    const int64_t across = CeilDiv(width.size, kChunk),
+                  chunks = CeilDiv(rows.size, height) * across;
     const int64_t block_size = rows.size * width.size;
     const Clamp clamp(activation);
     const Parallel loop(y.size() / block_size * chunks, 30 + 0.15 * block_size / chunks,

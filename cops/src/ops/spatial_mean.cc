@@ -26,7 +26,8 @@ struct SpatialMean {
   int64_t axes;
   bool keep_dims;
 
-  explicit SpatialMean(Attrs& attrs) : axes(attrs.Int("axes")), keep_dims(attrs.Bool("keep_dims")) {}
+  explicit SpatialMean(Attrs& attrs)
+      : axes(attrs.Int("axes")), keep_dims(attrs.Bool("keep_dims")) {}
 
   void Compute(Context& context) const {
     const auto x = context.Input<float>(0);

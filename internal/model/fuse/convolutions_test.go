@@ -48,7 +48,7 @@ func checkImages(t *testing.T, changes map[string]change) {
 		for _, node := range r.Graph.Main().Nodes() {
 			for name, value := range node.Attrs() {
 				usual := []string{"[1, 1]", "[0, 0, 0, 0]", "'EXPLICIT'"}
-				if strings.HasPrefix(node.Op(), fused.Family.Prefix) && (name == "channels" || slices.Contains(usual, opdef.Format(value))) {
+				if strings.HasPrefix(node.Op(), fused.Family.Prefix) && (name == "channels" && node.Op() == fused.Conv || slices.Contains(usual, opdef.Format(value))) {
 					node.SetAttr(name, nil)
 				}
 			}
@@ -61,7 +61,7 @@ func checkImages(t *testing.T, changes map[string]change) {
 	for name, c := range changes {
 		changes[name] = change{strings.NewReplacer("=[", "={list{i:[", "]", "]}}").Replace(c.model), c.want}
 	}
-	check(t, start, changes, Swishes, Convolutions, BetweenConvolutions, tidy)
+	check(t, start, changes, Swishes, Convolutions, BetweenConvolutions, Separable, tidy)
 }
 
 const plain = "Conv(x, 2, 0, 0)"
@@ -187,5 +187,29 @@ func TestStepsBetweenConvolutions(t *testing.T) {
 		"no convolution":  {"y := " + images("Mul(x, z)"), stays},
 		"a mean":          {"y := Mean(" + conv("x") + `, ints(2, 1), "keep_dims=true")`, "SpatialMean(" + plain + ", axes=2, keep_dims=true)"},
 		"another mean":    {"y := Mean(" + conv("x") + ", ints(1, 3))", "Mean(" + plain + ", const)"},
+	})
+}
+
+func TestSeparableConvolutionsAreJoined(t *testing.T) {
+	layer := func(op, x string, shape ...int) string {
+		return fmt.Sprintf(`%s(%s, %s, "%s")`, op, x, filledWith(float64(shape[3]), shape...), valid)
+	}
+	expanded := func(x string) string { return "Relu6(" + layer("Conv2D", x, 1, 1, 2, 4) + ")" }
+	filtered := func(x string) string { return layer("DepthwiseConv2dNative", x, 3, 3, 4, 1) }
+	projected := func(x string) string { return layer("Conv2D", x, 1, 1, 4, 2) }
+	const p = "p := checked(-1, -1, -1, 2);"
+	checkImages(t, map[string]change{
+		"all three": {
+			p + "y := AddV2(p, " + projected(filtered(expanded("p"))) + ")",
+			"SeparableConv(p, 4, 0, 1, 0, 2, 0, p, channels=2, expanded=4, expansion_activation=relu6)",
+		},
+		"no projection": {p + "y := " + filtered(expanded("p")), "SeparableConv(p, 4, 0, 1, 0, 0, 0, 0, channels=0, expanded=4, expansion_activation=relu6)"},
+		"channels that may be groups": {
+			"y := " + projected(filtered(expanded("x"))), "SeparableConv(Conv(x, 4, 0, 0, activation=relu6), 0, 0, 1, 0, 2, 0, 0, channels=2, expanded=0)",
+		},
+		"a multiplier":            {"y := " + projected(layer("DepthwiseConv2dNative", "x", 3, 3, 2, 2)), "Conv(DepthwiseConv(x, 2, 0), 2, 0, 0)"},
+		"a projection in groups":  {"y := " + layer("Conv2D", filtered("z"), 1, 1, 2, 2), "Conv(DepthwiseConv(z, 1, 0), 2, 0, 0)"},
+		"a wider projection":      {"y := " + layer("Conv2D", filtered("z"), 1, 3, 4, 2), "Conv(DepthwiseConv(z, 1, 0), 2, 0, 0)"},
+		"a residual that is last": {"y := AddV2(x, Relu(" + projected(filtered("z")) + "))", "Conv(DepthwiseConv(z, 1, 0), 2, 0, x, activation=relu)"},
 	})
 }

@@ -19,6 +19,17 @@ func (p prover) byOurOp(n *Node, output int) fact {
 		return fact{}
 	case n.Op() == fused.Conv:
 		return broadcast(ranked(p.last(n.Input(0), 4)[0], unknown, unknown, Fixed(n.Attr("channels").GetI())), p.shape(n.Input(3)))
+	case n.Op() == fused.DepthwiseConv:
+		return ranked(p.last(n.Input(0), 4)[0], unknown, unknown, p.filtered(n.Input(1)))
+	case n.Op() == fused.SeparableConv && n.Attr("channels").GetI() == 0:
+		return ranked(p.last(n.Input(0), 4)[0], unknown, unknown, p.filtered(n.Input(3)))
+	case n.Op() == fused.SeparableConv:
+		return broadcast(ranked(p.last(n.Input(0), 4)[0], unknown, unknown, Fixed(n.Attr("channels").GetI())), p.shape(n.Input(7)))
+	case n.Op() == fused.Pool:
+		images := p.last(n.Input(0), 4)
+		return ranked(images[0], unknown, unknown, images[3])
+	case n.Op() == fused.ScaleShift:
+		return broadcast(broadcast(p.shape(n.Input(0)), p.shape(n.Input(1))), p.shape(n.Input(2)))
 	case n.Op() == fused.LayerNorm:
 		return broadcast(p.atLeast(n.Input(0), 1), p.shape(n.Input(2)))
 	case n.Op() == fused.Attention:
@@ -29,6 +40,14 @@ func (p prover) byOurOp(n *Node, output int) fact {
 		parts = append(parts, p.piece(n, piece, op.ShapeRule.Ranks))
 	}
 	return joined(parts...)
+}
+
+// filtered returns the channels that a depthwise convolution gives with some weights.
+func (p prover) filtered(weights *Value) Size {
+	if f := p.shape(weights); f.ranked && len(f.sizes) > 2 {
+		return Product(f.sizes[2:]...)
+	}
+	return unknown
 }
 
 func (p prover) piece(n *Node, piece opdef.Piece, ranks []int) fact {

@@ -19,6 +19,7 @@ const (
 	FuseLayerNorm     Name = "fuse layer norm"
 	FuseNeighbours    Name = "fuse neighbours"
 	FuseBetween       Name = "fuse between convolutions"
+	FuseSeparable     Name = "fuse separable convolutions"
 	FuseConstantDense Name = "fuse constant dense layers"
 	FuseAfterDense    Name = "fuse after dense layers"
 	PackDense         Name = "pack dense layers"

@@ -50,16 +50,15 @@ func conv(g *Graph, in []Value) Value {
 
 // unpackedFilters checks packed weights, and returns them as Conv2D takes them.
 func unpackedFilters(weights, channels Value) Value {
-	const panel = 16
 	g := weights.Graph()
 	dims := g.Outputs("Unpack", first(withRank(weights.Shape64(), g.Const(builder.Int32, 6)), 6), builder.With("num", 6))
 	groups, panels, height, width, depth := dims[0], dims[1], dims[2], dims[3], dims[4]
 	each := channels.Op("FloorDiv", groups.AtLeast(1))
 	g.Require(weights.HasRank(6).And(builder.Presence(weights).Equals(1)).And(each.Mul(groups).Equals(channels)).
-		And(panels.Equals(each.Sub(1).Op("FloorDiv", panel).Add(1))).And(dims[5].Equals(panel)),
-		fmt.Sprintf("weights must be packed for %%d channels, as [groups, panels, height, width, depth, %d], but have shape %%v", panel),
+		And(panels.Equals(each.Sub(1).Op("FloorDiv", panelWidth).Add(1))).And(dims[5].Equals(panelWidth)),
+		fmt.Sprintf("weights must be packed for %%d channels, as [groups, panels, height, width, depth, %d], but have shape %%v", panelWidth),
 		channels, weights.Shape64())
 	terms := height.Mul(width).Mul(depth)
-	rows := weights.Reshape(groups, panels, terms, panel).Op("Transpose", []int{2, 0, 1, 3}).Reshape(terms, groups, panels.Mul(panel))
+	rows := weights.Reshape(groups, panels, terms, panelWidth).Op("Transpose", []int{2, 0, 1, 3}).Reshape(terms, groups, panels.Mul(panelWidth))
 	return rows.Op("Slice", []int{0, 0, 0}, g.Vector(terms, groups, each)).Reshape(height, width, depth, channels)
 }

@@ -28,6 +28,7 @@ const (
 	PackedDense    = prefix + "PackedDense"
 	Pool           = prefix + "Pool"
 	ScaleShift     = prefix + "ScaleShift"
+	SeparableConv  = prefix + "SeparableConv"
 	SpatialMean    = prefix + "SpatialMean"
 )
 
