@@ -794,6 +794,40 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Opbridge>SeparableConv",
+    nullptr,
+    {
+      {"x: T", 0, kAnyRank},
+      {"expansion: T", 0, kAnyRank},
+      {"expansion_bias: T", 0, kAnyRank},
+      {"weights: T", 0, kAnyRank},
+      {"bias: T", 0, kAnyRank},
+      {"projection: T", 0, kAnyRank},
+      {"projection_bias: T", 0, kAnyRank},
+      {"residual: T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "expanded: int >= 0",
+      "channels: int >= 0",
+      "strides: list(int) = [1, 1]",
+      "dilations: list(int) = [1, 1]",
+      "padding: {'SAME', 'EXPLICIT'} = 'EXPLICIT'",
+      "paddings: list(int) = [0, 0, 0, 0]",
+      "expansion_activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+      "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+      "projection_activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
+    },
+    {
+      {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"expanded", "int"}, {"channels", "int"}, {"strides", "list(int)"}, {"dilations", "list(int)"}, {"padding", "string"}, {"paddings", "list(int)"}, {"expansion_activation", "string"}, {"activation", "string"}, {"projection_activation", "string"}},
+    },
+  },
+  {
     "Opbridge>SpatialMean",
     nullptr,
     {

@@ -31,7 +31,7 @@ func readOffsets(t Tensor, steps *int) (all offsets) {
 	if *steps++; *steps > maxSteps || !t.Exists() {
 		return all
 	}
-	if values := knownInts(t); values != nil {
+	if values := constantInts(t); values != nil {
 		for _, value := range values {
 			all.elements = append(all.elements, offset{constant: value})
 		}

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/opbridge-go/opbridge/internal/model/fold"
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -51,6 +53,19 @@ func windowOf(t Tensor) (opdef.Attrs, error) {
 	return opdef.Attrs{"strides": intList(strides...), "padding": tfpb.StringAttr(padding), "paddings": intList(paddings...)}, nil
 }
 
+// constantInts is knownInts for a small constant of any rank.
+func constantInts(t Tensor) (ints []int64) {
+	c := new(fold.Folder).Of(t.Value())
+	if c == nil || tensor.KindOf(c.Type) != tensor.Int || c.Len() > tensor.MaxRank {
+		return nil
+	}
+	value, err := c.Value(nil)
+	for i := 0; err == nil && i < value.Len(); i++ {
+		ints = append(ints, value.Int(i))
+	}
+	return ints
+}
+
 // zeroPadded fits x with zeros around it, as a tensor named "pads" says.
 func zeroPadded(x Pattern) Pattern {
 	return OneOf(Op("Pad", x, Var("pads")), Op("PadV2", x, Var("pads"), zero))
@@ -59,7 +74,7 @@ func zeroPadded(x Pattern) Pattern {
 // padsOf returns the zeros before and after each axis, or nil unless they are constants for a tensor of some rank.
 func padsOf(t Tensor, rank int64) []int64 {
 	if slices.Equal(t.ProvedShape(), []int64{rank, 2}) {
-		return knownInts(t)
+		return constantInts(t)
 	}
 	return nil
 }

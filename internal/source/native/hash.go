@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "15376f5088b185e6"
+const SourceHash = "fd6ac5da1dc19751"
