@@ -85,8 +85,7 @@ func (m *Match) Replace(with *New) error {
 		}
 	}
 	e := &emitter{body: b.body, scope: root.Name() + "/", device: root.Device(), controls: controlsBetween(root, needed, m.middles)}
-	// What reads a constant is outside all loops, and its own constants can stay such.
-	if b.body.HasLoops() && len(read) > 0 && !slices.ContainsFunc(read, func(v *graph.Value) bool { return b.tensor(v).folded() != nil }) {
+	if len(read) > 0 && isInLoop(root) {
 		e.inFrame = read[0]
 	}
 	change.add(b.unread)
@@ -107,6 +106,29 @@ func (m *Match) Replace(with *New) error {
 		}
 	})
 	return nil
+}
+
+// isInLoop reports whether a node is inside a loop of TensorFlow 1. Any way back from it crosses the same frames.
+func isInLoop(node *graph.Node) bool {
+	body, exits := node.Body(), 0
+	for steps := 0; body.HasLoops() && node != nil && steps < body.IDs(); steps++ {
+		switch strings.TrimPrefix(node.Op(), "Ref") {
+		case "Exit":
+			exits++
+		case "Enter":
+			if exits--; exits < 0 {
+				return true
+			}
+		}
+		var earlier *graph.Node
+		for before := range node.Predecessors() {
+			if !strings.HasSuffix(before.Op(), "NextIteration") {
+				earlier = before
+			}
+		}
+		node = earlier
+	}
+	return false
 }
 
 func byName(a, b *graph.Node) int { return strings.Compare(a.Name(), b.Name()) }
@@ -173,7 +195,7 @@ type emitter struct {
 	controls      []*graph.Node
 	// args holds what stands for each tensor, if the nodes go into a function of their own.
 	args map[*graph.Value]*graph.Value
-	// inFrame is a tensor of the same turn, if there are loops, and anchor is an identity of it.
+	// inFrame is a tensor of the same turn, in a loop, and anchor is an identity of it.
 	inFrame *graph.Value
 	anchor  *graph.Node
 }
@@ -205,8 +227,8 @@ func (e *emitter) add(with *New) *graph.Value {
 	return e.body.Add(spec).Output(0)
 }
 
-// anchors returns what a constant waits for to stay in its loop's frame. To wait for the tensor's
-// own node would run that even where the tensor is fed, and would ignore which side of a Switch it is.
+// anchors returns what a constant waits for to stay in its loop's frame. Outside loops it waits for
+// nothing: TensorFlow's optimisers move such a wait to the tensor's own node, which then runs even if the tensor is fed.
 func (e *emitter) anchors() []*graph.Node {
 	if e.inFrame == nil {
 		return nil
