@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|export|2.15|packages|2.8|old-jax|jax|peers|lint|constants|plot"
+(($# == 1)) || die "usage: python.sh newest|hub|export|2.15|packages|2.8|old-jax|jax|peers|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -13,6 +13,11 @@ case $1 in
     packages=("tensorflow-cpu==$(default_version)")
     # They would bring the CUDA build of TensorFlow, over the one above.
     without_dependencies=("tensorflow-text==$(default_version)" tensorflow-serving-api==2.21.0)
+    ;;
+  hub)
+    # This KerasHub does not import with the newest Keras, and would bring the CUDA build of TensorFlow.
+    packages=("tensorflow-cpu==$(default_version)" keras==3.15.1 kagglehub==1.0.2 kagglesdk==0.1.28 regex sentencepiece)
+    without_dependencies=(keras-hub==0.32.0 tokenizers "tensorflow-text==$(default_version)")
     ;;
   export)
     # The last TensorFlow that transformers' TF models can be exported with. Its CPU build

@@ -29,6 +29,8 @@ var models = flag.Int("models", 40, "how many random models to compare")
 
 func TestMain(m *testing.M) {
 	_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+	// oneDNN's kernels crash on some shapes, and its fusions trust the traced ones.
+	_ = os.Setenv("TF_ENABLE_ONEDNN_OPTS", "0")
 	harness.RunWithEmptyCache(m)
 }
 

@@ -50,8 +50,8 @@ func LayerNorm(r *Run) error {
 	scaledFirst := Add(Op("Mul", x, scale), OneOf(Op("Sub", offset, Op("Mul", mean, scale)), Add(shift, offset), shift))
 
 	// Keras 2 has each row be a channel of a batch norm, unless epsilon is tiny.
-	batchNorm := Op("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", Op("Reshape", x, Var("rows")).As("there"), Filled(1).As("ones"), Filled(0).As("zeros"), Any, Any)
-	byBatchNorm := Op("Reshape", batchNorm.If(trainsOnChannelsFirst).As("batch norm"), Var("shape")).As("back")
+	batchNorm := Op("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", Op("Reshape", x, Var("rows")), Filled(1).As("ones"), Filled(0).As("zeros"), Any, Any)
+	byBatchNorm := Op("Reshape", batchNorm.If(trainsOnChannelsFirst).As("batch norm"), Var("shape"))
 
 	return r.fuse(fusion{
 		kind: "layer norm", hint: Op("Rsqrt|Sqrt", Any.If(func(t Tensor) bool { return isMeanSquare(t, 3) })), nearMiss: errVariance,
@@ -118,15 +118,13 @@ func buildFromBatchNorm(m *Match) (*New, error) {
 		}
 		return nil, errAxis
 	}
-	with, err := newLayerNorm(m, cmp.Or(m.Get("batch norm").Source().Attr("epsilon"), tfpb.FloatAttr(1e-4)))
-	// Unless the rows are proved to hold all of x, the reshapes stay to check that. They copy nothing.
-	if all, ranked := x.ProvedSizes(); err == nil && (!ranked || sizes[1] != graph.Fixed(-1) && !graph.Product(all...).Same(graph.Product(sizes...))) {
-		again := func(reshape Tensor, x Input) *New {
-			return newNode("Reshape", publicAttrs(reshape), x, reshape.Input(1))
-		}
-		with.Inputs[0] = again(m.Get("back").Source(), again(m.Get("there").Source(), x))
+	// The first reshape fails on other shapes than it was traced for, unless it is proved to take them.
+	all, ranked := x.ProvedSizes()
+	takesAll := ranked && (sizes[1] == graph.Fixed(-1) || graph.Product(all...).Same(graph.Product(sizes...)))
+	if !takesAll && !m.AssumeShape(x, x.RecordedShape()...) {
+		return nil, errShape
 	}
-	return with, err
+	return newLayerNorm(m, cmp.Or(m.Get("batch norm").Source().Attr("epsilon"), tfpb.FloatAttr(1e-4)))
 }
 
 // isShapeOf reports whether a vector always holds the shape of x.

@@ -18,9 +18,9 @@ func TestLayerNorm(t *testing.T) {
 		bare   = "LayerNorm(x, 0, 0, 1, 0, epsilon=0.25)"
 	)
 	batchNorm := func(x, width, attrs string) string {
-		return `count := Mul(StridedSlice(Shape(` + x + `), ints(0), ints(1), ints(1), "shrink_axis_mask=1"), int(4))
+		return `count := Mul(StridedSlice(Shape(` + x + `), ints(0), ints(1), ints(1), "shrink_axis_mask=1"), int(4), "T=int32")
 			rows := Pack(int(1), count, ` + width + `, int(1), "T=int32")
-			y := Reshape(FusedBatchNormV3(Reshape(` + x + `, rows), Fill(Pack(count), 1), Fill(Pack(count), 0), n, n, "U=float32 epsilon=0.25 ` + attrs + `"), Shape(` + x + `))`
+			y := Reshape(FusedBatchNormV3(Reshape(` + x + `, rows), Fill(Pack(count, "T=int32"), 1), Fill(Pack(count, "T=int32"), 0), n, n, "U=float32 epsilon=0.25 ` + attrs + `"), Shape(` + x + `))`
 	}
 	// Later versions of Keras 2 multiply slices of the shape.
 	sliced := func(x, bounds string) string {
@@ -57,7 +57,7 @@ func TestLayerNorm(t *testing.T) {
 		"RMS of another":      {squares + "y := Mul(z, Rsqrt(v))", because(errVariance)},
 		"batch norm":          {batchNorm("x", "int(4)", "data_format='NCHW'"), bare},
 		"the last size":       {sliced("x", last), bare},
-		"of a traced shape":   {sliced("z", last), "if size -1 of z = 4, rows[2] = 4: Opbridge>LayerNorm"},
+		"of a traced shape":   {sliced("z", last), "if size -1 of z = 4, rows[2] = 4, rank z = 3, size -2 of z = 4: Opbridge>LayerNorm"},
 		"from the end":        {sliced("x", "ints(-1), ints(9), ints(1)"), bare},
 		"the last two sizes":  {sliced("x", `ints(1), ints(0), ints(1), "end_mask=1"`), because(errAxis)},
 		"sizes backwards":     {sliced("x", `ints(2), ints(0), ints(-1), "end_mask=1"`), because(errAxis)},

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -93,11 +94,21 @@ var commonDefs = sync.OnceValue(func() map[string]*tfpb.OpDef {
 	for _, row := range commonOps {
 		inputs, outputs := parseArgs(row.inputs), parseArgs(row.outputs)
 		for name := range strings.FieldsSeq(row.names) {
-			defs[name] = &tfpb.OpDef{Name: name, InputArg: inputs, OutputArg: outputs, IsStateful: row.stateful}
+			defs[name] = &tfpb.OpDef{Name: name, InputArg: inputs, OutputArg: outputs, IsStateful: row.stateful, Attr: indexDefaults(slices.Concat(inputs, outputs))}
 		}
 	}
 	return defs
 })
+
+// indexDefaults returns the attributes that are int32 where saving has stripped them.
+func indexDefaults(args []*tfpb.OpDef_ArgDef) (attrs []*tfpb.OpDef_AttrDef) {
+	for _, name := range []string{"Tdim", "Tidx", "Tmultiples", "Tpaddings", "Tperm", "Tshape", "index_type", "out_type"} {
+		if slices.ContainsFunc(args, func(arg *tfpb.OpDef_ArgDef) bool { return arg.GetTypeAttr() == name }) {
+			attrs = append(attrs, &tfpb.OpDef_AttrDef{Name: name, Type: "type", DefaultValue: tfpb.TypeAttr(tfpb.DataType_DT_INT32)})
+		}
+	}
+	return attrs
+}
 
 func parseArgs(text string) (args []*tfpb.OpDef_ArgDef) {
 	if text == "" {

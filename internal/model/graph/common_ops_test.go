@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
+	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -22,6 +23,9 @@ func TestCommonOpsAreAsTensorFlowDefinesThem(t *testing.T) {
 		require.Equal(t, each(theirs.GetInputArg(), kind), each(ours.GetInputArg(), kind), op)
 		require.Equal(t, each(theirs.GetOutputArg(), kind), each(ours.GetOutputArg(), kind), op)
 		require.Equal(t, each(theirs.GetOutputArg(), name), each(ours.GetOutputArg(), name), op)
+		for _, attr := range ours.GetAttr() {
+			require.Equal(t, opdef.Attr(theirs, attr.GetName()).GetDefaultValue().GetType(), attr.GetDefaultValue().GetType(), op)
+		}
 		require.Equal(t, theirs.GetIsStateful(), ours.GetIsStateful(), op)
 	}
 }
