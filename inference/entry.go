@@ -23,8 +23,8 @@ type entry struct {
 	key       string
 	described savedmodel.Signature
 	effects   signature.Effects
-	// fused says that the model has fused ops, which rely on its signatures' shapes.
-	fused bool
+	// strict says that the model has fused ops which rely on its signatures' shapes.
+	strict bool
 	// unusable is why no call can succeed, or nil.
 	unusable error
 
@@ -100,7 +100,7 @@ func (e *entry) bind(inputs map[string]Tensor, wanted ...string) (*step, []tenso
 		case given:
 			known++
 			want := input.Value
-			if t.forServing && !e.fused && t.value.IsDense() && servingShape(t.value.Elements.Shape, want.Shape) {
+			if t.forServing && !e.strict && t.value.IsDense() && servingShape(t.value.Elements.Shape, want.Shape) {
 				want.Shape = nil
 			}
 			values, err = append(values, t.value), fit(t.value, want)

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -77,14 +77,11 @@ func servingShape(shape, want []int64) bool {
 	return fitsShape(shape, want)
 }
 
-func hasFusedOps(info *savedmodel.Model) bool {
-	if info.Report != nil && info.Report.Fusion != nil && len(info.Report.Fusion.Fused) > 0 {
-		return true
-	}
-	for op := range info.Ops {
-		if strings.HasPrefix(op, fused.Family.Prefix) {
-			return true
-		}
-	}
-	return false
+// trustsShapes reports whether an earlier release optimised a model, and took its traced shapes on trust.
+// The fusions that did so have since gained an attribute, which they always write.
+func trustsShapes(uses []*needs.Use) bool {
+	gained := map[string]string{fused.Attention: "causal", fused.LayerNorm: "centre"}
+	return slices.ContainsFunc(uses, func(use *needs.Use) bool {
+		return gained[use.Op()] != "" && use.Node.GetAttr()[gained[use.Op()]] == nil
+	})
 }

@@ -96,10 +96,10 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 	}
 	m := &Model{info: &savedmodel.Model{}, session: session, signatures: map[string]*entry{}, queues: map[queue.Limits]*queue.Queue{}, threads: threads}
 	m.info.SetCore(core)
-	fused := hasFusedOps(m.info)
+	strict := trustsShapes(core.Survey.Uses)
 	for key, described := range m.info.Signatures {
 		m.signatures[key] = newEntry(session, key, described, core.Signatures[key].Targets)
-		m.signatures[key].fused = fused
+		m.signatures[key].strict = strict
 	}
 	if err := m.start(ctx, opts); err != nil {
 		_ = m.Close() // its error is nil

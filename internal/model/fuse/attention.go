@@ -196,7 +196,7 @@ func assumeRanks(m *Match) bool {
 func buildAttention(m *Match, in, out string) (*New, error) {
 	attrs := opdef.Attrs{
 		"Tmask": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT), "scale": tfpb.FloatAttr(float32(m.Scale)),
-		"layout": tfpb.StringAttr(in), "output_layout": tfpb.StringAttr(out),
+		"layout": tfpb.StringAttr(in), "output_layout": tfpb.StringAttr(out), "causal": tfpb.StringAttr("none"),
 	}
 	if !assumeRanks(m) {
 		return nil, errShape

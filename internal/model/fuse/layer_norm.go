@@ -145,7 +145,7 @@ func isOfLength(vector, sizes Tensor, i int) bool {
 
 func newLayerNorm(m *Match, epsilon *tfpb.AttrValue) (*New, error) {
 	x := m.Get("x")
-	with := newNode(fused.LayerNorm, opdef.Attrs{"epsilon": epsilon}, x, scalar(0), scalar(0), scalar(1), scalar(0))
+	with := newNode(fused.LayerNorm, opdef.Attrs{"epsilon": epsilon, "centre": tfpb.BoolAttr(true)}, x, scalar(0), scalar(0), scalar(1), scalar(0))
 	for i, name := range []string{"gain", "offset"} {
 		if t := m.Get(name); t.Exists() {
 			var fits bool

@@ -147,7 +147,7 @@ func show(t *testing.T, g *graph.Graph, name string) string {
 	op, isFused := strings.CutPrefix(node.Op(), fused.Family.Prefix)
 	for _, attr := range slices.Sorted(maps.Keys(node.Attrs())) {
 		value := strings.Trim(opdef.Format(node.Attrs()[attr]), `'"`)
-		if isFused && !slices.Contains([]string{"T", "Tmask", "_output_shapes"}, attr) && (strings.HasPrefix(attr, "broadcast_") || attr == "centre" || !slices.Contains([]string{"none", "BTNH", "false"}, value)) {
+		if isFused && attr+"="+value != "centre=true" && !slices.Contains([]string{"T", "Tmask", "_output_shapes"}, attr) && (strings.HasPrefix(attr, "broadcast_") || attr == "centre" || !slices.Contains([]string{"none", "BTNH", "false"}, value)) {
 			parts = append(parts, attr+"="+value)
 		}
 	}

@@ -2,9 +2,13 @@ package graph_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/internal/model/graph"
 )
 
 func dims(sizes ...int) (text string) {
@@ -79,6 +83,84 @@ func TestRecordedAndProvedShapes(t *testing.T) {
 		y := g.Bodies[len(g.Bodies)-1].Node("y").Output(0)
 		require.Equal(t, test.recorded, showShape(y.RecordedShape()), name)
 		require.Equal(t, test.proved, showShape(y.ProvedShape()), name)
+	}
+}
+
+// integer returns a scalar constant.
+func integer(name string, value int) string {
+	return fmt.Sprintf("%s = Const() value={tensor{dtype:DT_INT32,int_val:%d}};", name, value)
+}
+
+// showSizes writes the proved sizes of y, with a letter for each that is the same as one of e's, and ... for unproved axes.
+func showSizes(main *graph.Body) string {
+	known, _ := main.Value("e").ProvedSizes()
+	sizes, all := main.Value("y").ProvedSizes()
+	var words []string
+	if !all {
+		words = append(words, "...")
+	}
+	for _, size := range sizes {
+		switch value, fixed := size.Number(); {
+		case fixed:
+			words = append(words, fmt.Sprint(value))
+		case slices.ContainsFunc(known, size.Same):
+			words = append(words, string("BT"[slices.IndexFunc(known, size.Same)]))
+		case size.Same(graph.Product(known[:2]...)):
+			words = append(words, "BT")
+		default:
+			words = append(words, "?")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestProvedSizes(t *testing.T) {
+	start := source + "z = Placeholder();" + ensure("e", "z", -1, -1, 6) + ensure("w", "x", 6, 2, 3) + ensure("table", "x", 9, 4) + ensure("o", "x", -1, -1, 1) +
+		integer("zero", 0) + integer("one", 1) + integer("two", 2) + integer("last", -1) + vector("v0", 0) + vector("v1", 1) + vector("v2", 2) +
+		"s = Shape(e); b = StridedSlice(s, v0, v1, v1) shrink_axis_mask=1; t = StridedSlice(s, v1, v2, v1) shrink_axis_mask=1;"
+	for text, want := range map[string]string{
+		"p = Pack(b, last, two); y = Reshape(e, p)":                                  "B ? 2",
+		integer("c", 3) + "p = Pack(b, last, two, c); y = Reshape(e, p)":             "B T 2 3",
+		vector("k", -1, 6) + "y = Reshape(e, k)":                                     "BT 6",
+		"m = Mul(b, t); p = Pack(m, last); y = Fill(p, x)":                           "BT ?",
+		"h = StridedSlice(s, v0, v2, v1); c = ConcatV2(h, v1, zero); y = Fill(c, x)": "B T 1",
+		"r = Range(zero, t, one); y = ExpandDims(r, zero)":                           "1 T",
+		"y = Range(one, t, one)":                                                     "?",
+		"y = Einsum(e, w) equation='abc,cde->abde'":                                  "B T 2 3",
+		"y = Einsum(x, w) equation='abc,cde->abde'":                                  "? ? 2 3",
+		"y = Einsum(x, table) equation='...c,cd->...d'":                              "... 4",
+		"y = BatchMatMulV2(e, e) adj_y=true":                                         "B T T",
+		"y = BatchMatMulV2(x, table)":                                                "... ? 4",
+		"y = GatherV2(table, x, zero)":                                               "... 4",
+		"y = GatherV2(table, e, one)":                                                "9 B T 6",
+		"y = GatherV2(table, e, one) batch_dims=1":                                   "...",
+		"y = AddV2(e, o)":                                                            "? ? 6",
+		"y = AddV2(e, x)":                                                            "... ? ? 6",
+		"m = Mean(e, last) keep_dims=true; y = Sub(e, m)":                            "B T 6",
+		"y = Sum(e, v1)":                                                             "B 6",
+		"y = Sum(e, x)":                                                              "...",
+		"g = GatherV2(table, x, zero); y = Mean(g, two) keep_dims=true":              "... ?",
+		"p = Split(two, e) num_split=3; y = Neg(p:2)":                                "B T 2",
+		"p = Unpack(e) axis=-1; y = Neg(p:5)":                                        "B T",
+		"y = Pack(e, x) axis=-2":                                                     "B T 2 6",
+		"y = ConcatV2(e, o, last)":                                                   "B T 7",
+		"y = ConcatV2(e, x, last)":                                                   "B T ?",
+		"y = Squeeze(o) squeeze_dims={list{i:-1}}":                                   "? ?",
+		"y = Squeeze(o)":                                                             "...",
+		vector("k", 0, 0, 0) + vector("u", 1, 1, 1) + "y = StridedSlice(e, k, k, u) ellipsis_mask=1 new_axis_mask=2 shrink_axis_mask=4": "B T 1",
+		vector("k", 0, 1, 2) + "y = Transpose(x, k)":                                                     "...",
+		vector("k", 1, 0, 2) + "y = Transpose(e, k)":                                                     "T B 6",
+		vector("k", 1, 1, 2) + "y = Tile(e, k)":                                                          "B T 12",
+		"y = Equal(e, o) incompatible_shape_error=false":                                                 "...",
+		"y = Opbridge>Dense(e, w, x)":                                                                    "B T 2 3",
+		"y = Opbridge>Dense(x, table, x)":                                                                "... 4",
+		"y = Opbridge>LayerNorm(e, x, one, x, x)":                                                        "B T 6",
+		"h = Opbridge>Dense(e, w, x); y = Opbridge>Attention(h, h, h, one) output_layout='BTF'":          "B T 6",
+		"h = Opbridge>Dense(e, w, x); y = Opbridge>Attention(h, h, h, x) output_layout='BNTH'":           "? 2 ? 3",
+		"y = f(e); func f(a) a; end":                                                                     "? ? 6",
+		"y = If(x, e) then_branch=&f else_branch=&g; func f(a) a; end; func g(a) n:y:0; n = Neg(a); end": "? ? 6",
+	} {
+		require.Equal(t, want, showSizes(parse(t, start+text).Main()), text)
 	}
 }
 
