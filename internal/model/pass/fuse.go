@@ -9,6 +9,7 @@ import (
 // The passes of package fuse.
 const (
 	FuseRecurrent     Name = "fuse recurrent layers"
+	FuseCross         Name = "fuse cross layers"
 	FuseEmbeddings    Name = "fuse embeddings"
 	StateRanks        Name = "state ranks"
 	FuseActivations   Name = "fuse activations"
