@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <vector>
@@ -27,7 +28,10 @@ TEST(GatheringKeepsTheWeightsAndLeavesTheirNeighboursAbsent) {
   const int64_t before = resident();
 
   const HugePages pages;
-  for (int call = 0; call < 8; ++call) pages.Gather(weights, kBytes);
+  for (int call = 0; call < 50; ++call) {
+    pages.Gather(weights, kBytes);
+    usleep(10000);
+  }
   const int64_t after = resident(), kept = std::count(weights, weights + kBytes, 7);
   munmap(mapping, kSize);
   REQUIRE(after == before && kept == kBytes, "%ld pages became %ld", before, after);

@@ -1,9 +1,12 @@
 #include "base/huge_pages.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 namespace opbridge {
 namespace {
@@ -11,6 +14,10 @@ namespace {
 constexpr int64_t kLeastBytes = 256 << 10;
 constexpr int kSmallPageBytes = 4096, kSmallPages = HugePages::kPageBytes / kSmallPageBytes;
 constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack
+
+// A page takes from 0.2 to 6 ms. The next, of any node, waits this many times as long.
+constexpr int64_t kRest = 32;
+std::atomic<int64_t> rest_ends{0};
 
 // MADV_COLLAPSE itself disregards this setting.
 bool Allowed() {
@@ -22,12 +29,16 @@ bool Allowed() {
   return allowed && sysconf(_SC_PAGESIZE) == kSmallPageBytes;
 }
 
-bool NearlyResident(void* page) {
-  unsigned char states[kSmallPages];
-  if (mincore(page, HugePages::kPageBytes, states) != 0) return false;
+// mincore would do, but a service's filter of system calls may kill for it.
+bool NearlyResident(uintptr_t page) {
+  const int file = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  uint64_t states[kSmallPages] = {};  // the top bit says that a small page is resident
+  const bool known = pread(file, states, sizeof states, page * sizeof states) == sizeof states;
+  close(file);
   int absent = 0;
-  for (const unsigned char state : states) absent += !(state & 1);
-  return absent <= kSmallPages / 32;
+  for (const uint64_t state : states) absent += !(state >> 63);
+  return known && absent <= kSmallPages / 32;
 }
 
 }  // namespace
@@ -36,11 +47,21 @@ void HugePages::Gather(const void* weights, int64_t bytes) const {
   if (bytes < kLeastBytes) return;
   const uintptr_t start = reinterpret_cast<uintptr_t>(weights), first = start / kPageBytes;
   const int64_t pages = (start + bytes - 1) / kPageBytes - first + 1;
-  if (calls_.load(std::memory_order_relaxed) > pages) return;
-  const int64_t call = calls_.fetch_add(1, std::memory_order_relaxed);
-  if (call == 0 || call > pages) return;
-  void* page = reinterpret_cast<void*>((first + call - 1) * kPageBytes);
-  if (Allowed() && NearlyResident(page)) madvise(page, kPageBytes, kCollapse);
+  int64_t index = next_.load(std::memory_order_relaxed);
+  if (index >= pages) return;
+  if (index < 0) {
+    next_.compare_exchange_strong(index, 0);
+    return;
+  }
+  const int64_t now = Now();
+  int64_t due = rest_ends.load();
+  if (now < due || !rest_ends.compare_exchange_strong(due, INT64_MAX)) return;
+  next_.store(index + 1, std::memory_order_relaxed);
+  const uintptr_t page = first + index;
+  if (Allowed() && NearlyResident(page)) {
+    madvise(reinterpret_cast<void*>(page * kPageBytes), kPageBytes, kCollapse);
+  }
+  rest_ends.store(now + kRest * (Now() - now));
 }
 
 }  // namespace opbridge

@@ -7,10 +7,10 @@
 
 namespace opbridge {
 
-// Asks Linux to gather one node's weights into huge pages, where they are. Each page takes a copy
-// of 2 MB, so a call does one at most, and the first call none. A page that is not nearly all
-// resident is left alone, so that memory does not grow. So is everything before Linux 6.1, or where
-// transparent huge pages are off.
+// Asks Linux to gather one node's weights into huge pages, where they are: none in the first call,
+// and then one now and again, in about 3% of the time. A page that is not nearly all resident is
+// left alone, so that memory does not grow. So is everything before Linux 6.1, or where transparent
+// huge pages are off.
 class HugePages {
  public:
   static constexpr int64_t kPageBytes = 2 << 20;
@@ -18,7 +18,7 @@ class HugePages {
   void Gather(const void* weights, int64_t bytes) const;
 
  private:
-  mutable std::atomic<int64_t> calls_{0};  // until the work is done
+  mutable std::atomic<int64_t> next_{-1};  // the page to gather, or -1 before the first call
 };
 
 }  // namespace opbridge

@@ -4,14 +4,15 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "base/clock.h"
 #include "base/cpu_count.h"
 #include "base/float_mode.h"
 
@@ -35,12 +36,6 @@ void Pause() {
 #endif
 }
 
-int64_t Now() {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * int64_t{1000000000} + now.tv_nsec;
-}
-
 void Sleep(std::atomic<int>* word, int while_value) {
   syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, while_value, nullptr, nullptr, 0);
 }
@@ -57,6 +52,18 @@ bool Spin(const Condition& condition) {
     if (condition()) return true;
   }
   return false;
+}
+
+// Linux often wakes a worker on its caller's core, and leaves both there to take turns. This moves
+// the thread to any other core that it may use.
+void LeaveCore(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || core != sched_getcpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 // A run of a loop's items, on a cache line of its own.
@@ -173,6 +180,7 @@ class Pool {
     int wanted = 0;
     for (const Job* open = jobs_; open; open = open->next) wanted += open->threads - 1;
     while (workers_ < wanted && workers_ < limit() - 1 && StartWorker()) ++workers_;
+    core_.store(sched_getcpu(), std::memory_order_relaxed);
     const int to_wake = job.threads - 1 - spinning_.load();
     pthread_mutex_unlock(&mutex_);
     posts_.fetch_add(1);
@@ -220,6 +228,7 @@ class Pool {
     // comes a stock op, and its threads, finding our worker on one core, crowd onto another.
     for (bool helped = false;;) {
       const int seen = posts_.load();
+      LeaveCore(core_.load(std::memory_order_relaxed));
       if (Help()) {
         helped = true;
         continue;
@@ -238,6 +247,7 @@ class Pool {
   std::atomic<int> callers_{0}, crowd_{0};
   std::atomic<int64_t> crowd_expires_{0};
   std::atomic<int64_t> step_{0};  // the latest loop's
+  std::atomic<int> core_{-1};     // that of the latest job's caller
   std::atomic<int64_t> last_end_{0};
   std::atomic<bool> in_a_row_{false};  // whether the latest job closely followed another
   std::atomic<int> spinning_{0};       // workers that will see a post without being woken

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "fd6ac5da1dc19751"
+const SourceHash = "bd0b807f55276eb3"
