@@ -152,3 +152,11 @@ func TestEveryFixtureGivesItsResultsOptimized(t *testing.T) {
 		})
 	}
 }
+
+func TestConvertingUnpacksTheWeightsOnce(t *testing.T) {
+	back := filepath.Join(t.TempDir(), "back")
+	result := harness.Command(t, nil, "convert", optimize(t, rotations(t, 90, 3, "serve")), back)
+	require.Zero(t, result.Code, result)
+	require.NotContains(t, graph.New(harness.ReadModel(t, back).GetMetaGraphs()[0]).Ops(), "Transpose")
+	requireRotated(t, back, 90, 3, "--mode", "none")
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/pass"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -33,6 +34,7 @@ func Convert(model *needs.Needs, facts *Facts, ops map[string]*catalog.Op) *Conv
 				replacement.Except = slices.DeleteFunc(p.world.othersKernels(name), func(k *tfpb.KernelDef) bool { return !onCPU(k) })
 			}
 			p.Passes.Splice[name] = replacement
+			p.Passes.Unpack = p.Passes.Unpack || slices.Contains(fused.Packed, name)
 		case !stock && abi.OriginOf(name).Since == abi.Version{}: // else this runtime is only too old for it
 			kept = append(kept, name)
 		}

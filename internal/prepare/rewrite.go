@@ -144,7 +144,7 @@ func (m *Model) rewritten(ctx context.Context, files *snapshot.View) (content st
 
 // runPasses gives a job the model's checkpoint, if it wants that. A reader holds nothing open, and lasts as long as the files.
 func runPasses(ctx context.Context, job pass.Job, files *snapshot.View, g *graph.Graph) (result pass.Result, err error) {
-	if job.Fuse && hasCheckpoint(files.Snapshot) {
+	if (job.Fuse || job.Unpack) && hasCheckpoint(files.Snapshot) {
 		if job.Saved, err = checkpoint.Open(files.Path(modelfile.Checkpoint)); err != nil {
 			return result, err
 		}

@@ -91,17 +91,3 @@ func cast(s step) *Constant {
 		return data
 	}}
 }
-
-func shapeOf(s step) *Constant {
-	value := tensor.Tensor{Type: tfpb.DataType_DT_INT32, Shape: []int64{int64(len(s.in[0].Shape))}}
-	if s.Attr("out_type").GetType() == tfpb.DataType_DT_INT64 {
-		value.Type = tfpb.DataType_DT_INT64
-	}
-	for _, size := range s.in[0].Shape {
-		if size > math.MaxInt32 {
-			return nil
-		}
-		value.AppendBits(uint64(size))
-	}
-	return &Constant{Type: value.Type, Shape: value.Shape, literal: value.Proto()}
-}

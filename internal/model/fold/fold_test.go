@@ -114,8 +114,13 @@ func (d drawer) apply(op string) *graph.Value {
 	case "Cast":
 		from := rapid.SampledFrom([]tfpb.DataType{tfpb.DataType_DT_HALF, tfpb.DataType_DT_DOUBLE, float}).Draw(d.T, "")
 		spec.Attrs, spec.Inputs[0] = opdef.Attrs{"SrcT": tfpb.TypeAttr(from), "DstT": tfpb.TypeAttr(float)}, d.floats(from, shape)
-	case "Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum":
+	case "Fill":
+		spec.Inputs = []*graph.Value{d.vector(d.numbers(rank, -1, 3)), d.floats(float, nil)}
+	case "Add", "AddV2", "Sub", "Mul", "RealDiv", "FloorDiv", "Maximum", "Minimum":
 		add(d.floats(float, d.numbers(int(d.number(0, 3)), 1, 2)))
+		if d.number(0, 1) == 0 {
+			spec.Attrs["T"], spec.Inputs = i32, []*graph.Value{scalar(d.number(-3, 9)), scalar(d.number(-3, 9))}
+		}
 	}
 	return d.body.Add(spec).Output(int(d.number(0, int(outputs)-1)))
 }

@@ -16,7 +16,7 @@ type step struct {
 
 // rules holds, by op, what gives the result of a step, or nil if that cannot be folded or would fail.
 var rules = map[string]func(step) *Constant{
-	"Identity": same, "StopGradient": same, "Snapshot": same, "Shape": shapeOf,
+	"Identity": same, "StopGradient": same, "Snapshot": same, "Shape": shapeOf, "Size": sizeOf, "Rank": rankOf, "Fill": fill,
 	"Reshape": reshape, "Squeeze": squeeze, "ExpandDims": expandDims, "Transpose": transpose, "Tile": tile,
 	"Slice": slice, "StridedSlice": stridedSlice, "Split": split, "SplitV": splitV, "Unpack": unpack,
 	"ConcatV2": concat, "Pack": pack, "Pad": pad,
@@ -27,15 +27,20 @@ var rules = map[string]func(step) *Constant{
 	"Sqrt":   unary(math.Sqrt), "Abs": unary(math.Abs), "Exp": unary(math.Exp), "Tanh": unary(math.Tanh),
 	"Rsqrt":      unary(func(x float64) float64 { return 1 / math.Sqrt(x) }),
 	"Reciprocal": unary(func(x float64) float64 { return 1 / x }),
-	"Add":        binary(add), "AddV2": binary(add),
-	"Sub":     binary(func(x, y float32) float32 { return x - y }),
-	"Mul":     binary(func(x, y float32) float32 { return x * y }),
-	"RealDiv": binary(func(x, y float32) float32 { return x / y }),
-	"Maximum": binary(func(x, y float32) float32 { return max(x, y) }),
-	"Minimum": binary(func(x, y float32) float32 { return min(x, y) }),
+
+	"Add": ofScalars(add, binary(add)), "AddV2": ofScalars(add, binary(add)),
+	"Sub": ofScalars(subtract, binary(subtract)), "Mul": ofScalars(multiply, binary(multiply)),
+	"Maximum": ofScalars(larger, binary(larger)), "Minimum": ofScalars(smaller, binary(smaller)),
+	"RealDiv": binary(func(x, y float32) float32 { return x / y }), "FloorDiv": ofScalars(floorDiv, nil),
 }
 
-func add(x, y float32) float32 { return x + y }
+type number interface{ int64 | float32 }
+
+func add[T number](x, y T) T      { return x + y }
+func subtract[T number](x, y T) T { return x - y }
+func multiply[T number](x, y T) T { return x * y }
+func larger[T number](x, y T) T   { return max(x, y) }
+func smaller[T number](x, y T) T  { return min(x, y) }
 
 func same(s step) *Constant { return s.in[0] }
 

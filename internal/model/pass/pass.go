@@ -35,7 +35,7 @@ type Job struct {
 	// Stock gives the definitions of the ops that new nodes may have.
 	Stock catalog.Stock `json:"-"`
 
-	// Saved is the model's checkpoint, for Fuse. It is nil if there is none, and must stay open until Result.Weights is written.
+	// Saved is the model's checkpoint, for Fuse and Unpack. It is nil if there is none, and must stay open until Result.Weights is written.
 	Saved *checkpoint.Reader `json:"-"`
 
 	// Mend applies package mend.
@@ -54,6 +54,8 @@ type Job struct {
 	JoinTokenizers bool
 	// Splice holds, by op, the nodes to replace with their compositions.
 	Splice map[string]Replacement
+	// Unpack does once the arithmetic on weights that splicing leaves in an optimised model.
+	Unpack bool
 	// KeepFaulty leaves a node that cannot be composed as it is, in place of failing.
 	KeepFaulty bool
 	// StopFlag has the signatures' loops check a flag, by which a caller can stop them.
@@ -69,7 +71,7 @@ type Result struct {
 	// Fused counts the nodes of each fused op that were added, and Unfused lists the likely candidates that remain.
 	Fused   map[string]int
 	Unfused []fuse.Unfused
-	// Weights is what Fuse made of the checkpoint.
+	// Weights is what Fuse or Unpack made of the checkpoint.
 	Weights *weights.Set `json:"-"`
 	// Joined counts the tokenizers that have one kernel now.
 	Joined int
@@ -118,6 +120,7 @@ var passes = []struct {
 	{Settle, fuses, settle},
 	{JoinTokenizers, func(j *Job) bool { return j.JoinTokenizers || j.Fuse }, joinTokenizers},
 	{Splice, func(j *Job) bool { return len(j.Splice) > 0 }, splice},
+	{Unpack, func(j *Job) bool { return j.Unpack }, unpack},
 	{StopFlag, func(j *Job) bool { return j.StopFlag }, addStopFlag},
 	{Separate, func(j *Job) bool { return j.Separate }, separateOutputs},
 }
@@ -161,6 +164,7 @@ var constraints = []struct {
 	{Inline, JoinTokenizers, "it marks the tokenizers that are in the main body"},
 	{JoinTokenizers, Splice, "it looks for an op that splicing replaces"},
 	{Mend, Separate, "mending may add signatures"},
+	{Splice, Unpack, "compositions unpack their weights"},
 	{Splice, StopFlag, "a composition may have a loop"},
 }
 

@@ -7,6 +7,7 @@ const (
 	Inline Name = "inline"
 	Freeze Name = "freeze"
 	Settle Name = "settle weights"
+	Unpack Name = "unpack weights"
 )
 
 func inlineCalls(r *run) error {
@@ -21,3 +22,10 @@ func freeze(r *run) error {
 }
 
 func settle(r *run) error { return r.Weights.Settle(r.ctx, r.graph) }
+
+func unpack(r *run) error {
+	if err := r.Weights.Freeze(r.ctx, r.graph); err != nil {
+		return err
+	}
+	return settle(r)
+}

@@ -32,6 +32,9 @@ const (
 	SpatialMean    = prefix + "SpatialMean"
 )
 
+// Packed lists the ops whose compositions would spend most of each call on unpacking their weights.
+var Packed = []string{Conv, PackedDense}
+
 // The compositions are written in these.
 type (
 	Graph = builder.Graph

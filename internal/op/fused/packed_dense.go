@@ -42,6 +42,8 @@ func packedDense(g *Graph, in []Value) (results []Value) {
 		"x and weights must have shapes [..., K] and [%d, K, 16], but have %v and %v", all, x.Shape64(), weights.Shape64())
 	requireScalarOr("bias", bias, g.Const(builder.Int64, []int64{parts * columns}))
 
+	// Unpacking depends on the weights alone, so that converting a model does it once.
+	depth = weights.Dims64(3)[1]
 	matrix := weights.Op("Transpose", []int{1, 0, 2}).Reshape(depth, all.Mul(panelWidth))
 	biases := bias.Op("BroadcastTo", g.Const(builder.Int64, []int64{parts * columns}))
 	shape := g.Const(builder.Int64, units)
