@@ -198,8 +198,6 @@ class Tile {
 struct TileTable {
   void (*compute[kStripPanels + 1][kMaxTileRows + 1])(Strip&, int64_t) = {};
 
-  constexpr TileTable() { Fill<1, 1>(); }
-
   template <int kRows, int kPanels>
   constexpr void Fill() {
     compute[kPanels][kRows] = Tile<kRows, kPanels>::Compute;
@@ -209,6 +207,8 @@ struct TileTable {
       Fill<1, kPanels + 1>();
     }
   }
+
+  constexpr TileTable() { Fill<1, 1>(); }
 };
 constexpr TileTable kTiles;
 

@@ -1,4 +1,5 @@
-// The inner loop of a matrix product: a tile of the result that stays in registers.
+// The inner loop of a product of two computed matrices, in any layout: a tile of the result that
+// stays in registers. A product by weights is in simd/matrix.h.
 #pragma once
 
 #include "simd/vector.h"

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "bd0b807f55276eb3"
+const SourceHash = "4a5fa74dd277eac9"
