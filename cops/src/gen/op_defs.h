@@ -527,6 +527,26 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Opbridge>Concat",
+    nullptr,
+    {
+      {"pieces: N * T", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownRank()}},
+    },
+    {
+      "T: {float}",
+      "N: int >= 2",
+      "axis: int",
+    },
+    {
+      {{0, "T", "N"}},
+      {{0, "T", ""}},
+      {{"T", "type"}, {"N", "int"}, {"axis", "int"}},
+    },
+  },
+  {
     "Opbridge>Conv",
     nullptr,
     {

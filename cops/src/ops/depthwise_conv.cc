@@ -23,8 +23,8 @@ OPBRIDGE_INLINE F32 InRegister(F32 v) {
 }
 
 // Computes a tile, clamped. If kTaps is not 0, a row of the window has that many
-// adjacent taps and that stride, and the tile has at least a vector of channels.
-template <int kTaps, int kStride>
+// adjacent taps and that stride. If kWide, there is at least a vector of channels.
+template <int kTaps, int kStride, bool kWide = true>
 __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, int64_t column,
                                            int64_t pixels, const Clamp clamp, float* y) {
   constexpr int lanes = kLanes<float>, span = (kTilePixels - 1) * kStride + kTaps;
@@ -43,10 +43,11 @@ __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, 
 
   for (int64_t next = 0, end = layer.channels; next < end; next += lanes) {
     // The last vector overlaps the one before, or else is partial.
-    const int64_t c = kTaps > 0 ? Min(next, end - lanes) : next;
+    const int64_t c = kWide ? Min(next, end - lanes) : next;
     const int64_t count = Min<int64_t>(lanes, end - c);
+    const auto load = [&](const float* from) { return kWide ? Load(from) : Load(from, count); };
     F32 sums[kTilePixels];
-    const F32 start = kTaps > 0 ? Load(bias + c) : Load(bias + c, count);
+    const F32 start = load(bias + c);
 #pragma GCC unroll 8
     for (F32& sum : sums) sum = start;
 
@@ -56,11 +57,11 @@ __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, 
       if constexpr (kTaps > 0) {
         F32 factors[kTaps];
 #pragma GCC unroll 8
-        for (int t = 0; t < kTaps; ++t) factors[t] = Load(taps + t * weights_stride);
+        for (int t = 0; t < kTaps; ++t) factors[t] = load(taps + t * weights_stride);
 #pragma GCC unroll 32
         for (int j = 0; j < span; ++j, at += x_stride) {
           if (__builtin_expect(!(inside >> j & 1), 0)) continue;
-          const F32 value = InRegister(Load(x + at));
+          const F32 value = InRegister(load(x + at));
 #pragma GCC unroll 8
           for (int p = 0; p < kTilePixels; ++p) {
             const int t = j - p * kStride;
@@ -69,12 +70,12 @@ __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, 
         }
       } else {
         for (int64_t t = 0; t < columns.taps; ++t) {
-          const F32 factor = Load(taps + t * weights_stride, count);
+          const F32 factor = load(taps + t * weights_stride);
 #pragma GCC unroll 8
           for (int p = 0; p < kTilePixels; ++p) {
             const int64_t j = t * columns.dilation + p * columns.stride;
             if (left + j < 0 || left + j >= columns.input) continue;
-            sums[p] = MulAdd(Load(x + (at + j * x_stride), count), factor, sums[p]);
+            sums[p] = MulAdd(load(x + (at + j * x_stride)), factor, sums[p]);
           }
         }
       }
@@ -84,7 +85,7 @@ __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, 
     for (int p = 0; p < kTilePixels; ++p) {
       if (p >= pixels) break;
       const F32 result = clamp(sums[p]);
-      kTaps > 0 ? Store(y + p * y_stride + c, result) : Store(y + p * y_stride + c, result, count);
+      kWide ? Store(y + p * y_stride + c, result) : Store(y + p * y_stride + c, result, count);
     }
   }
 }
@@ -97,7 +98,11 @@ auto ChooseTile(const Depthwise& layer) {
     if (columns.taps == 5) return every ? ComputeTile<5, 1> : ComputeTile<5, 2>;
     if (columns.taps == 7 && every) return ComputeTile<7, 1>;
   }
-  return ComputeTile<0, 0>;
+  if (columns.dilation == 1 && columns.stride == 1) {
+    if (columns.taps == 3) return ComputeTile<3, 1, false>;
+    if (columns.taps == 5) return ComputeTile<5, 1, false>;
+  }
+  return ComputeTile<0, 0, false>;
 }
 
 // `whole` is all the channels of the first image.

@@ -14,7 +14,7 @@ import (
 
 var errSmall = errors.New("it is not on large images")
 
-// BetweenConvolutions replaces the steps on images that no convolution could take on: means, and arithmetic with its
+// BetweenConvolutions replaces the steps on images that no convolution could take on: means, concatenations, and arithmetic with its
 // activation. A stock op there would wake TensorFlow's own threads, which then fight ours.
 func BetweenConvolutions(r *Run) error {
 	x := Var("x")
@@ -53,7 +53,14 @@ func BetweenConvolutions(r *Run) error {
 			return with
 		})},
 	}
-	return r.amongConvolutions([]rule{{Op("Mean", x, Var("axes")), buildSpatialMean}}, append(grow, begin...))
+	concat := Depending(func(t Tensor) Pattern {
+		if count := len(t.Node().Inputs()); t.Op() == "ConcatV2" && count > 2 && count-1 <= fused.MaxPieces {
+			return Op("ConcatV2", append(slices.Repeat([]Pattern{Any}, count-1), OneOf(Int(3), Int(-1)).As("axis"))...)
+		}
+		return nil
+	})
+	others := []rule{{Op("Mean", x, Var("axes")), buildSpatialMean}, {concat, start(newConcat)}}
+	return r.amongConvolutions(others, append(grow, begin...))
 }
 
 // areLargeImages guesses whether a tensor is images that TensorFlow would share among its threads.
@@ -69,6 +76,12 @@ func areLargeImages(t Tensor) bool {
 
 func newScaleShift(x, scale, offset Input) *New {
 	return newNode(fused.ScaleShift, opdef.Attrs{"activation": tfpb.StringAttr("none")}, x, scale, offset)
+}
+
+func newConcat(m *Match) *New {
+	pieces := copyNode(m.Root).Inputs
+	pieces = pieces[:len(pieces)-1]
+	return newNode(fused.Concat, opdef.Attrs{"N": tfpb.IntAttr(int64(len(pieces))), "axis": tfpb.IntAttr(knownInts(m.Get("axis"))[0])}, pieces...)
 }
 
 func composeAffine(m *Match) (*New, error) {

@@ -86,6 +86,11 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	if len(shape) != 4 || slices.Contains(shape, 0) {
 		return nil, errShape
 	}
+	// Such a filter of grey or colour images would leave most of each vector idle.
+	const colours = 3
+	if shape[0]*shape[1] > 1 && shape[2] <= colours && shape[3] <= colours && (stock.Op() == "Conv2D" || shape[2]*shape[3] <= colours) {
+		return nil, errNarrow
+	}
 	attrs, err := windowOf(stock)
 	if err != nil {
 		return nil, err

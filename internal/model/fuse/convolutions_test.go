@@ -80,6 +80,7 @@ func TestConvolutions(t *testing.T) {
 		},
 		"a stride over the batch":  {"y := " + conv("x", "strides=[2,1,1,1]"), because(errWindow)},
 		"a group for each channel": {"v := " + filledWith(2, 3, 3, 1, 4) + `; y := Conv2D(z, v, "` + valid + `")`, "DepthwiseConv(z, 2, 0)"},
+		"a filter of colours":      {"v := " + filledWith(2, 3, 3, 2, 3) + `; y := Conv2D(x, v, "` + valid + `")`, because(errNarrow)},
 		"weights that may change":  {`v := weight(3, 3, 2, 4); y := Conv2D(x, v, "` + valid + `")`, stays},
 		"depthwise":                {depthwise(""), "DepthwiseConv(z, 2, 0)"},
 		"depthwise, dilated":       {depthwise("dilations=[1,2,2,1]"), because(errWindow)},
@@ -186,6 +187,7 @@ func TestStepsBetweenConvolutions(t *testing.T) {
 		"small images":    {"y := " + conv("shaped(Mul(x, z), -1, 1, 1, 2)"), feeds("Mul(x, z)")},
 		"no convolution":  {"y := " + images("Mul(x, z)"), stays},
 		"a mean":          {"y := Mean(" + conv("x") + `, ints(2, 1), "keep_dims=true")`, "SpatialMean(" + plain + ", axes=2, keep_dims=true)"},
+		"a concatenation": {before("ConcatV2(x, z, int(3))"), feeds("Concat(x, z, N=2, axis=3)")},
 		"another mean":    {"y := Mean(" + conv("x") + ", ints(1, 3))", "Mean(" + plain + ", const)"},
 	})
 }

@@ -25,6 +25,8 @@ func (p prover) byOurOp(n *Node, output int) fact {
 		return ranked(p.last(n.Input(0), 4)[0], unknown, unknown, p.filtered(n.Input(3)))
 	case n.Op() == fused.SeparableConv:
 		return broadcast(ranked(p.last(n.Input(0), 4)[0], unknown, unknown, Fixed(n.Attr("channels").GetI())), p.shape(n.Input(7)))
+	case n.Op() == fused.Concat:
+		return p.joinedAlong(n.Inputs(), n.Attr("axis").GetI())
 	case n.Op() == fused.Pool:
 		images := p.last(n.Input(0), 4)
 		return ranked(images[0], unknown, unknown, images[3])

@@ -142,15 +142,21 @@ func (p prover) concatenated(inputs []*Value) fact {
 	if len(inputs) < 2 {
 		return fact{}
 	}
-	parts, all := inputs[:len(inputs)-1], fact{}
+	axis, known := p.number(inputs[len(inputs)-1])
+	if !known {
+		return fact{}
+	}
+	return p.joinedAlong(inputs[:len(inputs)-1], axis)
+}
+
+func (p prover) joinedAlong(parts []*Value, axis int64) (all fact) {
 	for _, part := range parts {
 		if f := p.of(part); !all.ranked && (f.ranked || len(f.sizes) > len(all.sizes)) {
 			all = fact{sizes: slices.Clone(f.sizes), ranked: f.ranked}
 		}
 	}
-	axis, known := p.number(inputs[len(parts)])
 	at, found := all.axis(axis)
-	if !known || !found {
+	if !found {
 		return fact{}
 	}
 	all.sizes[at] = Fixed(0)

@@ -18,6 +18,7 @@ const (
 
 	Attention      = prefix + "Attention"
 	BiasActivation = prefix + "BiasActivation"
+	Concat         = prefix + "Concat"
 	Conv           = prefix + "Conv"
 	Dense          = prefix + "Dense"
 	DepthwiseConv  = prefix + "DepthwiseConv"

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "4a5fa74dd277eac9"
+const SourceHash = "b5418c052cd05d98"
