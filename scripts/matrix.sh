@@ -76,7 +76,7 @@ for runtime in "${runtimes[@]}"; do
   # Every fusion case has stock ops of 2.13.
   [[ ${version[1]:-} =~ ^2\.([89]|1[012])$ ]] || suites+=(fusion:optimized)
   # Which models can run depends on the runtime, and those cases are for the newest.
-  [[ $runtime != *"$(default_version)" ]] || suites+=({verdicts,loading}:{native,fallback})
+  [[ $runtime != *"$(default_version)" ]] || suites+=({verdicts,loading}:{native,fallback} guards:optimized)
   for i in "${!suites[@]}"; do
     if [[ ${EVERYWHERE:-} && $runtime != "$default" ]] && ((i % shares != turn)); then continue; fi
     suite=${suites[i]}
