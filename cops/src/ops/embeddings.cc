@@ -40,34 +40,43 @@ struct Piece {
   const Id* ids;
   int64_t run, stride;
 
-  // Copies some rows, up to an id that is not in the table, which it returns.
-  const Id* Copy(int64_t begin, int64_t end, float* y, int64_t y_stride) const {
-    if (width == 0) return nullptr;
+  // Calls visit(row, column, entry) for the ids of some rows, up to one that is not in the table,
+  // which it returns.
+  template <class Visit>
+  OPBRIDGE_INLINE const Id* ForEachEntry(int64_t begin, int64_t end, Visit visit) const {
+    if (!is_table || width == 0) return nullptr;
     const Piece self = *this;  // stays in registers
-    const auto copy = [](float* to, const float* from, int64_t size) {
-      ForEachVector<float>(size, [&](int64_t c, auto... count) {
-        Store(to + c, Load(from + c, count...), count...);
-      });
-    };
-    y += begin * y_stride + offset;
-    if (!is_table) {
-      for (int64_t r = begin; r < end; ++r, y += y_stride) {
-        copy(y, self.data + r * self.width, self.width);
-      }
-      return nullptr;
-    }
     const int64_t first = begin * (width / entry_size);
     int64_t start = first / run * stride, in_run = first % run;
-    for (int64_t r = begin; r < end; ++r, y += y_stride) {
+    for (int64_t r = begin; r < end; ++r) {
       for (int64_t c = 0; c < self.width; c += self.entry_size) {
         int64_t entry = Whole(self.ids[start + in_run]);
         if (self.wraps && entry < 0) entry += self.entries;
         if (entry < 0 || entry >= self.entries) return self.ids + start + in_run;
-        copy(y + c, self.data + entry * self.entry_size, self.entry_size);
+        visit(r, c, self.data + entry * self.entry_size);
         if (++in_run == self.run) in_run = 0, start += self.stride;
       }
     }
     return nullptr;
+  }
+
+  // Asks for the entries of some rows, and returns any id that has none.
+  const Id* Fetch(int64_t begin, int64_t end) const {
+    const int64_t last = entry_size - 1;
+    return ForEachEntry(begin, end, [=](int64_t, int64_t, const float* entry) {
+      __builtin_prefetch(entry);
+      __builtin_prefetch(entry + last);
+    });
+  }
+
+  // Says whether all the ids of the rows were in the table.
+  bool Copy(int64_t begin, int64_t end, float* y, int64_t y_stride) const {
+    const int64_t size = is_table ? entry_size : width;
+    const auto copy = [=, y = y + offset](int64_t row, int64_t column, const float* from) {
+      CopyRow(y + row * y_stride + column, from, size);
+    };
+    for (int64_t r = begin; !is_table && r < end; ++r) copy(r, 0, data + r * width);
+    return !ForEachEntry(begin, end, copy);
   }
 };
 
@@ -220,14 +229,17 @@ struct Embeddings {
     std::atomic<bool> failed{false};
     Parallel(rows, nanoseconds, context.step()).Run([&](int64_t begin, int64_t end, int) {
       constexpr int64_t kBlockRows = 32;  // stay in the cache while each piece adds its part
+      const int ahead = rows < kBlockRows / 4 ? 8 : 1;
       for (int64_t row = begin; row < end; row += kBlockRows) {
-        for (int i = 0; i < count; ++i) {
-          if (pieces[i].Copy(row, Min(row + kBlockRows, end), y.data, width)) failed = true;
+        const int64_t stop = Min(row + kBlockRows, end);
+        for (int i = -ahead; i < count; ++i) {
+          if (i + ahead < count) pieces[i + ahead].Fetch(row, stop);
+          if (i >= 0 && !pieces[i].Copy(row, stop, y.data, width)) failed = true;
         }
       }
     });
     for (int i = 0; failed && i < count; ++i) {
-      if (const Id* id = pieces[i].Copy(0, rows, y.data, width)) {
+      if (const Id* id = pieces[i].Fetch(0, rows)) {
         return context.InvalidArgument("id {} of piece {} is not in [0, {})", *id, i,
                                        pieces[i].entries);
       }

@@ -96,17 +96,12 @@ class Band {
     if (!in_.return_sequences) WriteOutputs(1, 0);
     for (int64_t r = 0; r < rows_; ++r) {
       const int64_t at = (row_ + r) * layer_.units;
-      Copy(layer_.last_h + at, h_ + r * width_, layer_.units);
-      if (in_.cell == Cell::kLstm) Copy(layer_.last_c + at, c_ + r * width_, layer_.units);
+      CopyRow(layer_.last_h + at, h_ + r * width_, layer_.units);
+      if (in_.cell == Cell::kLstm) CopyRow(layer_.last_c + at, c_ + r * width_, layer_.units);
     }
   }
 
  private:
-  static void Copy(float* to, const float* from, int64_t size) {
-    ForEachVector<float>(
-        size, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });
-  }
-
   void Spread(float* to, const FirstState& from, int64_t row, int64_t rows) const {
     for (int64_t r = row; r < row + rows; ++r) {
       for (int64_t u = 0; u < width_; ++u) {
@@ -155,7 +150,7 @@ class Band {
       if (!AnyLive(step)) continue;
       const float* x = in_.x + Place(step, in_.length) * in_.depth;
       for (int64_t r = row_; r < row_ + rows_; ++r) {
-        Copy(inputs_ + count++ * in_.depth, x + r * in_.x_stride, in_.depth);
+        CopyRow(inputs_ + count++ * in_.depth, x + r * in_.x_stride, in_.depth);
       }
     }
     const Product product{count,          in_.depth, stride_, inputs_, in_.depth,
@@ -209,7 +204,7 @@ class Band {
     candidate.addend = nullptr;
     candidate.y = past, candidate.y_stride = width_;
     if (!after) {
-      Copy(c, h, rows_ * width_);  // a GRU has no other use for c
+      CopyRow(c, h, rows_ * width_);  // a GRU has no other use for c
       ForEachLive(step, sums,
                   [&](auto gate, int64_t at) { Store(c + at, sigmoid(gate(1)) * Load(h + at)); });
       candidate.x = c;
@@ -231,7 +226,7 @@ class Band {
     for (int64_t r = 0; r < rows_; ++r) {
       float* y = layer_.y + ((row_ + r) * steps + place) * layer_.y_stride;
       if (shows_[r]) {
-        Copy(y, h_ + r * width_, layer_.units);
+        CopyRow(y, h_ + r * width_, layer_.units);
       } else {
         __builtin_memset(y, 0, layer_.units * sizeof(float));
       }

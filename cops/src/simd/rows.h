@@ -21,6 +21,12 @@ OPBRIDGE_INLINE void ForEachVector(int64_t width, Step step) {
   if (c < width) step(c, width - c);
 }
 
+// Unlike memcpy, it is inlined, which a short row repays.
+OPBRIDGE_INLINE void CopyRow(float* to, const float* from, int64_t width) {
+  ForEachVector<float>(
+      width, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });
+}
+
 // The sum of a vector's lanes.
 template <class S, int kBytes = kVectorBytes>
 OPBRIDGE_INLINE S SumLanes(typename VectorOf<S, kBytes>::type v) {
