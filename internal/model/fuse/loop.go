@@ -104,6 +104,9 @@ func (l *loop) limits() (limits []Tensor) {
 // hasEffects reports whether either function may do more than give its results.
 func (l *loop) hasEffects() bool {
 	return slices.ContainsFunc(slices.Concat(l.cond.Nodes(), l.body.Nodes()), func(n *graph.Node) bool {
+		if n.Op() == "TensorListGetItem" {
+			return false // its definition may be unknown, since that differs between releases
+		}
 		return n.Definition() == nil || n.Definition().GetIsStateful() || len(n.Callees()) > 0
 	})
 }

@@ -67,7 +67,6 @@ var commonOps = []struct {
 	{"StridedSlice", "T, Index, Index, Index", "output: T", pure},
 	{"Switch", "T, bool", "output_false: T, output_true: T", pure},
 	{"TensorListFromTensor", "element_dtype, shape_type", "output_handle: variant", pure},
-	{"TensorListGetItem", "variant, int32, int32", "item: element_dtype", pure},
 	{"TensorListReserve", "shape_type, int32", "handle: variant", pure},
 	{"TensorListSetItem", "variant, int32, element_dtype", "output_handle: variant", pure},
 	{"TensorListStack", "variant, int32", "tensor: element_dtype", pure},
