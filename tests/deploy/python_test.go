@@ -22,11 +22,15 @@ func TestPythonOpensAddonsAndOptimizedModelsWithTheSameLibrary(t *testing.T) {
 	for _, output := range outputs {
 		args = append(args, harness.Root(t, "tests/fixtures/"+output[0]))
 	}
-	optimized := filepath.Join(t.TempDir(), "fusion")
-	require.NoError(t, os.CopyFS(optimized, os.DirFS(harness.Root(t, "tests/fixtures/fusion"))))
-	result := harness.Command(t, nil, "optimize", harness.Root(t, "tests/fixtures/fusion/model"), optimized+"/model", "--overwrite")
-	require.Contains(t, result.Stdout, "Fused Opbridge>Attention", result)
-	args, outputs = append(args, optimized), append(outputs, [2]string{"fusion", "hf_bert"})
+	// The first keeps its variables, and the others have theirs folded.
+	for _, output := range [][2]string{{"fusion", "hf_bert"}, {"transformer", "logits"}, {"asset_table", "y"}, {"control_flow", "y"}, {"tf1_graph", "y"}} {
+		fixture, name := harness.Root(t, "tests/fixtures", output[0]), "optimized_"+output[0]
+		optimized := filepath.Join(t.TempDir(), name)
+		require.NoError(t, os.CopyFS(optimized, os.DirFS(fixture)))
+		result := harness.Command(t, nil, "optimize", fixture+"/model", optimized+"/model", "--overwrite")
+		require.Zero(t, result.Code, result)
+		args, outputs = append(args, optimized), append(outputs, [2]string{name, output[1]})
+	}
 
 	stdout, _ := run(t, "", usersEnv(), python(t, "newest"), args...)
 	require.Contains(t, stdout, "without the library: Op type not registered 'Addons>")
