@@ -9,11 +9,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// guardAttr marks the two functions of a guard.
-const guardAttr = "_opbridge_guard"
+// guardPrefix starts the names of a guard's two functions. Python refuses a function that has an attribute of ours.
+const guardPrefix = "opbridge_guard_"
 
 // IsGuarded reports whether a body is a branch of a guard. Fusing the old nodes in one would only guard them again.
-func IsGuarded(body *graph.Body) bool { return body.Function.GetAttr()[guardAttr].GetB() }
+func IsGuarded(body *graph.Body) bool { return strings.HasPrefix(body.Name(), guardPrefix) }
 
 // A guard is a StatelessIf that runs a replacement where a match's assumptions hold, and copies of the old nodes
 // elsewhere. It does not ask to be lowered to Switch and Merge, which would slow every node of the graph.
@@ -67,11 +67,11 @@ func (g *guard) build() *New {
 // addFunction returns an empty branch, and its argument for each tensor that is given.
 func (g *guard) addFunction(kind string) (*graph.Body, map[*graph.Value]*graph.Value) {
 	whole := g.Root.body.body.Graph()
-	name := fmt.Sprint("opbridge_guard_", kind, "_", len(whole.Bodies))
+	name := fmt.Sprint(guardPrefix, kind, "_", len(whole.Bodies))
 	for whole.Function(name) != nil {
 		name += "_"
 	}
-	whole.AddFunctions(&tfpb.FunctionDef{Signature: &tfpb.OpDef{Name: name}, Attr: map[string]*tfpb.AttrValue{guardAttr: tfpb.BoolAttr(true)}})
+	whole.AddFunctions(&tfpb.FunctionDef{Signature: &tfpb.OpDef{Name: name}})
 	function, args := whole.Function(name), map[*graph.Value]*graph.Value{}
 	for i, v := range g.given {
 		args[v] = function.AddArg(fmt.Sprint("input", i), g.types[i])

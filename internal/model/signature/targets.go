@@ -42,10 +42,15 @@ func Targets(g *graph.Graph, key string) []string {
 
 // SetTargets records in the model what Targets is to return for a signature.
 func SetTargets(meta *tfpb.MetaGraphDef, key string, nodes ...string) {
+	SetCollection(meta, targetsPrefix+key, nodes...)
+}
+
+// SetCollection has a collection list some nodes.
+func SetCollection(meta *tfpb.MetaGraphDef, name string, nodes ...string) {
 	if meta.CollectionDef == nil {
 		meta.CollectionDef = map[string]*tfpb.CollectionDef{}
 	}
-	meta.CollectionDef[targetsPrefix+key] = &tfpb.CollectionDef{
+	meta.CollectionDef[name] = &tfpb.CollectionDef{
 		Kind: &tfpb.CollectionDef_NodeList_{NodeList: &tfpb.CollectionDef_NodeList{Value: nodes}},
 	}
 }

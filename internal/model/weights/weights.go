@@ -68,6 +68,11 @@ func Inline(g *graph.Graph) {
 		}
 	}
 	g.Meta.ObjectGraphDef = nil
+	// Python would now take the init op's signature for one to call, and fail on the assets that it needs.
+	if init := state.InitOp(g); init != nil {
+		delete(g.Meta.GetSignatureDef(), state.InitSignature)
+		signature.SetCollection(g.Meta, state.InitCollections[0], init.Name())
+	}
 	g.Prune()
 	g.Main().InlineCalls()
 	g.Prune()
