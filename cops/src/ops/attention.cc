@@ -1,20 +1,25 @@
-// The work is done a head and a panel of queries at a time, with a query in each lane. The keys and
-// values are then the left factors of both products, and are read in place whatever their layout;
-// the softmax needs no sums across lanes; and the scratch space is a panel as long as the keys.
+// The work is done a head and a band of queries at a time. The head's keys and values are packed
+// for the matrix kernel, which reads the queries and writes the result in place, whatever their
+// layout. So the scratch space grows only with the number of keys.
+#include <utility>
+
 #include "base/broadcast.h"
 #include "math/exp.h"
+#include "simd/matrix.h"
 #include "simd/rows.h"
-#include "simd/tile.h"
 #include "tf/kernel.h"
 
 namespace opbridge {
 namespace {
 
-constexpr int kPanelVectors = 2, kPanelQueries = kPanelVectors * kLanes<float>;
-constexpr int kTileRows = kTileRegisters > 16 ? 8 : kTileRegisters / kPanelVectors;
+constexpr int kWidth = kLanes<float>;
+constexpr float kInfinity = __builtin_inff();
 
-// So few queries would leave most lanes idle, and are multiplied one at a time.
-constexpr int kFewQueries = kLanes<float> / 4;
+// The most queries in a band.
+constexpr int64_t kBandRows = 48;
+
+// So few queries do not repay the packing, and are multiplied one at a time.
+constexpr int64_t kFewQueries = kWidth / 4;
 
 // A tensor seen as [batch, heads, rows, columns]. A dimension that is broadcast has stride 0.
 template <class T>
@@ -22,14 +27,15 @@ struct Heads {
   T* data;
   int64_t batch_stride, head_stride, row_stride, column_stride;
 
-  // The shape has rank 4, and its middle dimensions are in the order that heads_first says.
-  Heads(T* elements, const Shape& shape, bool heads_first) : data(elements) {
-    const int64_t inner = shape[3], middle = shape[2] * inner, outer = shape[1] * middle;
+  // The shape has rank 4, and its middle dimensions are in the order that heads_first says. An
+  // element takes up `size` of T.
+  Heads(T* elements, const Shape& shape, bool heads_first, int64_t size = 1) : data(elements) {
+    const int64_t inner = shape[3] * size, middle = shape[2] * inner, outer = shape[1] * middle;
     const int64_t second = shape[1] == 1 ? 0 : middle, third = shape[2] == 1 ? 0 : inner;
     batch_stride = shape[0] == 1 ? 0 : outer;
     head_stride = heads_first ? second : third;
     row_stride = heads_first ? third : second;
-    column_stride = inner == 1 ? 0 : 1;
+    column_stride = shape[3] == 1 ? 0 : size;
   }
 
   // The part from one row of one head on.
@@ -42,198 +48,288 @@ struct Heads {
   T* Row(int64_t row) const { return data + row * row_stride; }
 };
 
-// Some queries, side by side: a matrix with a column for each, in rows of whole vectors.
-struct Panel {
-  int64_t queries;
-  int width;
+// Alternates the lanes of two vectors, from one lane on.
+template <int kFirst, int... kLane>
+OPBRIDGE_INLINE F32 Interleave(F32 a, F32 b, std::integer_sequence<int, kLane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kWidth)...);
+#else
+  return __builtin_shuffle(a, b, I32{(kFirst + kLane / 2 + kLane % 2 * kWidth)...});
+#endif
+}
 
-  explicit Panel(int64_t count)
-      : queries(count), width(count > kLanes<float> ? kPanelQueries : kLanes<float>) {}
-
-  // Transposes the first rows of a head into a panel. Spare lanes repeat the last query.
-  template <class T>
-  void Gather(float* panel, const Heads<const T>& from, int64_t columns) const {
-    const int64_t distinct = from.row_stride == 0 ? 1 : queries;
-    for (int64_t c = 0; c < columns; ++c, panel += width) {
-      const T* column = from.data + c * from.column_stride;
-      const F32 last = Splat<F32>(column[(distinct - 1) * from.row_stride]);
-      for (int lane = 0; lane < width; lane += kLanes<float>) Store(panel + lane, last);
-      for (int64_t q = 0; q < distinct - 1; ++q) panel[q] = column[q * from.row_stride];
+OPBRIDGE_INLINE void Transpose(F32 (&square)[kWidth]) {
+  constexpr std::make_integer_sequence<int, kWidth> lanes;
+#pragma GCC unroll 4
+  for (int done = 1; done < kWidth; done *= 2) {
+    F32 mixed[kWidth];
+#pragma GCC unroll 8
+    for (int i = 0; i < kWidth / 2; ++i) {
+      mixed[2 * i] = Interleave<0>(square[i], square[i + kWidth / 2], lanes);
+      mixed[2 * i + 1] = Interleave<kWidth / 2>(square[i], square[i + kWidth / 2], lanes);
     }
+#pragma GCC unroll 16
+    for (int i = 0; i < kWidth; ++i) square[i] = mixed[i];
   }
+}
 
-  void Scatter(const Heads<float>& to, const float* panel, int64_t columns) const {
-    for (int64_t q = 0; q < queries; ++q) {
-      for (int64_t c = 0; c < columns; ++c) to.Row(q)[c] = panel[c * width + q];
-    }
-  }
-
-  // product = left * right. The product needs room for whole tiles of rows.
-  void Multiply(float* product, const LeftFactor& left, const float* right, int64_t depth) const {
-    if (width == kPanelQueries) return MultiplyVectors<kPanelVectors>(product, left, right, depth);
-    MultiplyVectors<1>(product, left, right, depth);
-  }
-
-  template <int kVectors>
-  __attribute__((noinline)) static void MultiplyVectors(float* product, const LeftFactor left,
-                                                        const float* right, int64_t depth) {
-    constexpr int kWidth = kVectors * kLanes<float>;
-    const auto tile_at = [&](int64_t r, int64_t k) {
-      return left.data + r * left.row_stride + k * left.column_stride;
-    };
-    for (int64_t k = 0; k == 0 || k < depth; k += kRunLength) {
-      for (int64_t r = 0; r < left.rows; r += kTileRows) {
-        const float* next = r + kTileRows < left.rows ? tile_at(r + kTileRows, k)
-                            : k + kRunLength < depth  ? tile_at(0, k + kRunLength)
-                                                      : left.data;
-        const auto run = [&](int64_t i, F32* row) {
-          // A diagonal through the next tile meets each of its cache lines, in either layout.
-          __builtin_prefetch(next + (i & 7) * left.row_stride + i * left.column_stride, 0, 2);
-#pragma GCC unroll 2
-          for (int v = 0; v < kVectors; ++v) {
-            row[v] = Load(right + (k + i) * kWidth + v * kLanes<float>);
-          }
-        };
-        MultiplyTile<kTileRows, kVectors>(
-            {tile_at(r, k), left.rows - r, left.row_stride, left.column_stride}, run,
-            Min<int64_t>(kRunLength, depth - k), k > 0, product + r * kWidth);
+// Packs the transpose of some rows. The last one fills its panel.
+void PackTransposed(float* to, const Heads<const float>& from, int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < Panels(rows) * kPanelWidth; r += kWidth) {
+    float* panel = to + r / kPanelWidth * columns * kPanelWidth + r % kPanelWidth;
+    ForEachVector<float>(columns, [&](int64_t c, auto... count) {
+      F32 square[kWidth];
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        square[i] = Load(from.Row(Min(r + i, rows - 1)) + c, count...);
       }
+      Transpose(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        if (((i < count) && ...)) Store(panel + (c + i) * kPanelWidth, square[i]);
+      }
+    });
+  }
+}
+
+void Pack(float* to, const Heads<const float>& from, int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t c = 0; c < Panels(columns) * kPanelWidth; c += kWidth) {
+      const int64_t count = Min<int64_t>(kWidth, columns - c);
+      Store(to + (c / kPanelWidth * rows + r) * kPanelWidth + c % kPanelWidth,
+            count == kWidth ? Load(from.Row(r) + c)
+            : count > 0     ? Load(from.Row(r) + c, count)
+                            : F32{});
     }
   }
-};
+}
+
+template <int kBytes = kVectorBytes>
+OPBRIDGE_INLINE float HighestLane(typename VectorOf<float, kBytes>::type v) {
+  if constexpr (kBytes == 4 * sizeof(float)) {
+    const decltype(v) halves{v[2], v[3], v[0], v[1]};
+    v = v > halves ? v : halves;
+    const decltype(v) pairs{v[1], v[0], v[3], v[2]};
+    return (v > pairs ? v : pairs)[0];
+  } else {
+    struct Halves {
+      typename VectorOf<float, kBytes / 2>::type low, high;
+    };
+    const auto halves = BitCast<Halves>(v);
+    return HighestLane<kBytes / 2>(halves.low > halves.high ? halves.low : halves.high);
+  }
+}
+
+// The lanes of a vector of keys that come before one of them, which may be outside it.
+OPBRIDGE_INLINE I32 Before(int64_t key) {
+  I32 lanes;
+#pragma GCC unroll 16
+  for (int i = 0; i < kWidth; ++i) lanes[i] = i;
+  return lanes < static_cast<int32_t>(Max<int64_t>(0, Min<int64_t>(key, kWidth)));
+}
 
 enum class Causal { kNone, kFromFirst, kFromLast };
 
-// Turns scores into probabilities.
-struct Softmax {
+// How products become scores.
+struct Scoring {
   float scale, masked_score;
   bool boolean_mask, zero_masked;
   Causal causal;
 
-  // Works on one vector of queries, for which each key's scores and mask lie `stride` apart. Each
-  // query sees as many keys as `seen` says.
-  void operator()(float* scores, const float* mask, int64_t keys, int stride, I32 seen) const {
-    const Softmax rule = *this;  // the stores below cannot change a copy
-    const int64_t end = keys * stride;
-    const F32 hidden = Splat<F32>(masked_score);
-    F32 highest = Splat<F32>(-__builtin_inff());
-    for (int64_t i = 0; i < end; i += stride) {
+  // Scores one query's keys, of which a causal mask lets it see some, and returns the highest. The
+  // rows have room for whole vectors. kPlain says that there is only a mask to add.
+  template <bool kPlain>
+  OPBRIDGE_INLINE float Apply(float* scores, const float* mask, int64_t keys, int64_t seen) const {
+    const F32 hidden = Splat<F32>(masked_score), lowest = Splat<F32>(-kInfinity);
+    F32 highest = lowest;
+    ForEachVector<float>(keys, [&, rule = *this](int64_t s, auto... count) {
       // The product is rounded before the mask is added, as stock ops do. In a row that is wholly
       // masked, that rounding decides the result.
-      const F32 masks = Load(mask + i);
-      F32 score = Load(scores + i) * rule.scale;
-      if (rule.causal == Causal::kFromLast) score = seen > 0 ? score : hidden;
-      score = !rule.boolean_mask ? score + masks : masks != 0 ? score : hidden;
-      if (rule.causal == Causal::kFromFirst) score = seen > 0 ? score : hidden;
-      if (rule.causal != Causal::kNone) seen -= 1;
-      Store(scores + i, score);
+      const F32 masks = Load(mask + s);
+      F32 score = Load(scores + s) * rule.scale;
+      if (!kPlain && rule.causal == Causal::kFromLast) score = Before(seen - s) ? score : hidden;
+      score = kPlain || !rule.boolean_mask ? score + masks : masks != 0 ? score : hidden;
+      if (!kPlain && rule.causal == Causal::kFromFirst) score = Before(seen - s) ? score : hidden;
+      ((score = Before(count) ? score : lowest), ...);
+      Store(scores + s, score);
       highest = Max(score, highest);
-    }
-
-    F32 total{};
-    for (int64_t begin = 0; begin < end; begin += kRunLength * stride) {
-      F32 run{};
-      for (int64_t i = begin; i < Min(end, begin + kRunLength * stride); i += stride) {
-        const F32 weight = Exp(Load(scores + i) - highest);
-        Store(scores + i, weight);
-        run += weight;
-      }
-      total += run;
-    }
-
-    const F32 reciprocal = 1 / total;
-    for (int64_t i = 0; i < end; i += stride) {
-      const F32 probability = Load(scores + i) * reciprocal;
-      Store(scores + i, !rule.zero_masked     ? probability
-                        : Load(mask + i) != 0 ? probability
-                                              : F32{});
-    }
+    });
+    return HighestLane(highest);
   }
 };
 
+// Turns a row of scores, in whole vectors, into weights, and returns their sum.
+OPBRIDGE_INLINE float Exponentiate(float* scores, int64_t keys, float highest) {
+  F32 total{};
+#pragma GCC unroll 2
+  for (int64_t s = 0; s < keys; s += kWidth) {
+    const F32 weight = Exp(Load(scores + s) - highest);
+    Store(scores + s, weight);
+    total += weight;
+  }
+  return SumLanes<float>(total);
+}
+
+OPBRIDGE_INLINE void Fetch(const float* row, int64_t count) {
+  constexpr int kFloatsPerLine = 16;
+  for (int64_t c = 0; c < count; c += kFloatsPerLine) {
+    __builtin_prefetch(row + c, /*write=*/0, /*locality=*/2);
+  }
+}
+
+// One thread's scratch space.
+struct Workspace {
+  float *keys, *values, *mask, *scores;
+  // Where the first three were last taken from.
+  const void *keys_from = nullptr, *values_from = nullptr, *mask_from = nullptr;
+};
+
 // One call, with checked shapes and at least one key.
-template <class Mask>
 struct Problem {
   Heads<const float> query, key, value;
-  Heads<const Mask> mask;
+  Heads<const char> mask;  // with strides in bytes
   Heads<float> y;
   int64_t batch, heads, queries, keys, key_size, value_size;
-  bool one_query, one_key;
-  Softmax softmax;
+  bool one_query, one_key;  // before a mask stretches them
+  Scoring scoring;
 
-  // The rows of a thread's scratch space: for the mask, the scores, and the queries or results.
-  int64_t ScoreRows() const { return keys + kTileRows; }
-  int64_t ScratchRows() const { return keys + ScoreRows() + Max(key_size, value_size + kTileRows); }
+  EvenSplit Bands() const { return {queries, CeilDiv(queries, kBandRows)}; }
+  // An odd number of cache lines keeps a tile's rows from evicting one another.
+  int64_t Stride() const { return (Panels(keys) | 1) * kPanelWidth; }
+  int64_t PackedKeyRows() const { return queries > kFewQueries ? key_size : 0; }
+  int64_t PackedValueRows() const {
+    return queries > kFewQueries ? Panels(value_size) * kPanelWidth : 0;
+  }
+  int64_t ScratchRows() const { return PackedKeyRows() + PackedValueRows() + 1 + Bands().Size(0); }
 
-  // Heads come last in the order of the panels, since they mostly share their mask.
-  void ComputePanels(int64_t begin, int64_t end, float* scratch) const {
-    const int64_t panels = CeilDiv(queries, kPanelQueries);
-    float *masks = scratch, *scores = masks + keys * kPanelQueries;
-    float* features = scores + ScoreRows() * kPanelQueries;
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t b = i / heads / panels, first = i / heads % panels * kPanelQueries,
-                    h = i % heads;
-      const Panel panel(Min<int64_t>(kPanelQueries, queries - first));
-      if (i == begin || h == 0 || mask.head_stride != 0)
-        panel.Gather(masks, mask.At(b, h, first), keys);
-      Score(panel, query.At(b, h, first), key.At(b, h, 0), features, scores);
-      for (int lane = 0; lane < panel.width; lane += kLanes<float>) {
-        softmax(scores + lane, masks + lane, keys, panel.width, KeysSeen(first + lane));
-      }
-      Mix(panel, scores, value.At(b, h, 0), features, y.At(b, h, first));
+  void ComputeBands(int64_t begin, int64_t end, float* scratch) const {
+    float* values = scratch + PackedKeyRows() * Stride();
+    float* masks = values + PackedValueRows() * Stride();
+    Workspace space{scratch, values, masks, masks + Stride()};
+    const EvenSplit bands = Bands();
+    int64_t b = begin / bands.pieces / heads, h = begin / bands.pieces % heads;
+    for (int64_t i = begin, band = begin % bands.pieces; i < end; ++i) {
+      const int64_t first = bands.Start(band), rows = bands.Size(band);
+      const bool last_head = h + 1 == heads;
+      const int64_t next_b = Min(b + last_head, batch - 1), next_h = last_head ? 0 : h + 1;
+      const Heads<float> out = y.At(b, h, first);
+      Score(space, query.At(b, h, first), key.At(b, h, 0), rows);
+      // A head's rows lie too far apart for the CPU to foresee, so the next head's are asked for.
+      // GCC drops a call that does only that, unless it is inlined.
+      Softmax(space, mask.At(b, h, first), first, rows,
+              [q = query.At(next_b, next_h, first), k = key.At(next_b, next_h, 0),
+               v = value.At(next_b, next_h, 0), &out, first, this](int64_t t)
+                  __attribute__((always_inline)) {
+                    Fetch(out.Row(t), value_size);
+                    Fetch(q.Row(t), key_size);
+                    if (first + t >= keys) return;
+                    Fetch(k.Row(first + t), key_size);
+                    Fetch(v.Row(first + t), value_size);
+                  });
+      Mix(space, value.At(b, h, 0), out, rows);
+      if (++band < bands.pieces) continue;
+      band = 0;
+      b = next_b;
+      h = next_h;
     }
   }
 
-  // How many keys a causal mask leaves to each query from one on.
-  I32 KeysSeen(int64_t first) const {
-    I32 seen{};
-    for (int lane = 0; softmax.causal != Causal::kNone && lane < kLanes<float>; ++lane) {
-      int64_t count = first + lane + 1;
-      if (softmax.causal == Causal::kFromLast) {
-        // This comes before a mask can stretch one query, or one key, to many.
-        const int64_t later = one_query ? 0 : Max<int64_t>(queries - count, 0);
-        count = one_key && later > 0 ? 0 : keys - later;
-      }
-      seen[lane] = static_cast<int32_t>(Min<int64_t>(Max<int64_t>(count, 0), INT32_MAX));
-    }
-    return seen;
-  }
-
-  void Score(const Panel& panel, const Heads<const float>& q, const Heads<const float>& k,
-             float* features, float* scores) const {
+  void Score(Workspace& space, const Heads<const float>& q, const Heads<const float>& k,
+             int64_t rows) const {
     if (queries > kFewQueries) {
-      panel.Gather(features, q, key_size);
-      return panel.Multiply(scores, {k.data, keys, k.row_stride, 1}, features, key_size);
+      if (space.keys_from != k.data) PackTransposed(space.keys, k, keys, key_size);
+      space.keys_from = k.data;
+      return Multiply({rows, key_size, Panels(keys) * kPanelWidth, q.data, q.row_stride, space.keys,
+                       space.scores, Stride()});
     }
-    for (int64_t s = 0; s < keys; ++s, scores += panel.width) {
-      Store(scores, F32{});
-      for (int64_t t = 0; t < queries; ++t) scores[t] = Dot(q.Row(t), k.Row(s), key_size);
+    for (int64_t t = 0; t < rows; ++t) {
+      float* scores = space.scores + t * Stride();
+      Store(scores + (keys - 1) / kWidth * kWidth, F32{});
+      for (int64_t s = 0; s < keys; ++s) scores[s] = Dot(q.Row(t), k.Row(s), key_size);
     }
   }
 
-  void Mix(const Panel& panel, const float* probabilities, const Heads<const float>& v,
-           float* features, const Heads<float>& out) const {
-    if (queries > kFewQueries) {
-      panel.Multiply(features, {v.data, value_size, 1, v.row_stride}, probabilities, keys);
-      return panel.Scatter(out, features, value_size);
+  // Returns a row of the mask as floats, in whole vectors.
+  const float* MaskRow(Workspace& space, const char* from) const {
+    if (space.mask_from == from) return space.mask;
+    space.mask_from = from;
+    float* const to = space.mask;
+    const int64_t count = keys;
+    const auto* numbers = reinterpret_cast<const float*>(from);
+    if (mask.column_stride == 0) {
+      const F32 all = Splat<F32>(scoring.boolean_mask ? *from : *numbers);
+      for (int64_t s = 0; s < count; s += kWidth) Store(to + s, all);
+    } else if (scoring.boolean_mask) {
+      Store(to + (count - 1) / kWidth * kWidth, F32{});
+      for (int64_t s = 0; s < count; ++s) to[s] = from[s];
+    } else {
+      ForEachVector<float>(
+          count, [&](int64_t s, auto... lanes) { Store(to + s, Load(numbers + s, lanes...)); });
     }
-    for (int64_t t = 0; t < queries; ++t) {
-      SumRows(out.Row(t), value_size, 1, keys, [&](int64_t s) {
-        return WeightedRow<float>{v.Row(s), probabilities[s * panel.width + t]};
-      });
+    return to;
+  }
+
+  // How many keys a causal mask leaves to a query.
+  int64_t KeysSeen(int64_t t) const {
+    if (scoring.causal != Causal::kFromLast) return t + 1;
+    const int64_t later = one_query ? 0 : queries - 1 - t;
+    return one_key && later > 0 ? 0 : keys - later;
+  }
+
+  // Each step goes over all the rows, so that the waits for their sums overlap. The slowest calls
+  // meanwhile(t) for each.
+  template <class Meanwhile>
+  void Softmax(Workspace& space, const Heads<const char>& masks, int64_t first, int64_t rows,
+               Meanwhile meanwhile) const {
+    const int64_t count = keys, stride = Stride();
+    const bool plain = !scoring.boolean_mask && scoring.causal == Causal::kNone;
+    float* const scores = space.scores;
+    float of_row[kBandRows];
+    for (int64_t t = 0; t < rows; ++t) {
+      const float* row = MaskRow(space, masks.Row(t));
+      of_row[t] = plain
+                      ? scoring.Apply<true>(scores + t * stride, row, count, 0)
+                      : scoring.Apply<false>(scores + t * stride, row, count, KeysSeen(first + t));
+    }
+    for (int64_t t = 0; t < rows; ++t) {
+      meanwhile(t);
+      of_row[t] = 1 / Exponentiate(scores + t * stride, count, of_row[t]);
+    }
+    for (int64_t t = 0; t < rows; ++t) {
+      const float* keep = scoring.zero_masked ? MaskRow(space, masks.Row(t)) : nullptr;
+      for (int64_t s = 0; s < count; s += kWidth) {
+        const F32 probability = Load(scores + t * stride + s) * of_row[t];
+        Store(scores + t * stride + s, !keep                 ? probability
+                                       : Load(keep + s) != 0 ? probability
+                                                             : F32{});
+      }
+    }
+  }
+
+  void Mix(Workspace& space, const Heads<const float>& v, const Heads<float>& out,
+           int64_t rows) const {
+    if (queries > kFewQueries) {
+      if (space.values_from != v.data) Pack(space.values, v, keys, value_size);
+      space.values_from = v.data;
+      return Multiply(
+          {rows, keys, value_size, space.scores, Stride(), space.values, out.data, out.row_stride});
+    }
+    for (int64_t t = 0; t < rows; ++t) {
+      const float* probabilities = space.scores + t * Stride();
+      SumRows(out.Row(t), value_size, 1, keys,
+              [&](int64_t s) { return WeightedRow<float>{v.Row(s), probabilities[s]}; });
     }
   }
 
   void Compute(Context& context) const {
     constexpr int kSoftmaxProducts = 24;  // what a score's softmax costs, in multiplications
-    const double nanoseconds = kProductNanoseconds * Panel(queries).width * keys *
-                               (key_size + value_size + kSoftmaxProducts);
-    const Parallel loop(batch * CeilDiv(queries, kPanelQueries) * heads, nanoseconds,
-                        context.step());
-    float* scratch = context.Scratch<float>({loop.threads(), ScratchRows(), kPanelQueries});
+    const double nanoseconds = kProductNanoseconds * static_cast<double>(Bands().Size(0) + 4) *
+                               Stride() * (key_size + value_size + kSoftmaxProducts);
+    const Parallel loop(batch * heads * Bands().pieces, nanoseconds, context.step());
+    float* scratch = context.Scratch<float>({loop.threads(), ScratchRows(), Stride()});
     if (!context.ok()) return;
     loop.Run([&](int64_t begin, int64_t end, int thread) {
-      ComputePanels(begin, end, scratch + thread * ScratchRows() * kPanelQueries);
+      ComputeBands(begin, end, scratch + thread * ScratchRows() * Stride());
     });
   }
 };
@@ -253,11 +349,11 @@ template <class Mask>
 struct Attention {
   static constexpr bool kBoolean = std::is_same_v<Mask, bool>;
 
-  Softmax softmax;
+  Scoring scoring;
   bool heads_first, output_heads_first, merge_heads, broadcast_key, broadcast_value;
 
   explicit Attention(Attrs& attrs)
-      : softmax{attrs.Float("scale"), attrs.Float("masked_score"), kBoolean,
+      : scoring{attrs.Float("scale"), attrs.Float("masked_score"), kBoolean,
                 kBoolean && attrs.Bool("zero_masked"), ReadCausal(attrs)},
         heads_first(attrs.String("layout") == "BNTH"),
         output_heads_first(attrs.String("output_layout") == "BNTH"),
@@ -315,20 +411,20 @@ struct Attention {
         context.Output<float>(0, merge_heads ? shape.Slice(0, 2).Append(merged.size()) : shape);
     if (!context.ok() || y.size() == 0) return;
     if (keys == 0) return Fill(y.data, y.size(), 0);
-    Problem<Mask>{{query.data, query.shape, heads_first},
-                  {key.data, key.shape, heads_first},
-                  {value.data, value.shape, heads_first},
-                  {mask.data, m, true},
-                  {y.data, shape, output_heads_first},
-                  rows[0],
-                  rows[1],
-                  rows[2],
-                  keys,
-                  k[3],
-                  v[3],
-                  q[2] == 1,
-                  k[2] == 1,
-                  softmax}
+    Problem{{query.data, query.shape, heads_first},
+            {key.data, key.shape, heads_first},
+            {value.data, value.shape, heads_first},
+            {reinterpret_cast<const char*>(mask.data), m, true, sizeof(Mask)},
+            {y.data, shape, output_heads_first},
+            rows[0],
+            rows[1],
+            rows[2],
+            keys,
+            k[3],
+            v[3],
+            q[2] == 1,
+            k[2] == 1,
+            scoring}
         .Compute(context);
   }
 };

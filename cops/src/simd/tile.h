@@ -1,5 +1,4 @@
-// The inner loop of a product of two computed matrices, in any layout: a tile of the result that
-// stays in registers. A product by weights is in simd/matrix.h.
+// The sizes and the cost of a matrix product, whose tiles of the result stay in registers.
 #pragma once
 
 #include "simd/vector.h"
@@ -23,46 +22,6 @@ constexpr int kRunLength = 192;
 
 // Roughly what one multiplication and addition of a matrix product takes.
 constexpr double kProductNanoseconds = 0.3 / kLanes<float>;
-
-// The left factor, which is read in place an element at a time, so it may have any layout.
-struct LeftFactor {
-  const float* data;
-  int64_t rows, row_stride, column_stride;
-};
-
-// sums = left * right, or sums += left * right, for `depth` columns of left and its first kRows
-// rows. If it has fewer, the last one repeats. right(k, row) gives row k of the right factor, in
-// kVectors vectors, and the rows of sums are as wide. Each element is summed in the order of k.
-template <int kRows, int kVectors, class Right>
-OPBRIDGE_INLINE void MultiplyTile(const LeftFactor& left, Right right, int64_t depth, bool add,
-                                  float* sums) {
-  static_assert(kRows * kVectors <= kTileRegisters);
-  const float* rows[kRows];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    rows[r] = left.data + Min<int64_t>(r, left.rows - 1) * left.row_stride;
-  }
-  F32 tile[kRows][kVectors] = {};
-#pragma GCC unroll 2
-  for (int64_t k = 0, column = 0; k < depth; ++k, column += left.column_stride) {
-    F32 row[kVectors];
-    right(k, row);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      const F32 factor = Splat<F32>(rows[r][column]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) tile[r][v] = MulAdd(factor, row[v], tile[r][v]);
-    }
-  }
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      float* to = sums + (r * kVectors + v) * kLanes<float>;
-      Store(to, add ? Load(to) + tile[r][v] : tile[r][v]);
-    }
-  }
-}
 
 }  // namespace OPBRIDGE_TARGET
 }  // namespace opbridge

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "772ac1d62ff9ec8f"
+const SourceHash = "ffa68588843943b4"
