@@ -11,7 +11,7 @@
 namespace opbridge {
 namespace {
 
-constexpr int64_t kBandPixels = 112, kSlabPanels = 3;
+constexpr int64_t kBandPixels = 112, kLeastPixels = 90, kSlabPanels = 3;
 
 // An odd number of cache lines keeps the rows of a tile in different sets.
 int64_t ScratchStride(int64_t channels) { return (Panels(channels) | 1) * kPanelWidth; }
@@ -30,6 +30,12 @@ struct Steps {
 
   int64_t height() const { return depthwise.rows.output; }
   int64_t width() const { return depthwise.columns.output; }
+
+  // Says whether threads that share out the pixels have enough each to repay reading all the
+  // weights.
+  bool HasPixelsFor(int threads) const {
+    return threads == 1 || images * height() * width() >= kLeastPixels * threads;
+  }
 
   double Nanoseconds() const {
     const auto of = [](const Product& product) {
@@ -57,7 +63,8 @@ class Bands {
     const int64_t tallest = CeilDiv(steps_.height(), bands_), stride = ScratchStride(channels);
     const int64_t read =
         Min(depthwise.rows.input, (tallest - 1) * depthwise.rows.stride + depthwise.rows.extent());
-    const bool projects = steps_.projection.weights, at_once = projects && slabs_.pieces == 1;
+    const bool projects = steps_.projection.weights,
+               at_once = projects && slabs_.pieces == 1 && steps_.HasPixelsFor(loop.threads());
     const Shape expanded_shape{loop.threads(), steps_.expansion.weights ? read : 0,
                                depthwise.columns.input, slab_stride()};
     const Shape filtered_shape =
@@ -105,7 +112,8 @@ class Bands {
     const WindowAxis& rows = steps.depthwise.rows;
     const int64_t panels = Panels(steps.depthwise.channels), twice = rows.extent() - rows.stride;
     const bool cheap = 3 * twice * threads <= steps.images * rows.output * rows.stride;
-    if (threads == 1 || !steps.expansion.weights || steps.images % threads == 0 || cheap) {
+    if (!steps.expansion.weights ||
+        (steps.HasPixelsFor(threads) && (steps.images % threads == 0 || cheap))) {
       return {panels, 1};
     }
     // With their number a multiple of the threads', all finish together.

@@ -86,8 +86,8 @@ func newConcat(m *Match) *New {
 
 func composeAffine(m *Match) (*New, error) {
 	with, step := grown(m, nil), readAffine(m)
-	// Each check of a shape must stay as it is.
-	if step.exact || step.scale != nil && with.Attrs["batch_norm"].GetB() {
+	// Each check of a shape must stay as it is. And a large mean must go before x is scaled, or it takes x's digits with it.
+	if step.exact || step.scale != nil && (with.Attrs["batch_norm"].GetB() || !isA(zero, m.Get("offset"))) {
 		return nil, errShape
 	}
 	with.Inputs[2] = step.of(m.Get("offset"))

@@ -23,7 +23,10 @@ func recording(n *New, t Tensor, order []int64) *New {
 	}
 	recorded := tfpb.Shape(sizes)
 	recorded.UnknownRank = shape == nil
-	n.Attrs["_output_shapes"] = tfpb.ListAttr(&tfpb.AttrValue_ListValue{Shape: []*tfpb.TensorShapeProto{recorded}})
+	// TensorFlow refuses a node that has fewer shapes than outputs.
+	others := map[string]int{"FusedBatchNorm": 4, "FusedBatchNormV2": 4, "FusedBatchNormV3": 5}[n.Op]
+	all := append([]*tfpb.TensorShapeProto{recorded}, slices.Repeat([]*tfpb.TensorShapeProto{{UnknownRank: true}}, others)...)
+	n.Attrs["_output_shapes"] = tfpb.ListAttr(&tfpb.AttrValue_ListValue{Shape: all})
 	return n
 }
 

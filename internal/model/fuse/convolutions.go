@@ -86,9 +86,7 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	if len(shape) != 4 || slices.Contains(shape, 0) {
 		return nil, errShape
 	}
-	// Such a filter of grey or colour images would leave most of each vector idle.
-	const colours = 3
-	if shape[0]*shape[1] > 1 && shape[2] <= colours && shape[3] <= colours && (stock.Op() == "Conv2D" || shape[2]*shape[3] <= colours) {
+	if filtersColours(stock, shape) {
 		return nil, errNarrow
 	}
 	attrs, err := windowOf(stock)
@@ -121,6 +119,17 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	}
 	attrs["channels"], attrs["residual_first"] = tfpb.IntAttr(channels), tfpb.BoolAttr(false)
 	return newNode(fused.Conv, attrs, images, packedFilters(filters, groups, height, width, depth, channels), scalar(0), scalar(0)), nil
+}
+
+// filtersColours reports whether a convolution has a window, and goes from grey or colour images to such images.
+// Most of each of the fused op's vectors would be idle.
+func filtersColours(stock Tensor, filters []int64) bool {
+	const colours = 3
+	channels := max(filters[2], filters[3])
+	if stock.Op() == "DepthwiseConv2dNative" {
+		channels = filters[2] * filters[3]
+	}
+	return filters[0]*filters[1] > 1 && channels <= colours
 }
 
 // packedFilters lays out filters of [height, width, depth, channels] as Conv takes them.

@@ -182,7 +182,8 @@ func TestStepsBetweenConvolutions(t *testing.T) {
 	norm := `FusedBatchNormV3(z, b, b, b, b, "epsilon=1.0 is_training=false")`
 	checkImages(t, map[string]change{
 		"a batch norm":    {before("Relu(" + images(norm) + ")"), feeds("ScaleShift(z, 1.5, -1.5, activation=relu, batch_norm=true)")},
-		"a normalisation": {before("RealDiv(Sub(" + images("Mul(x, 8)") + ", b), 2)"), feeds("ScaleShift(x, 4, -1.5)")},
+		"a normalisation": {before("Sub(RealDiv(" + images("Mul(x, 8)") + ", 2), b)"), feeds("ScaleShift(x, 4, -3)")},
+		"a mean first":    {before("RealDiv(" + images("Sub(x, b)") + ", 2)"), feeds("ScaleShift(ScaleShift(x, 1, -3), 0.5, 0)")},
 		"a gate":          {before("AddV2(" + images("Mul(x, z)") + ", x)"), feeds("ScaleShift(x, z, x)")},
 		"small images":    {"y := " + conv("shaped(Mul(x, z), -1, 1, 1, 2)"), feeds("Mul(x, z)")},
 		"no convolution":  {"y := " + images("Mul(x, z)"), stays},

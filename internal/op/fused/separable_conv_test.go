@@ -73,6 +73,7 @@ func TestSeparableConvAtScale(t *testing.T) {
 	}{
 		{square(3, 1), []int64{1, 30, 41, 8}, 40, 24}, {square(3, 2), []int64{3, 21, 60, 6}, 50, 0},
 		{square(5, 1), []int64{1, 7, 7, 40}, 410, 40}, {square(3, 1), []int64{2, 20, 20, 70}, 0, 30},
+		{square(3, 1), []int64{1, 7, 7, 300}, 0, 200},
 	} {
 		c, y := s.separable(t, size.window, size.images, size.expanded, size.channels)
 		exactly(y).holds(t, c.result(t, native), 0, c.op)

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "ffa68588843943b4"
+const SourceHash = "47a8a64ba86c6ab2"
