@@ -87,6 +87,12 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 	opts.guardMemory()
 	defer memory.Rebase()
 	core, session, err := opts.startSession(ctx, core, config)
+	// Handing such a model's nodes from thread to thread takes a third of a short call.
+	if err == nil && threads > 0 && core.IsMostlyFused() {
+		if err = session.RunOnCaller(); err != nil {
+			session.Close()
+		}
+	}
 	if err != nil {
 		ownThreads.Add(-threads)
 		if errors.As(err, &prepare.LoadError{}) {

@@ -11,6 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/model/stopflag"
 	"github.com/opbridge-go/opbridge/internal/model/store"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/provide"
 )
@@ -40,7 +41,12 @@ type Model struct {
 	copy *store.Copy
 	// flag is the one in the copy, if that has any.
 	flag stopflag.Flag
+	// mostlyFused is that of the copy.
+	mostlyFused bool
 }
+
+// IsMostlyFused reports whether fused ops do most of its work, whether it came so or was optimised here.
+func (m *Model) IsMostlyFused() bool { return m.mostlyFused || fused.Prevail(m.Survey.Ops) }
 
 // AsItIs returns the model with nothing provided or rewritten. It needs no Close.
 func (s *Source) AsItIs() *Model {

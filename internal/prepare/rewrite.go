@@ -42,7 +42,7 @@ func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 		m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
 	}
 	if m.Rewrites = rewritesOf(planned, result); len(m.Rewrites) > 0 {
-		m.copy, m.Dir, m.flag = held, held.Dir, result.Flag
+		m.copy, m.Dir, m.flag, m.mostlyFused = held, held.Dir, result.Flag, result.MostlyFused
 	} else if held != nil {
 		held.Close()
 	}

@@ -759,13 +759,12 @@ constexpr OpDef kOpDefs[] = {
       "T: {float}",
       "units: list(int) >= 1",
       "parts: int >= 1 = 1",
-      "rank: int = 0",
       "activation: {'none', 'relu', 'gelu', 'gelu_tanh', 'mish', 'relu6', 'swish', 'hard_swish', 'sigmoid', 'tanh'} = 'none'",
     },
     {
       {{0, "T", ""}, {0, "T", ""}, {0, "T", ""}},
       {{0, "T", "parts"}},
-      {{"T", "type"}, {"units", "list(int)"}, {"parts", "int"}, {"rank", "int"}, {"activation", "string"}},
+      {{"T", "type"}, {"units", "list(int)"}, {"parts", "int"}, {"activation", "string"}},
     },
   },
   {

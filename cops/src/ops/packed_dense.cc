@@ -7,14 +7,13 @@ namespace {
 
 struct PackedDense {
   Shape units;
-  int64_t parts, rank;
+  int64_t parts;
   LayerActivation activation;
   HugePages pages;
 
   explicit PackedDense(Attrs& attrs)
       : units(attrs.Ints("units")),
         parts(attrs.Int("parts")),
-        rank(attrs.Int("rank")),
         activation(ReadActivation(attrs)) {
     if (units.size() < 0 || units.size() > INT32_MAX) {
       attrs.InvalidArgument("units must be a shape of at most {} elements, but is {}", INT32_MAX,
@@ -25,9 +24,6 @@ struct PackedDense {
   void Compute(Context& context) const {
     const auto x = context.Input<float>(0), weights = context.Input<float>(1);
     const auto bias = context.Input<float>(2);
-    if (rank != 0 && x.rank() != rank) {
-      return context.InvalidArgument("x must have rank {}, but has shape {}", rank, x.shape);
-    }
     const int64_t columns = units.size(), panels = Panels(columns);
     if (x.rank() < 1 || weights.shape != Shape{parts * panels, x.shape[-1], kPanelWidth}) {
       return context.InvalidArgument(

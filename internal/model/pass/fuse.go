@@ -42,8 +42,9 @@ func countFused(r *run) {
 	if !r.Fuse {
 		return
 	}
-	r.Fused = map[string]int{}
-	for op, count := range r.graph.Ops() {
+	counts := r.graph.Ops()
+	r.Fused, r.MostlyFused = map[string]int{}, fused.Prevail(counts)
+	for op, count := range counts {
 		if ours := catalog.Lookup(op); ours != nil && ours.Family == fused.Family && count > r.unfused[op] {
 			r.Fused[op] = count - r.unfused[op]
 		}

@@ -71,6 +71,8 @@ type Result struct {
 	// Fused counts the nodes of each fused op that were added, and Unfused lists the likely candidates that remain.
 	Fused   map[string]int
 	Unfused []fuse.Unfused
+	// MostlyFused is fused.Prevail of the graph that Fuse leaves.
+	MostlyFused bool
 	// Weights is what Fuse or Unpack made of the checkpoint.
 	Weights *weights.Set `json:"-"`
 	// Joined counts the tokenizers that have one kernel now.

@@ -15,11 +15,11 @@ func init() {
 		Family: Family, Native: true,
 		Name: PackedDense,
 		Doc: "computes activation(x·weights + bias) for one or more parts, each of shape [..., units...]. " +
-			"For N units, weights has shape [parts·ceil(N/16), K, 16]. A rank other than 0 is the one that x must have.",
+			"For N units, weights has shape [parts·ceil(N/16), K, 16].",
 		Inputs:  []string{"x: T", "weights: T", "bias: T"},
 		Outputs: []string{"y: parts * T"},
 		Attrs: []string{
-			"T: {float}", "units: list(int) >= 1", "parts: int >= 1 = 1", "rank: int = 0", activationAttr + " = 'none'",
+			"T: {float}", "units: list(int) >= 1", "parts: int >= 1 = 1", activationAttr + " = 'none'",
 		},
 		Compose: packedDense,
 	})
@@ -31,9 +31,6 @@ func packedDense(g *Graph, in []Value) (results []Value) {
 	count, err := tensor.Count(units)
 	if err != nil || count > math.MaxInt32 {
 		g.Refuse("units must be a shape of at most %d elements, but is %v", math.MaxInt32, units)
-	}
-	if rank := g.Const(builder.Int64, g.Int("rank")); g.Int("rank") != 0 {
-		g.Require(x.Op("Rank").Cast(builder.Int64).Equals(rank), "x must have rank %d, but has shape %v", rank, x.Shape64())
 	}
 	columns := int64(count)
 	panels := (columns + panelWidth - 1) / panelWidth

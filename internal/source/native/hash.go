@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "47a8a64ba86c6ab2"
+const SourceHash = "a365220e2b76b43b"

@@ -89,6 +89,15 @@ func (g cGraph) load(def *tfpb.GraphDef) error {
 	return check(func(s cStatus) { tf.GraphImportGraphDef(g, buffer, options, s) })
 }
 
+// RunOnCaller has the steps of a loaded model run their nodes in turn on the calling thread, and wake none of the
+// session's own. That does not hold for a step with a timeout, or with nodes on a GPU. Call it once, before any step.
+func (session *Session) RunOnCaller() (err error) {
+	if session.timeoutMs == 0 {
+		session.runOptions, err = newBuffer(&tfpb.RunOptions{InterOpThreadPool: -1})
+	}
+	return err
+}
+
 // Cancel stops the loops and waits of the running steps, and makes all later steps fail at once.
 func (session *Session) Cancel() {
 	_ = check(func(s cStatus) { tf.CloseSession(session.session, s) }) // a local session cannot fail to
