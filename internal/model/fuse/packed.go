@@ -12,10 +12,8 @@ import (
 // panelWidth is the number of columns that packed weights keep together.
 const panelWidth = 16
 
-// packed lays out a matrix of rows × columns, in any shape, as the kernels read it: [panels, rows, panelWidth].
-func packed(matrix Input, rows, columns int64) *New { return packedParts(matrix, rows, 1, columns) }
-
-// packedParts is packed for a matrix whose columns are several parts side by side. Each starts a new panel.
+// packedParts lays out a matrix, in any shape, as the kernels read it: [panels, rows, panelWidth].
+// Its columns are one or more parts side by side, each of which starts a new panel.
 func packedParts(matrix Input, rows, parts, columns int64) *New {
 	panels := (columns + panelWidth - 1) / panelWidth
 	if spare := panels*panelWidth - columns; spare > 0 {

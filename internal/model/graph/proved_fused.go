@@ -4,7 +4,6 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
-	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
 // byOurOp is byOp for the fused ops. Most give their shapes in their definitions.
@@ -78,10 +77,7 @@ func (p prover) piece(n *Node, piece opdef.Piece, ranks []int) fact {
 }
 
 func (p prover) packedDense(n *Node) fact {
-	rank := n.Attr("rank").GetI()
-	x := p.atLeast(n.Input(0), int(min(max(rank, 1), tensor.MaxRank)))
-	x.ranked = x.ranked || rank > 0
-	return x.without(1).followedBy(fixedSizes(n.Attr("units").GetList().GetI())...)
+	return p.atLeast(n.Input(0), 1).without(1).followedBy(fixedSizes(n.Attr("units").GetList().GetI())...)
 }
 
 func (p prover) attended(n *Node) fact {

@@ -33,7 +33,7 @@ func packedDense(activation string, x, bias tensor.Tensor, weights ...tensor.Ten
 		want = append(want, denseReference(512, activation, x, matrix, own))
 	}
 	c = withActivation(fused.PackedDense, activation, x, floats([]int64{int64(len(weights)) * panels, depth, 16}, values...), bias)
-	c.attrs["units"], c.attrs["parts"], c.attrs["rank"] = ints(units...), tfpb.IntAttr(int64(len(weights))), tfpb.IntAttr(0)
+	c.attrs["units"], c.attrs["parts"] = ints(units...), tfpb.IntAttr(int64(len(weights)))
 	return c, want
 }
 
@@ -47,7 +47,6 @@ func TestPackedDenseMatchesItsFormula(t *testing.T) {
 		}
 		x, bias := s.normal(0, 1, append(s.sizes(2, 6), depth)...), s.scalarOr(int64(len(weights)*count(units)))
 		c, want := packedDense(pick(s, activations...), x, bias, weights...)
-		c.attrs["rank"] = tfpb.IntAttr(pick(s, 0, int64(len(x.Shape))))
 		c.givesEach(t, want...)
 	})
 }
@@ -112,9 +111,6 @@ func TestPackedDenseRefusesBadShapes(t *testing.T) {
 	for _, bias := range [][]int64{{20}, {1}, {4, 5}, {2, 20}} {
 		with(2, bias...).refuses(t, "bias must be a scalar or have shape [40], but has %v", bias)
 	}
-	c := with(0, 1, 2, 3)
-	c.attrs["rank"] = tfpb.IntAttr(2)
-	c.refuses(t, "x must have rank 2, but has shape [1 2 3]")
 	with(0, append(slices.Repeat([]int64{1}, 253), 3)...).refuses(t, "the result would have more than 254 dimensions")
 
 	for _, units := range [][]int64{{-4, -5}, {huge}, {huge, huge, 0}} {
