@@ -48,7 +48,7 @@ func (m *model) einsum(equation string, x, y value) value {
 	return m.op("Einsum", x, y, text("equation", equation), number("N", 2))
 }
 
-func (m *model) dense(x value) value { return m.finish(m.product(x, pick[int64](m, 4, 4, 32))) }
+func (m *model) dense(x value) value { return m.finish(m.product(x, pick[int64](m, 4, 4, 40))) }
 
 func (m *model) product(x value, units int64) value {
 	var y value
@@ -201,7 +201,7 @@ func (m *model) convolution(x value) value {
 }
 
 func (m *model) batchNorm(x value) value {
-	each := func() value { return m.weight(1, x.width()) }
+	each := func() value { return m.variable(m.normal(1, x.width()), false) }
 	// TensorFlow checks no shapes if these two are constants, as optimising makes them.
 	scale, variance := m.constant(m.normal(1, x.width())), m.op("Square", m.constant(m.normal(1, x.width())))
 	y := m.op("FusedBatchNormV3", x, scale, each(), each(), variance, typed("U", float32Type),

@@ -151,7 +151,12 @@ func (m *model) weight(terms int64, shape ...int64) value {
 	if m.oneIn(3) {
 		return m.constant(t)
 	}
-	dtype, declared, assigned := typed("dtype", float32Type), shapeAttr(shape), m.oneIn(15)
+	return m.variable(t, m.oneIn(15))
+}
+
+func (m *model) variable(t tensor.Tensor, assigned bool) value {
+	shape := t.Shape
+	dtype, declared := typed("dtype", float32Type), shapeAttr(shape)
 	if assigned {
 		declared.GetShape().Dim, declared.GetShape().UnknownRank = nil, true // as TensorFlow asks of one whose shape may change
 	}
@@ -173,12 +178,15 @@ func newModel(seed uint64) *model {
 		layers, shape = []func(value) value{m.convolution, m.convolution, m.batchNorm, m.pooling, m.activation}, []int64{-1, -1, -1, 4}
 	}
 	x := m.input(shape...)
+	if m.oneIn(4) {
+		m.op("Exit", m.op("Enter", 0.0, text("frame_name", "unrelated"))) // a trace of TensorFlow 1's loops
+	}
 	var middle value
 	for i := range 1 + m.IntN(4) {
 		if i > 0 && m.oneIn(6) {
 			m.signatures["start"] = signature{slices.Clone(m.inputs), []value{x}}
 		}
-		if i > 0 && m.oneIn(6) {
+		if i > 0 && m.oneIn(4) {
 			middle = x
 		}
 		y := pick(m, layers...)(x)

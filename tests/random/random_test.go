@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 
 // feed returns random tensors for some inputs. They have the traced shapes, and agree with one another, but for some changes.
 func (m *model) feed(inputs []value, changes int) (tensors []tensor.Tensor) {
-	batch, length := pick[int64](m, 1, 2, 3, 4), pick[int64](m, 1, 3, 4, 6)
+	batch, length := pick[int64](m, 1, 1, 2, 2, 3, 3, 4, 4, 0), pick[int64](m, 1, 3, 4, 6)
 	shapes := make([][]int64, len(inputs))
 	for i, input := range inputs {
 		for axis, size := range input.shape {
@@ -49,7 +49,8 @@ func (m *model) feed(inputs []value, changes int) (tensors []tensor.Tensor) {
 			shapes[i] = append(shapes[i], size)
 		}
 	}
-	for range changes {
+	// A reshape takes any empty tensor, so an empty batch keeps its other sizes.
+	for range changes * int(min(batch, 1)) {
 		shape := &shapes[m.IntN(len(shapes))]
 		switch axis := m.IntN(len(*shape) + 1); {
 		case axis == len(*shape) || m.oneIn(5):
