@@ -34,9 +34,12 @@ func TestTransformerLayersAreFused(t *testing.T) {
 	for name, want := range transformerFixtures {
 		fast, done := optimized(t, harness.Load(t, name))
 		require.Empty(t, done.Unfused, name)
-		ops := graph.New(harness.ReadModel(t, fast.Model).GetMetaGraphs()[0]).Ops()
+		g := graph.New(harness.ReadModel(t, fast.Model).GetMetaGraphs()[0])
+		ops := g.Ops()
 		require.Equal(t, []int{want.attentions, want.norms, want.guards}, []int{ops["Opbridge>Attention"], ops["Opbridge>LayerNorm"], ops["StatelessIf"]}, name)
-		require.Zero(t, ops["Softmax"]+ops["MatMul"], name)
+		for _, node := range g.Main().Nodes() {
+			require.NotContains(t, []string{"MatMul", "Rsqrt", "Softmax"}, node.Op(), name)
+		}
 
 		_, again := optimized(t, fast)
 		require.Empty(t, again.Fused, "a guard is not guarded again")

@@ -85,10 +85,11 @@ func limitsRank(first Tensor, rank int) bool {
 func isAlwaysRun(node *graph.Node, v *graph.Value) bool {
 	var readers []*graph.Node
 	for _, use := range v.Uses() {
+		if use.Kind == graph.Returned {
+			return false
+		}
 		if use.Kind == graph.Read {
 			readers = append(readers, use.Node)
-		} else if use.Kind == graph.Returned {
-			return false
 		}
 	}
 	// Nothing is sure to run before a node that is fed, or that takes whichever input comes.

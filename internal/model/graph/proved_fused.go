@@ -14,7 +14,7 @@ func (p prover) byOurOp(n *Node, output int) fact {
 		return p.packedDense(n)
 	case n.Op() == fused.LSTM || n.Op() == fused.GRU:
 		return p.recurrent(n, output)
-	case op == nil || op.Family != fused.Family || output >= len(op.ShapeRule.Shapes):
+	case op == nil || op.Family != fused.Family || output >= len(op.Shapes):
 		return fact{}
 	case n.Op() == fused.Conv:
 		return broadcast(ranked(p.last(n.Input(0), 4)[0], unknown, unknown, Fixed(n.Attr("channels").GetI())), p.shape(n.Input(3)))
@@ -37,8 +37,8 @@ func (p prover) byOurOp(n *Node, output int) fact {
 		return p.attended(n)
 	}
 	var parts []fact
-	for _, piece := range op.ShapeRule.Shapes[output] {
-		parts = append(parts, p.piece(n, piece, op.ShapeRule.Ranks))
+	for _, piece := range op.Shapes[output] {
+		parts = append(parts, p.piece(n, piece, op.Ranks))
 	}
 	return joined(parts...)
 }
