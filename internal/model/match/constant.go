@@ -81,13 +81,15 @@ func (e *evaluator) float(t Tensor) (float64, bool) {
 
 // integer takes a tensor that is proved to be a scalar.
 func (e *evaluator) integer(t Tensor) (int64, bool) {
-	values, known := t.Ints()
-	if !known && e.guessing {
-		if values, known = graph.Numbers(t.value.RecordedInts()); known {
-			e.assumed = append(e.assumed, elementIs(t, 0, values[0]))
-		}
+	if value, fixed := t.ProvedInts()[0].Number(); fixed || !e.guessing {
+		return value, fixed
 	}
-	return values[0], known
+	values, known := graph.Numbers(t.value.RecordedInts())
+	if !known || len(values) != 1 {
+		return 0, false
+	}
+	e.assumed = append(e.assumed, elementIs(t, 0, values[0]))
+	return values[0], true
 }
 
 func (t Tensor) hasMask(name string) bool { return t.Attr(name+"_mask").GetI() != 0 }
