@@ -16,6 +16,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/store"
 	"github.com/opbridge-go/opbridge/internal/model/weights"
 	"github.com/opbridge-go/opbridge/internal/plan"
+	"github.com/opbridge-go/opbridge/internal/sys/heap"
 	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
@@ -159,7 +160,10 @@ func contentOf(ctx context.Context, file *modelfile.File, results ...pass.Result
 		sets = append(sets, result.Weights)
 	}
 	if slices.ContainsFunc(sets, (*weights.Set).Changed) {
-		content.Weights = func(prefix string) error { return weights.Write(ctx, prefix, sets...) }
+		content.Weights = func(prefix string) error {
+			defer heap.ReleaseGarbage() // which is several times the largest tensor
+			return weights.Write(ctx, prefix, sets...)
+		}
 	}
 	content.Graph, err = file.Encode()
 	return content, err

@@ -113,6 +113,7 @@ func TestPackedDenseRefusesBadShapes(t *testing.T) {
 	}
 	with(0, append(slices.Repeat([]int64{1}, 253), 3)...).refuses(t, "the result would have more than 254 dimensions")
 
+	c := with(0, 2, 3)
 	for _, units := range [][]int64{{-4, -5}, {huge}, {huge, huge, 0}} {
 		c.attrs["units"] = ints(units...)
 		for _, way := range ways {
