@@ -21,7 +21,8 @@ struct Layer {
     if (rest > 0) memset(piece + full * panel_stride, 0, panel_stride * sizeof(float));
     for (int64_t row = 0; row < depth; ++row, from += stride, piece += kPanelWidth) {
 #pragma GCC unroll 4
-      for (int64_t p = 0; p < kStripPanels && p < full; ++p) {
+      for (int64_t p = 0; p < kStripPanels; ++p) {
+        if (p == full) break;
         ForEachVector<float>(kPanelWidth, [&](int64_t c, auto...) {
           Store(piece + p * panel_stride + c, Load(from + p * kPanelWidth + c));
         });

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "a365220e2b76b43b"
+const SourceHash = "a4dbd2fdf2daadc9"
