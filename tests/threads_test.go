@@ -6,7 +6,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	tf "github.com/wamuir/graft/tensorflow"
 	pb "github.com/wamuir/graft/tensorflow/core/protobuf/for_core_protos_go_proto"
@@ -64,17 +66,20 @@ func TestTheFallbackNeedsNoSpareThread(t *testing.T) {
 	})
 }
 
-// kernelThreads counts the threads that our library has started.
-func kernelThreads(t *testing.T) (count int) {
-	names, err := filepath.Glob("/proc/self/task/*/comm")
-	require.NoError(t, err)
-	for _, file := range names {
-		name, _ := os.ReadFile(file) // a thread may have ended
-		if strings.HasPrefix(string(name), "opbridge") {
-			count++
+// requireKernelThreads checks how many threads our library has started. Each names itself, once it first gets a core.
+func requireKernelThreads(t *testing.T, want int, why ...any) {
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		names, err := filepath.Glob("/proc/self/task/*/comm")
+		require.NoError(t, err)
+		count := 0
+		for _, file := range names {
+			name, _ := os.ReadFile(file) // a thread may have ended
+			if strings.HasPrefix(string(name), "opbridge") {
+				count++
+			}
 		}
-	}
-	return count
+		require.Equal(t, want, count, why...)
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestWithThreadsSetsTheKernelsThreads(t *testing.T) {
@@ -82,7 +87,7 @@ func TestWithThreadsSetsTheKernelsThreads(t *testing.T) {
 		source, large := writeModel(t, unaryModel("Addons>Mish", "activations", "")), make([]float32, 1<<21)
 		for _, count := range []int{1, 5} {
 			answerOf(t, mustPrepare(t, source, loader.WithThreads(count)).Dir, large)
-			require.Equal(t, count-1, kernelThreads(t), "the caller is one of them")
+			requireKernelThreads(t, count-1, "the caller is one of them")
 		}
 	})
 }
@@ -92,7 +97,7 @@ func TestWithThreadsHoldsForKernelsThatLoadLater(t *testing.T) {
 		mustRegister(t, loader.WithMode(loader.Fallback), loader.WithThreads(7))
 		source := writeModel(t, unaryModel("Addons>Mish", "activations", ""))
 		answerOf(t, mustPrepare(t, source).Dir, make([]float32, 1<<21))
-		require.Equal(t, 6, kernelThreads(t), "the caller is the seventh")
+		requireKernelThreads(t, 6, "the caller is the seventh")
 	})
 }
 
@@ -113,7 +118,7 @@ func TestEachWayToGiveLoadAThreadCountReachesTheKernels(t *testing.T) {
 			_, err = model.Call(t.Context(), "", map[string]inference.Tensor{"x": large})
 			require.NoError(t, err)
 			require.NoError(t, model.Close())
-			require.Equal(t, 3+i, 1+kernelThreads(t), "%+v", options)
+			requireKernelThreads(t, 2+i, "%+v", options)
 			require.Equal(t, 3+i, threads.Limit(), "which the text kernels follow")
 		}
 	})
