@@ -27,9 +27,9 @@ static long multiply(long turns) {
 }
 
 // Returns how many bytes it read. It follows several streams, as one leaves a core's memory requests partly unused.
-static long scan(const void* memory, long bytes, long times) {
+static long scan(const unsigned char* memory, long bytes, long times) {
   enum { kStreams = 4 };
-  const volatile Vector* vectors = memory;
+  const volatile Vector* vectors = (const Vector*)memory;
   long length = bytes / sizeof(Vector) / kStreams;
   for (long time = 0; time < times; time++) {
     for (long i = 0; i < length; i++) {
@@ -52,7 +52,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-	"unsafe"
 )
 
 // A limit measures the time that this machine needs for a call's arithmetic, or to read its weights.
@@ -89,7 +88,7 @@ func (l *limit) measure() (time.Duration, error) {
 	l.peak = max(l.peak, rate(func(int) C.long { return C.multiply(100_000) }))
 	share := len(l.weights) / runtime.NumCPU() &^ 63
 	l.bandwidth = max(l.bandwidth, rate(func(core int) C.long {
-		return C.scan(unsafe.Pointer(&l.weights[core*share]), C.long(share), C.long(1+(16<<20)/share))
+		return C.scan((*C.uchar)(&l.weights[core*share]), C.long(share), C.long(1+(16<<20)/share))
 	}))
 	return l.time(), nil
 }
