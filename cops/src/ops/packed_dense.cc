@@ -12,9 +12,7 @@ struct PackedDense {
   HugePages pages;
 
   explicit PackedDense(Attrs& attrs)
-      : units(attrs.Ints("units")),
-        parts(attrs.Int("parts")),
-        activation(ReadActivation(attrs)) {
+      : units(attrs.Ints("units")), parts(attrs.Int("parts")), activation(ReadActivation(attrs)) {
     if (units.size() < 0 || units.size() > INT32_MAX) {
       attrs.InvalidArgument("units must be a shape of at most {} elements, but is {}", INT32_MAX,
                             units);
