@@ -160,3 +160,15 @@ func TestConvertingUnpacksTheWeightsOnce(t *testing.T) {
 	require.NotContains(t, graph.New(harness.ReadModel(t, back).GetMetaGraphs()[0]).Ops(), "Transpose")
 	requireRotated(t, back, 90, 3, "--mode", "none")
 }
+
+// A constant that repeats one value so often is not filled in, so the weights cannot be written.
+func TestAModelThatNeedsACopyRunsThoughItCannotBeOptimized(t *testing.T) {
+	meta := graphtest.Parse(t, graphtest.Serve+`w = Const() dtype=float32 value={tensor{dtype:DT_FLOAT,tensor_shape{dim{size:1},dim{size:20000000}},float_val:2}}
+		all = Const() dtype=int32 value={tensor{dtype:DT_INT32,int_val:1}}; wide = MatMul(x, w) T=float32; y = Max(wide, all) T=float32 @/device:GPU:7`)
+	meta.SignatureDef["serving_default"].Inputs["x"].TensorShape = tfpb.Shape([]int64{1, 1})
+	dir := t.TempDir()
+	harness.Write(t, harness.Marshal(t, &tfpb.SavedModel{MetaGraphs: []*tfpb.MetaGraphDef{meta}}), dir, "saved_model.pb")
+	result := harness.Command(t, nil, "run", dir, "--optimize", "--input", "x=[[21]]")
+	require.Contains(t, result.Stdout, "42", result)
+	require.Contains(t, result.Stderr, "Fused nothing: no copy of the model could be made", result)
+}

@@ -30,11 +30,13 @@ type Fusion struct {
 
 // rewrite points Dir at a copy of the model as its plan rewrites it, if it needs one.
 func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
-	planned := m.Provided.Plan
-	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse && !planned.Passes.StopFlag {
-		return
+	planned := *m.Provided.Plan
+	held, result, err := m.findOrMakeCopy(ctx, files, &planned)
+	// The other rewrites may be needed, and take far less room.
+	if err != nil && planned.Passes.Fuse {
+		m.Fusion.Skipped, planned.Passes.Fuse = "no copy of the model could be made: "+files.Outcome(err).Error(), false
+		held, result, err = m.findOrMakeCopy(ctx, files, &planned)
 	}
-	held, result, err := m.findOrMakeCopy(ctx, files)
 	if err != nil {
 		m.doWithoutCopy(files.Outcome(err))
 		return
@@ -42,7 +44,7 @@ func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 	if planned.Passes.Fuse {
 		m.Fusion.Fused, m.Fusion.Unfused = result.Fused, result.Unfused
 	}
-	if m.Rewrites = rewritesOf(planned, result); len(m.Rewrites) > 0 {
+	if m.Rewrites = rewritesOf(&planned, result); len(m.Rewrites) > 0 {
 		m.copy, m.Dir, m.flag, m.mostlyFused = held, held.Dir, result.Flag, result.MostlyFused
 	} else if held != nil {
 		held.Close()
@@ -54,9 +56,6 @@ func (m *Model) doWithoutCopy(cause error) {
 		m.Problems = append(m.Problems, warning)
 	} else if warning != nil {
 		m.Warnings = append(m.Warnings, warning)
-	}
-	if m.Provided.Passes.Fuse {
-		m.Fusion.Skipped = "no copy of the model could be made: " + cause.Error()
 	}
 }
 
@@ -81,8 +80,10 @@ func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
 
 // findOrMakeCopy runs the passes only if no earlier start has. A copy's notes are their result.
 // The copy is nil if they change nothing, and there is nowhere to note that.
-func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held *store.Copy, result pass.Result, err error) {
-	planned := m.Provided.Plan
+func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View, planned *plan.Plan) (held *store.Copy, result pass.Result, err error) {
+	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse && !planned.Passes.StopFlag {
+		return nil, result, nil
+	}
 	recipe, err := planned.Passes.Recipe(m.Survey.Needs)
 	if err != nil {
 		return nil, result, err
@@ -107,7 +108,7 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 
 	var content store.Content
 	if len(planned.Passes.Passes()) > 0 {
-		content, result, err = m.rewritten(ctx, files)
+		content, result, err = m.rewritten(ctx, files, planned.Passes)
 	}
 	if err == nil {
 		content.Notes, err = json.Marshal(result)
@@ -124,14 +125,14 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View) (held 
 }
 
 // rewritten returns what the passes make of the model.
-func (m *Model) rewritten(ctx context.Context, files *snapshot.View) (content store.Content, result pass.Result, err error) {
+func (m *Model) rewritten(ctx context.Context, files *snapshot.View, job pass.Job) (content store.Content, result pass.Result, err error) {
 	file, err := modelfile.Read(files.Path(files.Graph), true)
 	if err != nil {
 		return content, result, err
 	}
 	meta, err := choose(files, file, m.Tags)
 	if err == nil {
-		result, err = runPasses(ctx, m.Provided.Passes, files, graph.New(meta))
+		result, err = runPasses(ctx, job, files, graph.New(meta))
 	}
 	if err != nil {
 		return content, result, err

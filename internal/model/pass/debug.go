@@ -75,10 +75,16 @@ func appendNamed(names []Name, text string) ([]Name, error) {
 }
 
 // run runs one pass, and commits its edits.
-func (m *monitor) run(name Name, pass func(*run) error, r *run) error {
+func (m *monitor) run(name Name, pass func(*run) error, r *run) (err error) {
 	if slices.Contains(m.skip, name) {
 		return nil
 	}
+	// A new version of a model must not end the service that loads it.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = escape.Errorf("the pass %q panicked, which is a bug in opbridge: %v", name, cause)
+		}
+	}()
 	m.show("before", name, r.graph)
 	if err := pass(r); err != nil {
 		return err
