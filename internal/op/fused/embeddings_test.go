@@ -83,7 +83,7 @@ func (s source) ranker(dtype tfpb.DataType, batch int64, widths ...int64) (call,
 	return embeddings(-1, append(lookups, notALookup), append(pieces, numbers, ids)...), want
 }
 
-func TestEmbeddingsGiveTheRowsOfTheirTables(t *testing.T) {
+func TestEmbeddingsMatchTheRowsOfTheirTables(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawn(t)
 		c, want := s.ranker(pick(s, idTypes...), s.size(3, 80), 1+s.size(3, 40), 16, 1+s.size(40))
