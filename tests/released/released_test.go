@@ -45,6 +45,17 @@ func TestOptimisedModelsStillRun(t *testing.T) {
 	for _, mode := range []string{"native", "fallback"} {
 		require.Contains(t, fixture.Run(t, nil, out, "--mode", mode, "--json").Stdout, "Opbridge")
 	}
+
+	// They can also be optimised further, and converted back.
+	for _, name := range []string{"transformer", "newest_layers"} {
+		fixture, out := harness.Load(t, name), t.TempDir()
+		succeedsIn(t, lastRelease, nil, "optimize", fixture.Model, out)
+		for _, verb := range []string{"optimize", "convert"} {
+			again := t.TempDir()
+			require.Zero(t, harness.Command(t, nil, verb, out, again).Code)
+			fixture.Run(t, nil, again)
+		}
+	}
 }
 
 func TestPackagesInFoldersWithoutABuildStillServe(t *testing.T) {

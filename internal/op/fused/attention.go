@@ -18,7 +18,8 @@ func init() {
 			"masked_score: float = -1e9", "zero_masked: bool = false",
 			"causal: {'none', 'from_first', 'from_last'} = 'none'", "broadcast_key: bool = true", "broadcast_value: bool = true",
 		},
-		Shapes: []string{"*"}, // it depends on the layouts
+		LaterAttrs: []string{"causal", "broadcast_key", "broadcast_value"},
+		Shapes:     []string{"*"}, // it depends on the layouts
 	}, attention)
 }
 

@@ -7,9 +7,10 @@ func init() {
 		Name: LayerNorm,
 		Doc: "normalises x + bias + residual over the last axis, multiplies by gain, and adds offset. " +
 			"Without centre it leaves the mean in, as RMS norm does.",
-		Inputs: []string{"x: T", "bias: T", "residual: T", "gain: T", "offset: T"},
-		Attrs:  []string{"epsilon: float", "centre: bool = true"},
-		Shapes: []string{"*"}, // x may be broadcast to the residual
+		Inputs:     []string{"x: T", "bias: T", "residual: T", "gain: T", "offset: T"},
+		Attrs:      []string{"epsilon: float", "centre: bool = true"},
+		LaterAttrs: []string{"centre"},
+		Shapes:     []string{"*"}, // x may be broadcast to the residual
 	}, layerNorm)
 }
 
