@@ -117,6 +117,10 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	if depth == 1 && groups > 1 {
 		return newNode(fused.DepthwiseConv, attrs, images, withShape(filters, height, width, channels), scalar(0)), nil
 	}
+	// Gathering a wide window's pixels, or those of many groups, would cost more than a few results repay.
+	if taps := height * width; channels/groups < 4 && (taps > 3*3 && depth >= 8 || taps > 1 && groups >= 8) {
+		return nil, errNarrow
+	}
 	attrs["channels"], attrs["residual_first"] = tfpb.IntAttr(channels), tfpb.BoolAttr(false)
 	return newNode(fused.Conv, attrs, images, packedFilters(filters, groups, height, width, depth, channels), scalar(0), scalar(0)), nil
 }

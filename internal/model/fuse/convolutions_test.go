@@ -80,6 +80,7 @@ func TestConvolutions(t *testing.T) {
 		},
 		"a stride over the batch":  {"y := " + conv("x", "strides=[2,1,1,1]"), because(errWindow)},
 		"a group for each channel": {"v := " + filledWith(2, 3, 3, 1, 4) + `; y := Conv2D(z, v, "` + valid + `")`, "DepthwiseConv(z, 2, 0)"},
+		"a wide window to colours": {"v := " + filledWith(2, 5, 5, 8, 3) + `; y := Conv2D(x, v, "` + valid + `")`, because(errNarrow)},
 		"a filter of colours":      {"v := " + filledWith(2, 3, 3, 2, 3) + `; y := Conv2D(x, v, "` + valid + `")`, because(errNarrow)},
 		"weights that may change":  {`v := weight(3, 3, 2, 4); y := Conv2D(x, v, "` + valid + `")`, stays},
 		"depthwise":                {depthwise(""), "DepthwiseConv(z, 2, 0)"},

@@ -3,6 +3,10 @@ package fuse
 import (
 	"fmt"
 	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 )
 
 func TestDense(t *testing.T) {
@@ -61,4 +65,14 @@ func TestStateRanks(t *testing.T) {
 		"whose result is fed":         {"e := " + layer + `; y := AddV2(e, x); "signature other(x, e) y"`, stays},
 		"after a sum that drops axes": {`y := Einsum(Sum(c, ints(0)), w, "equation='...c,cd->...d'")`, stays},
 	}, StateRanks)
+}
+
+func TestDenseInALoopThatIsGivenItsWeights(t *testing.T) {
+	for given, want := range map[string]int{"w": 1, "x": 0} {
+		r := &Run{Context: t.Context(), Graph: parse(t, constants("w 8 8")+`x := input(-1, -1, 8);
+			"y = While(x, `+given+`) T=[float32,float32] body=&turn cond=&turn"
+			"func turn(h, u) product:output:0 u; product = Einsum(h, u) T=float32 N=2 equation='abc,cd->abd'; end"`)}
+		require.NoError(t, Dense(r))
+		require.Equal(t, want, r.Graph.Ops()[fused.Dense], given)
+	}
 }

@@ -45,9 +45,12 @@ func (g *Graph) ProveVariable(handle *Node, shape []int64) {
 // KeepingProofs makes an edit after which every value that remains is what it was. What has been proved
 // then still holds, so a pass that goes back and forth between proving and editing stays linear.
 func (g *Graph) KeepingProofs(edit func()) {
-	proved := g.proved
+	proved, callers, bodies := g.proved, g.callers, len(g.Bodies)
 	edit()
 	g.proved = proved
+	if len(g.Bodies) == bodies {
+		g.callers = callers
+	}
 }
 
 // fact is what is proved of a tensor. The zero value is nothing.

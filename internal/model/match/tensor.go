@@ -133,11 +133,22 @@ func (t Tensor) HasShape(sizes ...int64) bool {
 var weightSteps = []string{"Cast", "EnsureShape", "Enter", "Identity", "ReadVariableOp", "Reshape", "StopGradient", "Transpose"}
 
 // IsWeight reports whether it is a constant or the value of a variable, at most rearranged.
+// A function's argument is one if its first caller gives it one, as a loop does with a folded variable.
 func (t Tensor) IsWeight() bool {
-	for i := 0; i < maxSteps && slices.Contains(weightSteps, t.Op()) && t.Op() != "ReadVariableOp"; i++ {
-		t = t.Input(0)
+	v := t.value
+	for i := 0; i < maxSteps && v != nil && !v.IsFed(); i++ {
+		switch node := v.Node(); {
+		case slices.Contains([]string{"Const", "ReadVariableOp", "Variable", "VariableV2"}, node.Op()):
+			return true
+		case slices.Contains(weightSteps, node.Op()):
+			v = node.Input(0)
+		case v.ArgIndex() >= 0 && len(node.Body().Callers()) > 0:
+			v = node.Body().Callers()[0].Argument(v.ArgIndex())
+		default:
+			return false
+		}
 	}
-	return slices.Contains([]string{"Const", "ReadVariableOp", "Variable", "VariableV2"}, t.Op())
+	return false
 }
 
 // WaitsForNothing reports whether it comes from constants, variables and arguments alone, with no control edge or fed tensor on the way.
