@@ -38,7 +38,7 @@ func TestOptimizedMiniLMGivesStockEmbeddings(t *testing.T) {
 		report, got := callMiniLM(t, folder, savedmodel.WithOptimization())
 		// It has two signatures, each with six layers.
 		require.Equal(t, &loader.Fusion{
-			Fused: map[string]int{"Opbridge>Attention": 12, "Opbridge>Dense": 72, "Opbridge>LayerNorm": 26},
+			Fused: map[string]int{"Opbridge>Attention": 12, "Opbridge>PackedDense": 50, "Opbridge>LayerNorm": 26},
 		}, report.Fusion)
 
 		// Padding has no embedding. What stands in its place differs by 1e-4 even between stock TensorFlow with oneDNN and without.
