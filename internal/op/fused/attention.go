@@ -46,12 +46,19 @@ func attention(g *Graph, in []Value) Value {
 		}
 		return cropped(v, v.Shape64()).Op("Transpose", swapMiddle)
 	}
-	scores := g.Op("BatchMatMulV2", heads(query), heads(key), builder.With("adj_y", true)).Mul(g.Float("scale"))
-	y := g.Op("BatchMatMulV2", maskedSoftmax(g, scores, cropped(mask, maskShape)), heads(value))
+	scores := batchedProduct(heads(query), heads(key), true).Mul(g.Float("scale"))
+	y := batchedProduct(maskedSoftmax(g, scores, cropped(mask, maskShape)), heads(value), false)
 	if g.Text("output_layout") != "BNTH" {
 		y = y.Op("Transpose", swapMiddle)
 	}
 	return y.OrZeros(shape)
+}
+
+// batchedProduct multiplies tensors of rank 4. It broadcasts them first, since oneDNN's product may write past its result if it must.
+func batchedProduct(x, y Value, transposeY bool) Value {
+	batch, _ := broadcast(first(x.Shape64(), 2), first(y.Shape64(), 2))
+	whole := func(v Value) Value { return v.Op("BroadcastTo", join(batch, from(v.Shape64(), 2))) }
+	return x.Graph().Op("BatchMatMulV2", whole(x), whole(y), builder.With("adj_y", transposeY))
 }
 
 func maskedSoftmax(g *Graph, scores, mask Value) Value {
