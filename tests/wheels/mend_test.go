@@ -17,7 +17,7 @@ import (
 
 // TestMendedModelsAnswerAsPythonDoes loads what each TensorFlow saves in ways that only Python can run unaided.
 func TestMendedModelsAnswerAsPythonDoes(t *testing.T) {
-	saved := saveWithEach(t, "mend_models.py", "2.8", "2.15", "export", "newest")
+	saved := saveWithEach(t, "mend_models", "2.8", "2.15", "export", "newest")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for name, dir := range saved {
 		model, calls := filepath.Join(dir, "model"), filepath.Join(dir, "calls.json")
@@ -34,7 +34,8 @@ func saveWithEach(t *testing.T, script string, pythons ...string) map[string]str
 			t.Run(python, func(t *testing.T) {
 				t.Parallel()
 				// The tests' runtime is on the path, where it would take the place of Python's own.
-				harness.Output(t, "", "env", "-u", "LD_LIBRARY_PATH", harness.Script(t, "python.sh", python), "-B", script, filepath.Join(root, python))
+				harness.Output(t, harness.Root(t), "env", "-u", "LD_LIBRARY_PATH",
+					harness.Script(t, "python.sh", python), "-B", "-m", "tests.wheels."+script, filepath.Join(root, python))
 			})
 		}
 	}))

@@ -1,4 +1,4 @@
-"""Usage: weights_models.py FOLDER
+"""Usage: python -m tests.wheels.weights_models FOLDER
 
 Save models that use their variables in each way that folding must allow for, with Python's answers.
 A variable that must stay one has "stays" in its name.
@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from mend_models import MAKERS, STRINGS, WORDS, Export, main, model, traced
+
+from tests.wheels.mend_models import MAKERS, STRINGS, WORDS, Export, main, model, traced
 
 v1 = tf.compat.v1
 MAKERS.clear()

@@ -15,7 +15,7 @@ import (
 )
 
 func TestFoldedWeightsAnswerAsPythonDoes(t *testing.T) {
-	saved := saveWithEach(t, "weights_models.py", "2.8", "newest")
+	saved := saveWithEach(t, "weights_models", "2.8", "newest")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for name, dir := range saved {
 		t.Run(name, func(t *testing.T) {
