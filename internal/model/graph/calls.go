@@ -35,10 +35,11 @@ func (n *Node) Argument(i int) *Value {
 	case i < 0:
 	case op == "If" || op == "Case":
 		return n.Input(i + 1)
-	case n.isLoop() || n.IsPlainCall():
+	case n.IsLoop() || n.IsPlainCall():
 		return n.Input(i)
 	}
 	return nil
 }
 
-func (n *Node) isLoop() bool { return n.Op() == "While" || n.Op() == "StatelessWhile" }
+// IsLoop reports whether it is a While, with or without state.
+func (n *Node) IsLoop() bool { return n.Op() == "While" || n.Op() == "StatelessWhile" }

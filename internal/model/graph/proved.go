@@ -228,7 +228,7 @@ func (p prover) atEveryCall(s subject) fact {
 	}
 	var given []*Value
 	for _, call := range function.Callers() {
-		if call.isLoop() && !call.keeps(i) {
+		if call.IsLoop() && !call.keeps(i) {
 			return fact{}
 		}
 		given = append(given, call.Argument(i))

@@ -18,3 +18,6 @@ func (n *Node) WeightEntry() string { return string(n.Attr(entryAttr).GetS()) }
 
 // SettleWeight makes such a node an ordinary variable.
 func (n *Node) SettleWeight() { n.SetAttr(entryAttr, nil) }
+
+// IsReferenceVariable reports whether it is a variable of TensorFlow 1, as a weight is too.
+func (n *Node) IsReferenceVariable() bool { return n.Op() == "VariableV2" || n.Op() == "Variable" }

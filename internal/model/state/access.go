@@ -81,7 +81,7 @@ func (f *Flow) passesHandles(in *frame, n *graph.Node) bool {
 	case "Identity", "IdentityN", "Switch", "Enter":
 		return true
 	}
-	return (isLoop(n) || isBranch(n)) && len(f.calleesOf(n)) > 0 || f.enterPlainCall(in, n) != nil
+	return (n.IsLoop() || isBranch(n)) && len(f.calleesOf(n)) > 0 || f.enterPlainCall(in, n) != nil
 }
 
 // accessesBy adds what a node does with its inputs.
@@ -96,7 +96,7 @@ func (f *Flow) accessesBy(all []Access, in *frame, n *graph.Node) []Access {
 		}
 		switch h := f.handleAt(place{in, v}); {
 		case h.resource == nil:
-		case isReferenceVariable(h.maker):
+		case h.maker.IsReferenceVariable():
 			all = append(all, Access{h.resource, actionOnReference(n, i), in, n})
 		case passes:
 		case i == 0 || isOptimiser(n.Op()):
@@ -111,12 +111,12 @@ func (f *Flow) accessesBy(all []Access, in *frame, n *graph.Node) []Access {
 // escapesFrom adds the handles that a branch or a loop gives back, unless a loop leaves one where it was.
 func (f *Flow) escapesFrom(all []Access, in *frame, n *graph.Node) []Access {
 	for _, callee := range f.calleesOf(n) {
-		if isLoop(n) && callee.Name() != n.Attr("body").GetFunc().GetName() {
+		if n.IsLoop() && callee.Name() != n.Attr("body").GetFunc().GetName() {
 			continue
 		}
 		inner := f.enter(in, n, callee)
 		for i := range inner.results {
-			if h := f.handleAt(inner.result(i)); h.resource != nil && (!isLoop(n) || h.resource != f.handleAt(inner.argument(i)).resource) {
+			if h := f.handleAt(inner.result(i)); h.resource != nil && (!n.IsLoop() || h.resource != f.handleAt(inner.argument(i)).resource) {
 				all = append(all, Access{h.resource, Unknown, in, n})
 			}
 		}
@@ -127,13 +127,13 @@ func (f *Flow) escapesFrom(all []Access, in *frame, n *graph.Node) []Access {
 // accesses returns all that a step may do with resources.
 func (f *Flow) accesses(s step) (all []Access) {
 	for _, v := range s.fetches {
-		if n := v.Node(); isReferenceVariable(n) && !s.feeds[v] {
+		if n := v.Node(); n.IsReferenceVariable() && !s.feeds[v] {
 			all = append(all, Access{f.resourceOf(Variable, n), Read, f.main, n})
 		}
 	}
 	f.visit(s, func(in *frame, n *graph.Node) {
 		all = f.accessesBy(all, in, n)
-		if isLoop(n) || isBranch(n) {
+		if n.IsLoop() || isBranch(n) {
 			all = f.escapesFrom(all, in, n)
 		}
 	})

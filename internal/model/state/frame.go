@@ -73,8 +73,6 @@ func (f *Flow) enterPlainCall(caller *frame, n *graph.Node) *frame {
 	return f.enter(caller, n, callee)
 }
 
-func isLoop(n *graph.Node) bool { return n.Op() == "While" || n.Op() == "StatelessWhile" }
-
 func isBranch(n *graph.Node) bool {
 	op := n.Op()
 	return op == "If" || op == "StatelessIf" || op == "Case" || op == "StatelessCase"

@@ -41,8 +41,6 @@ type resourceName struct {
 	container string
 }
 
-func isReferenceVariable(n *graph.Node) bool { return n.Op() == "VariableV2" || n.Op() == "Variable" }
-
 // kindOf returns the kind of resource to which a value is a new handle, if it is one.
 func kindOf(v *graph.Value) (Kind, bool) {
 	switch n := v.Node(); strings.TrimSuffix(n.Op(), "V2") {
@@ -83,7 +81,7 @@ func (f *Flow) handleAt(p place) (h handle) {
 			continue
 		case n.Op() == "Switch" || n.Op() == "Enter":
 			p = p.input(0)
-		case isLoop(n):
+		case n.IsLoop():
 			p = p.input(p.value.Index())
 		default:
 			earlier := f.before(p)
@@ -92,7 +90,7 @@ func (f *Flow) handleAt(p place) (h handle) {
 				break
 			}
 			kind, isHandle := kindOf(p.value)
-			if !isHandle || isReferenceVariable(n) && !stillReference {
+			if !isHandle || n.IsReferenceVariable() && !stillReference {
 				return handle{}
 			}
 			h.resource, h.maker = f.resourceOf(kind, n), n

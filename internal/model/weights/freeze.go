@@ -107,7 +107,7 @@ func (f freezer) canFreeze(variable *graph.Node, entry checkpoint.Entry) bool {
 			return slices.ContainsFunc(use.Node.Uses(), func(next graph.Use) bool { return next.Kind == graph.Read || next.Node == nil })
 		case use.Kind == graph.Awaited:
 			return true
-		case isReferenceVariable(variable):
+		case variable.IsReferenceVariable():
 			return takesReference(use)
 		}
 		return !f.takesValue(use, entry.Type)
@@ -141,7 +141,7 @@ func (f freezer) replace(variable *graph.Node, constant *graph.Value, entry chec
 		case use.Kind != graph.Read:
 		case f.isRestore(use):
 			use.Node.Bypass()
-		case !isReferenceVariable(variable):
+		case !variable.IsReferenceVariable():
 			use.Node.SetInput(use.Index, f.standIn(constant, entry))
 		case !takesReference(use):
 			use.Node.SetInput(use.Index, constant)

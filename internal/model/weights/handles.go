@@ -48,14 +48,12 @@ func (h *handles) standIn(v *graph.Value, entry checkpoint.Entry) *graph.Value {
 	return v
 }
 
-func isLoop(n *graph.Node) bool { return strings.TrimPrefix(n.Op(), "Stateless") == "While" }
-
 // passedOn returns the outputs by which a node hands on an input.
 func passedOn(n *graph.Node, input int) []*graph.Value {
 	switch {
 	case n.Op() == "Switch":
 		return []*graph.Value{n.Output(0), n.Output(1)}
-	case n.Op() == "Identity" || n.Op() == "IdentityN" || n.Op() == "Enter" || isLoop(n):
+	case n.Op() == "Identity" || n.Op() == "IdentityN" || n.Op() == "Enter" || n.IsLoop():
 		return []*graph.Value{n.Output(input)}
 	}
 	return nil
@@ -108,7 +106,7 @@ func (h *handles) onlyReads(call *graph.Node, callee *graph.Body, arg int, dtype
 		return false
 	}
 	var returned []int
-	if isLoop(call) && callee.Name() == call.Attr("body").GetFunc().GetName() {
+	if call.IsLoop() && callee.Name() == call.Attr("body").GetFunc().GetName() {
 		returned = []int{arg}
 	}
 	r := h.follow(args[arg], dtype)

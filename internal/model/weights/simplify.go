@@ -102,11 +102,9 @@ func mayBeReference(v *graph.Value) bool {
 	switch def := n.Definition(); {
 	case n.WeightEntry() != "":
 		return false
-	case def == nil || isReferenceVariable(n) || n.Op() == "Assign":
+	case def == nil || n.IsReferenceVariable() || n.Op() == "Assign":
 		return true
 	default:
 		return slices.ContainsFunc(def.GetOutputArg(), (*tfpb.OpDef_ArgDef).GetIsRef)
 	}
 }
-
-func isReferenceVariable(n *graph.Node) bool { return n.Op() == "VariableV2" || n.Op() == "Variable" }
