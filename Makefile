@@ -133,6 +133,9 @@ check-generated: ## Fail if the generated sources or go.mod are out of date
 
 lint: lint-go lint-python lint-shell lint-cc ## Run the linters and type checks
 
+# Each checkout has its own cache. A shared one replays findings under another checkout's paths,
+# where the linter looks for the nolint comments, and fails once that checkout is gone.
+lint-go: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
 lint-go:
 	tools=$$(scripts/tool.sh golangci-lint=2.12.2) && $(WITH_TF) "$$tools/bin/golangci-lint" run
 
