@@ -100,6 +100,9 @@ func TestTheLoaderKnowsTheseSources(t *testing.T) {
 func TestWhichFlagsEmbedPTX(t *testing.T) {
 	for flags, want := range map[string]bool{
 		"-arch=sm_80":                         true,
+		"-arch=all-major":                     true,
+		"-arch=native":                        false,
+		"-arch native":                        false,
 		"-arch=compute_80 -code=sm_80":        false,
 		"-gencode arch=compute_80,code=sm_80": false,
 		"-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90": false,

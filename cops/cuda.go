@@ -69,11 +69,12 @@ func findNVCC() (command, error) {
 }
 
 var (
-	namesCode = regexp.MustCompile(`[-,]code[= ]`)
+	namesCode = regexp.MustCompile(`[-,]code[= ]|-arch[= ]native`)
 	namesPTX  = regexp.MustCompile(`[-,]code[= ]\S*compute_`)
 )
 
-// embedsPTX reports whether a build will have code for GPUs later than those it names. -arch alone always gives that.
+// embedsPTX reports whether a build will have code for GPUs later than those it names.
+// -arch alone gives that, unless it is native.
 func embedsPTX(nvcc command) bool {
 	flags := strings.Join(nvcc[1:], " ")
 	return !namesCode.MatchString(flags) || namesPTX.MatchString(flags)
