@@ -102,9 +102,9 @@ cuda: build ## Build the CUDA kernels and check that they load, and run their Co
 	$(call cuda_test,default,build/bazel-bin/cops,OwnRuntime)
 	$(WITH_NVCC) && $(call kernel_tests,cuda,CUDA_ARCH=sm_80 build/kernel-tests/cuda/cuda_check)
 
-cuda-check: ## On a GPU, check the CUDA kernels against the reference and time them beside a copy
+cuda-check: ## On a GPU, check the CUDA kernels against the reference and time them beside a copy: make cuda-check [TESTFLAGS=--all]
 	{ test -n "$$NVCC" || { $(WITH_NVCC); }; } && $(call kernel_tests,gpu,build/kernel-tests/gpu/cuda_check)
-	build/kernel-tests/gpu/cuda_check
+	build/kernel-tests/gpu/cuda_check $(TESTFLAGS)
 
 bench: build ## Time whole models and single ops against the alternatives: make bench [CASES=regexp] [TF=2.19.1] [DATA=file.csv]
 	@scripts/bench.sh $(or $(TF),default) -run '$(CASES)' -data '$(DATA)'
