@@ -85,11 +85,11 @@ OPBRIDGE_INLINE int64_t GatherBeam(const BeamSearch& search, int64_t column, int
   const int64_t row = search.batch * search.width, b = column / search.width;
   int64_t end = Max<int64_t>(search.Length(b), 0), from = column;
   for (int64_t t = end - 1; t >= 0; --t) {
-    const int32_t id = search.step_ids[t * row + from];
+    // Both are asked for before the store, so that a step waits for memory once.
+    const int32_t id = search.step_ids[t * row + from], parent = search.parent_ids[t * row + from];
     beams[t * row + column] = id;
     if (id == search.end_token) end = t;
     if (t == 0) break;
-    const int32_t parent = search.parent_ids[t * row + from];
     if (!search.IsParent(parent)) return search.MirrorInTime(t * row + from);
     from = b * search.width + parent;
   }

@@ -13,6 +13,11 @@ OPBRIDGE_INLINE V Exp2(V t) {
   const Split<V> split = SplitExponent(t);
   return Scale(Exp2Polynomial(split.fraction), split.whole);
 }
+#if defined(__CUDA_ARCH__)
+// A GPU has an instruction for it, within 2 ULP. With the polynomial, float16 cannot keep up with
+// memory.
+OPBRIDGE_INLINE float Exp2(float t) { return exp2f(t); }
+#endif
 
 // e^x. The product's rounding adds a relative error of up to |x| ULP, which vanishes in absolute
 // terms wherever e^x is small or only its reciprocal matters.

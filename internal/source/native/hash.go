@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "a60046f0e47e104a"
+const SourceHash = "df5ef72fa06f5a5b"
