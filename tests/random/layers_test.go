@@ -202,8 +202,7 @@ func (m *model) convolution(x value) value {
 
 func (m *model) batchNorm(x value) value {
 	each := func() value { return m.variable(m.normal(1, x.width()), false) }
-	// TensorFlow checks no shapes if these two are constants, as optimising makes them.
-	scale, variance := m.constant(m.normal(1, x.width())), m.op("Square", m.constant(m.normal(1, x.width())))
+	scale, variance := m.weight(1, x.width()), m.op("Square", m.weight(1, x.width()))
 	y := m.op("FusedBatchNormV3", x, scale, each(), each(), variance, typed("U", float32Type),
 		set("is_training", false), opdef.Attrs{"epsilon": tfpb.FloatAttr(0.5)})
 	return m.traced(m.op("Identity", y), x.shape...)

@@ -22,6 +22,7 @@ func (s *Set) Freeze(ctx context.Context, g *graph.Graph) error {
 	}
 	canRewrite := s.canRewrite()
 	f := freezer{handles: newHandles(g), needed: neededNodes(g)}
+	feedsNorm := feedsNormFactors(g.Main())
 	var variables []*graph.Node
 	var keys []string
 	for _, fixed := range state.FixedVariables(g) {
@@ -33,7 +34,7 @@ func (s *Set) Freeze(ctx context.Context, g *graph.Graph) error {
 			g.ProveVariable(fixed.Node, entry.Shape)
 			continue
 		}
-		spec, err := s.constantFor(ctx, entry)
+		spec, err := s.constantFor(ctx, entry, feedsNorm[fixed.Node.ID()])
 		if err != nil {
 			return err
 		}
@@ -60,8 +61,8 @@ func (s *Set) Freeze(ctx context.Context, g *graph.Graph) error {
 // objectGraphKey is the entry in which Python lists the variables.
 const objectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
-func (s *Set) constantFor(ctx context.Context, entry checkpoint.Entry) (graph.Spec, error) {
-	if count, _ := tensor.Count(entry.Shape); count > fold.Small { // the checkpoint's shapes are valid
+func (s *Set) constantFor(ctx context.Context, entry checkpoint.Entry, feedsNorm bool) (graph.Spec, error) {
+	if feedsNorm || tensor.Elements(entry.Shape) > fold.Small {
 		return graph.Weight(entry.Name, entry.Type, entry.Shape), nil
 	}
 	value, err := s.saved.Tensor(ctx, entry.Name)

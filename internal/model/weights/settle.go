@@ -20,11 +20,17 @@ func (s *Set) Settle(ctx context.Context, g *graph.Graph) error {
 	main := g.Main()
 	var folder fold.Folder
 	constants, byID := map[*graph.Node]*fold.Constant{}, map[string]*graph.Node{}
-	for _, result := range worthFolding(resultsOf(main, &folder)) {
+	results, normFactors := worthFolding(resultsOf(main, &folder)), map[string]bool{}
+	for _, result := range results {
+		if slices.ContainsFunc(result.value.Uses(), isNormFactor) {
+			normFactors[result.ID()] = true
+		}
+	}
+	for _, result := range results {
 		id := result.ID()
 		if byID[id] == nil {
 			spec := graph.Weight(id, result.Type, result.Shape)
-			if !isLarge(result.Constant) {
+			if !isLarge(result.Constant) && !normFactors[id] {
 				value, err := s.value(ctx, result.Constant)
 				if err != nil {
 					return err

@@ -52,6 +52,15 @@ func Count(shape []int64) (int, error) {
 	return int(product), nil
 }
 
+// Elements is Count for a shape that is known to be valid.
+func Elements(shape []int64) int64 {
+	count := int64(1)
+	for _, size := range shape {
+		count *= size
+	}
+	return count
+}
+
 // Len returns the number of elements that t holds.
 func (t Tensor) Len() int {
 	if size := SizeOf(t.Type); size > 0 {
