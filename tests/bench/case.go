@@ -57,8 +57,7 @@ var random *rand.Rand
 // filled returns a tensor of numbers, given the value at each flat index.
 func filled(dtype tfpb.DataType, shape []int64, value func(i int) float64) tensor.Tensor {
 	t := tensor.Tensor{Type: dtype, Shape: shape}
-	count, _ := tensor.Count(shape)
-	for i := range count {
+	for i := range int(tensor.Elements(shape)) {
 		if tensor.KindOf(dtype) == tensor.Float {
 			t.AppendFloat(value(i))
 		} else {

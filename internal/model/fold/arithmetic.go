@@ -47,7 +47,7 @@ func binary(f func(x, y float32) float32) func(step) *Constant {
 		return &Constant{Type: float, Shape: shape, inputs: s.in, compute: func(in []tensor.Tensor) []byte {
 			x, length, xStride := whole(in[0].Shape).broadcast(shape).rows()
 			y, _, yStride := whole(in[1].Shape).broadcast(shape).rows()
-			data := make([]byte, 0, 4*product(shape))
+			data := make([]byte, 0, 4*tensor.Elements(shape))
 			eachRow(x, y, func(i, j int64) {
 				for k := range length {
 					data = appendFloat(data, f(floatAt(in[0].Data, i+k*xStride), floatAt(in[1].Data, j+k*yStride)))

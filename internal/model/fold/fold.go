@@ -45,7 +45,7 @@ type Constant struct {
 }
 
 // Len returns its number of elements.
-func (c *Constant) Len() int { return int(product(c.Shape)) }
+func (c *Constant) Len() int { return int(tensor.Elements(c.Shape)) }
 
 // Value computes it. read returns an entry of the checkpoint, and may be nil if none is needed.
 func (c *Constant) Value(read func(key string) (tensor.Tensor, error)) (tensor.Tensor, error) {
@@ -174,12 +174,4 @@ func checked(c *Constant) *Constant {
 		return nil
 	}
 	return c
-}
-
-func product(sizes []int64) int64 {
-	count := int64(1)
-	for _, size := range sizes {
-		count *= size
-	}
-	return count
 }

@@ -46,7 +46,7 @@ func (d drawer) numbers(count, least, most int) []int64 {
 
 func (d drawer) floats(dtype tfpb.DataType, shape []int64) *graph.Value {
 	value := tensor.Tensor{Type: dtype, Shape: shape}
-	for i := range product(shape) {
+	for i := range tensor.Elements(shape) {
 		value.AppendFloat(float64(i*37%23+d.number(1, 3)) / 8)
 	}
 	return d.body.Add(graph.Const("floats", value)).Output(0)

@@ -12,7 +12,7 @@ import (
 func placed(shape []int64, parts []*Constant, places []view) *Constant {
 	size := int64(tensor.SizeOf(parts[0].Type))
 	return &Constant{Type: parts[0].Type, Shape: shape, inputs: parts, formula: fmt.Sprint(places), compute: func(in []tensor.Tensor) []byte {
-		data := make([]byte, product(shape)*size)
+		data := make([]byte, tensor.Elements(shape)*size)
 		for i, place := range places {
 			transfer(data, place, in[i].Data, whole(place.sizes), size)
 		}

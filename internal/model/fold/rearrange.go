@@ -18,7 +18,7 @@ func reshaped(x *Constant, shape []int64) *Constant {
 func viewed(x *Constant, v view, shape []int64) *Constant {
 	size := int64(tensor.SizeOf(x.Type))
 	return &Constant{Type: x.Type, Shape: shape, inputs: []*Constant{x}, formula: fmt.Sprint(v), compute: func(in []tensor.Tensor) []byte {
-		data := make([]byte, product(shape)*size)
+		data := make([]byte, tensor.Elements(shape)*size)
 		transfer(data, whole(v.sizes), in[0].Data, v, size)
 		return data
 	}}

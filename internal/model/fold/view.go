@@ -1,6 +1,10 @@
 package fold
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
+)
 
 // view is a way to walk over some elements of a buffer. Its numbers count elements.
 type view struct {
@@ -50,7 +54,7 @@ func eachRow(a, b view, row func(a, b int64)) {
 			i, j = i+a.strides[axis], j+b.strides[axis]
 		}
 	}
-	if len(a.sizes) > 0 && product(a.sizes) > 0 {
+	if len(a.sizes) > 0 && tensor.Elements(a.sizes) > 0 {
 		walk(0, a.offset, b.offset)
 	}
 }

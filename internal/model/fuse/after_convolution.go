@@ -52,8 +52,7 @@ func foldAffine(m *Match) (*New, error) {
 	if len(shape) < 3 {
 		return nil, errShape
 	}
-	count, _ := tensor.Count(shape[2:]) // a constant's shape is valid
-	channels := int64(count)
+	channels := tensor.Elements(shape[2:])
 	if layer.Op() == fused.Conv {
 		channels = layer.Attr("channels").GetI()
 	}

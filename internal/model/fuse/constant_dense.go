@@ -8,6 +8,7 @@ import (
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -25,7 +26,7 @@ func buildConstantDense(m *Match) (*New, error) {
 		weights = weights.Input(0)
 	}
 	shape := weights.ProvedShape()
-	if len(shape) != 2 || elementsOf(shape) <= handful || root.Attr("transpose_a").GetB() || root.Attr("adj_x").GetB() {
+	if len(shape) != 2 || tensor.Elements(shape) <= handful || root.Attr("transpose_a").GetB() || root.Attr("adj_x").GetB() {
 		return nil, errUnlike
 	}
 	rows, transposed := x.Ensured(-1, -1), root.Attr("transpose_b").GetB() || root.Attr("adj_y").GetB()

@@ -138,7 +138,7 @@ func filtersColours(stock Tensor, filters []int64) bool {
 
 // packedFilters lays out filters of [height, width, depth, channels] as Conv takes them.
 func packedFilters(filters Input, groups, height, width, depth, channels int64) *New {
-	return withShape(packedParts(filters, height*width*depth, groups, channels/groups), groups, -1, height, width, depth, panelWidth)
+	return withShape(packedParts(filters, height*width*depth, groups, channels/groups), groups, -1, height, width, depth, fused.PanelWidth)
 }
 
 func buildPool(m *Match) (*New, error) {

@@ -17,14 +17,14 @@ import (
 // else keeps them as they are. The exception is a table of which they are the transpose, whose rows may be looked up.
 func canPack(weights, table Tensor) bool {
 	shape := weights.ProvedShape()
-	if !weights.IsConstant() || len(shape) < 2 || slices.Contains(shape, 0) || elementsOf(shape[1:]) > math.MaxInt32 {
+	if !weights.IsConstant() || len(shape) < 2 || slices.Contains(shape, 0) || tensor.Elements(shape[1:]) > math.MaxInt32 {
 		return false
 	}
 	if weights == table {
 		shape[0], shape[1] = shape[1], shape[0]
 	}
 	const tolerated = 1 << 16
-	if padding := shape[0] * (-elementsOf(shape[1:]) & (panelWidth - 1)); padding > max(tolerated, elementsOf(shape)/10) {
+	if padding := shape[0] * (-tensor.Elements(shape[1:]) & (fused.PanelWidth - 1)); padding > max(tolerated, tensor.Elements(shape)/10) {
 		return false
 	}
 	lookups := map[*graph.Node]bool{}
@@ -95,10 +95,10 @@ func gatherFromPacked(lookup, weights Tensor) {
 	const index = tfpb.DataType_DT_INT64
 	starts, steps := tensor.Tensor{Type: index, Shape: shape[:1]}, tensor.Tensor{Type: index, Shape: shape[1:]}
 	for row := range shape[0] {
-		starts.AppendBits(uint64(row/panelWidth*shape[1]*panelWidth + row%panelWidth))
+		starts.AppendBits(uint64(row/fused.PanelWidth*shape[1]*fused.PanelWidth + row%fused.PanelWidth))
 	}
 	for column := range shape[1] {
-		steps.AppendBits(uint64(column * panelWidth))
+		steps.AppendBits(uint64(column * fused.PanelWidth))
 	}
 	first := &New{Op: "GatherV2", Attrs: publicAttrs(lookup), Inputs: []Input{Const(starts), lookup.Input(1), lookup.Input(2)}}
 	first.Attrs["Tparams"] = tfpb.TypeAttr(index)

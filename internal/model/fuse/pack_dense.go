@@ -7,6 +7,7 @@ import (
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
@@ -73,7 +74,7 @@ func alike(family []Tensor) (groups [][]Tensor) {
 func pack(layers []Tensor) *graph.Node {
 	first := layers[0]
 	shape := first.Input(1).ProvedShape()
-	depth, columns, parts := shape[0], elementsOf(shape[1:]), int64(len(layers))
+	depth, columns, parts := shape[0], tensor.Elements(shape[1:]), int64(len(layers))
 	var matrices, biases []Input
 	for _, layer := range layers {
 		bias := Input(layer.Input(2))
@@ -94,12 +95,4 @@ func pack(layers []Tensor) *graph.Node {
 		layer.Node().SetControls()
 	}
 	return node
-}
-
-func elementsOf(shape []int64) int64 {
-	count := int64(1)
-	for _, size := range shape {
-		count *= size
-	}
-	return count
 }

@@ -2,6 +2,7 @@ package fuse
 
 import (
 	. "github.com/opbridge-go/opbridge/internal/model/match"
+	"github.com/opbridge-go/opbridge/internal/op/fused"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
@@ -9,19 +10,16 @@ import (
 
 // These write arithmetic on constants, which package weights does once the fusions are done.
 
-// panelWidth is the number of columns that packed weights keep together.
-const panelWidth = 16
-
-// packedParts lays out a matrix, in any shape, as the kernels read it: [panels, rows, panelWidth].
+// packedParts lays out a matrix, in any shape, as the kernels read it: [panels, rows, PanelWidth].
 // Its columns are one or more parts side by side, each of which starts a new panel.
 func packedParts(matrix Input, rows, parts, columns int64) *New {
-	panels := (columns + panelWidth - 1) / panelWidth
-	if spare := panels*panelWidth - columns; spare > 0 {
+	panels := (columns + fused.PanelWidth - 1) / fused.PanelWidth
+	if spare := panels*fused.PanelWidth - columns; spare > 0 {
 		pads := tensor.Tensor{Type: tfpb.DataType_DT_INT64, Shape: []int64{2, 2}, Data: make([]byte, 3*8)}
 		pads.AppendBits(uint64(spare))
 		matrix = withIndices("Pad", "Tpaddings", withShape(matrix, rows*parts, columns), Const(pads))
 	}
-	return inOrder(withShape(matrix, rows, parts*panels, panelWidth), 1, 0, 2)
+	return inOrder(withShape(matrix, rows, parts*panels, fused.PanelWidth), 1, 0, 2)
 }
 
 // withShape is a Reshape.

@@ -38,8 +38,7 @@ func buildSeparable(m *Match) (*New, error) {
 	if sizes, fixed := graph.Numbers(x.ProvedLast(1)); fixed && len(sizes) == 1 {
 		given = sizes[0]
 	}
-	count, _ := tensor.Count(shape[2:]) // a constant's shape is valid
-	middle := int64(count)
+	middle := tensor.Elements(shape[2:])
 	if !m.Get("expansion").Exists() && len(shape) == 4 {
 		given = shape[2] // on any others, the depthwise convolution fails
 	}

@@ -55,10 +55,10 @@ func unpackedFilters(weights, channels Value) Value {
 	groups, panels, height, width, depth := dims[0], dims[1], dims[2], dims[3], dims[4]
 	each := channels.Op("FloorDiv", groups.AtLeast(1))
 	g.Require(weights.HasRank(6).And(builder.Presence(weights).Equals(1)).And(each.Mul(groups).Equals(channels)).
-		And(panels.Equals(each.Sub(1).Op("FloorDiv", panelWidth).Add(1))).And(dims[5].Equals(panelWidth)),
-		fmt.Sprintf("weights must be packed for %%d channels, as [groups, panels, height, width, depth, %d], but have shape %%v", panelWidth),
+		And(panels.Equals(each.Sub(1).Op("FloorDiv", PanelWidth).Add(1))).And(dims[5].Equals(PanelWidth)),
+		fmt.Sprintf("weights must be packed for %%d channels, as [groups, panels, height, width, depth, %d], but have shape %%v", PanelWidth),
 		channels, weights.Shape64())
 	terms := height.Mul(width).Mul(depth)
-	rows := weights.Reshape(groups, panels, terms, panelWidth).Op("Transpose", []int{2, 0, 1, 3}).Reshape(terms, groups, panels.Mul(panelWidth))
+	rows := weights.Reshape(groups, panels, terms, PanelWidth).Op("Transpose", []int{2, 0, 1, 3}).Reshape(terms, groups, panels.Mul(PanelWidth))
 	return rows.Op("Slice", []int{0, 0, 0}, g.Vector(terms, groups, each)).Reshape(height, width, depth, channels)
 }

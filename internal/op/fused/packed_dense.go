@@ -7,8 +7,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// panelWidth is the number of columns that packed weights keep together.
-const panelWidth = 16
+// PanelWidth is the number of columns that packed weights keep together.
+const PanelWidth = 16
 
 func init() {
 	builder.Define(builder.Def{
@@ -33,19 +33,19 @@ func packedDense(g *Graph, in []Value) (results []Value) {
 		g.Refuse("units must be a shape of at most %d elements, but is %v", math.MaxInt32, units)
 	}
 	columns := int64(count)
-	panels := (columns + panelWidth - 1) / panelWidth
+	panels := (columns + PanelWidth - 1) / PanelWidth
 	depth, all := elements(last(x.Shape64())), g.Const(builder.Int64, parts*panels)
-	g.Require(x.Op("Rank").Op("Greater", 0).And(g.SameShape(weights.Shape64(), g.Vector(all, depth, panelWidth))),
+	g.Require(x.Op("Rank").Op("Greater", 0).And(g.SameShape(weights.Shape64(), g.Vector(all, depth, PanelWidth))),
 		"x and weights must have shapes [..., K] and [%d, K, 16], but have %v and %v", all, x.Shape64(), weights.Shape64())
 	requireScalarOr("bias", bias, g.Const(builder.Int64, []int64{parts * columns}))
 
 	// Unpacking depends on the weights alone, so that converting a model does it once.
 	depth = weights.Dims64(3)[1]
-	matrix := weights.Op("Transpose", []int{1, 0, 2}).Reshape(depth, all.Mul(panelWidth))
+	matrix := weights.Op("Transpose", []int{1, 0, 2}).Reshape(depth, all.Mul(PanelWidth))
 	biases := bias.Op("BroadcastTo", g.Const(builder.Int64, []int64{parts * columns}))
 	shape := g.Const(builder.Int64, units)
 	for part := range parts {
-		own := matrix.Op("Slice", g.Const(builder.Int64, []int64{0, part * panels * panelWidth}), g.Vector(depth, columns))
+		own := matrix.Op("Slice", g.Const(builder.Int64, []int64{0, part * panels * PanelWidth}), g.Vector(depth, columns))
 		ownBias := biases.Op("Slice", g.Const(builder.Int64, []int64{part * columns}), g.Const(builder.Int64, []int64{columns}))
 		results = append(results, dense(g, []Value{x, own.Op("Reshape", join(g.Vector(depth), shape)), ownBias.Op("Reshape", shape)}))
 	}

@@ -147,13 +147,13 @@ func newSequences(x, mask Value) sequences {
 func (c cell) unpack(x, input, recurrent, bias Value) gateWeights {
 	g := x.Graph()
 	depth, units := x.Dims64(3)[2], elements(last(bias.Shape64()))
-	panels := units.Sub(1).Op("FloorDiv", panelWidth).Add(1).Mul(c.gates)
+	panels := units.Sub(1).Op("FloorDiv", PanelWidth).Add(1).Mul(c.gates)
 	g.Require(g.SameShape(bias.Shape64(), g.Vector(4, units)).And(builder.Presence(input, bias).Equals(1)).
-		And(g.SameShape(input.Shape64(), g.Vector(panels, depth, panelWidth))).And(g.SameShape(recurrent.Shape64(), g.Vector(panels, units, panelWidth))),
+		And(g.SameShape(input.Shape64(), g.Vector(panels, depth, PanelWidth))).And(g.SameShape(recurrent.Shape64(), g.Vector(panels, units, PanelWidth))),
 		"weights, recurrent_weights and bias must have shapes [panels, %d, 16], [panels, units, 16] and [4, units], but have %v, %v and %v",
 		depth, input.Shape64(), recurrent.Shape64(), bias.Shape64())
 	byGate := func(packed, rows Value) []Value {
-		padded := packed.Reshape(c.gates, -1, rows, panelWidth).Op("Transpose", []int{0, 2, 1, 3}).Reshape(c.gates, rows, -1)
+		padded := packed.Reshape(c.gates, -1, rows, PanelWidth).Op("Transpose", []int{0, 2, 1, 3}).Reshape(c.gates, rows, -1)
 		return g.Outputs("Unpack", padded.Op("Slice", []int{0, 0, 0}, g.Vector(c.gates, rows, units)), builder.With("num", c.gates))
 	}
 	return gateWeights{byGate(input, depth), byGate(recurrent, units), g.Outputs("Unpack", bias, builder.With("num", 4))}

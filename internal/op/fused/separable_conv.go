@@ -24,7 +24,7 @@ func separableConv(g *Graph, in []Value) Value {
 	depth := elements(last(x.Shape64()))
 	middle, fits := depth, x.HasRank(4).And(depth.Op("Greater", 0))
 	isPacked := func(v, depth Value, columns int64) Value {
-		return g.SameShape(v.Shape64(), g.Vector(1, (columns-1)/panelWidth+1, 1, 1, depth, panelWidth))
+		return g.SameShape(v.Shape64(), g.Vector(1, (columns-1)/PanelWidth+1, 1, 1, depth, PanelWidth))
 	}
 	if expanded > 0 {
 		middle, fits = g.Const(builder.Int64, expanded), fits.And(isPacked(expansion, depth, expanded))
