@@ -148,6 +148,13 @@ func (m *model) normal(spread float64, shape ...int64) tensor.Tensor {
 // weight returns a constant or a variable, for sums of some terms. Now and then a signature assigns the variable.
 func (m *model) weight(terms int64, shape ...int64) value {
 	t := m.normal(1/math.Sqrt(float64(terms)), shape...)
+	// TensorFlow drops arithmetic with constant zeros and ones, which is how biases and gains start.
+	if len(shape) == 1 && m.oneIn(5) {
+		t.Data = nil
+		for start := pick(m, 0.0, 1.0); t.Len() < int(shape[0]); {
+			t.AppendFloat(start)
+		}
+	}
 	if m.oneIn(3) {
 		return m.constant(t)
 	}

@@ -106,7 +106,11 @@ func buildTensordot(m *Match) (*New, error) {
 		!graph.SameSizes(result, append(leading, graph.Fixed(columns))) {
 		return nil, errUnlike
 	}
-	return withInnerBias(m, m.Get("x"), m.Get("weights").Ensured(-1, columns))
+	// The second reshape would not fail on other columns if the batch is empty, or if the bias widens them.
+	if !m.AssumeShape(m.Get("weights"), -1, columns) {
+		return nil, errShape
+	}
+	return withInnerBias(m, m.Get("x"), m.Get("weights"))
 }
 
 // buildOnRows is for any other reshapes. The second moves before the product, where it fails on the same shapes.

@@ -28,7 +28,7 @@ func TestDense(t *testing.T) {
 		"static sizes":          {"s := checked(2, 5, 4);" + tensordot("s", "ints(2, 5)"), "Dense(s, w, 0)"},
 		"over two axes":         {"s := checked(5, 2, 2);" + tensordot("s", "ints(5)"), onRows("s", "const")},
 		"to other columns":      {"y := Reshape(MatMul(Reshape(x, ints(-1, 4)), w), ints(-1, 6))", stays},
-		"weights that change":   {"y := Reshape(MatMul(Reshape(x, ints(-1, 4)), v), ConcatV2(" + leading + ", ints(3), ints(0)))", "Dense(x, EnsureShape(v), 0)"},
+		"weights that change":   {"s := checked(2, 5, 4); y := Reshape(MatMul(Reshape(s, ints(-1, 4)), v), ints(2, 5, 3))", "if rank v = 2, size -1 of v = 3: Opbridge>Dense"},
 		"GPT-2": {"b := weight(1, 3); y := Reshape(AddV2(MatMul(Reshape(x, ints(-1, 4)), w), b), ConcatV2(" + leading + ", ints(3), ints(0)))",
 			"Dense(x, w, Reshape(b, const))"},
 		"batched":               {"y := BatchMatMulV2(x, w)", dense},
