@@ -37,6 +37,10 @@ func TestMain(m *testing.M) {
 // feed returns random tensors for some inputs. They have the traced shapes, and agree with one another, but for some changes.
 func (m *model) feed(inputs []value, changes int) (tensors []tensor.Tensor) {
 	batch, length := pick[int64](m, 1, 1, 2, 2, 3, 3, 4, 4, 0), pick[int64](m, 1, 3, 4, 6)
+	// Only one of the two is ever 0: the guide to optimising gives the difference that there is for both.
+	if batch > 0 && m.oneIn(10) {
+		length = 0
+	}
 	shapes := make([][]int64, len(inputs))
 	for i, input := range inputs {
 		for axis, size := range input.shape {
@@ -49,8 +53,8 @@ func (m *model) feed(inputs []value, changes int) (tensors []tensor.Tensor) {
 			shapes[i] = append(shapes[i], size)
 		}
 	}
-	// A reshape takes any empty tensor, so an empty batch keeps its other sizes.
-	for range changes * int(min(batch, 1)) {
+	// A reshape takes any empty tensor, so an empty one keeps its other sizes.
+	for range changes * int(min(batch, length, 1)) {
 		shape := &shapes[m.IntN(len(shapes))]
 		switch axis := m.IntN(len(*shape) + 1); {
 		case axis == len(*shape) || m.oneIn(5):
