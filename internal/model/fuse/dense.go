@@ -107,10 +107,23 @@ func buildTensordot(m *Match) (*New, error) {
 		return nil, errUnlike
 	}
 	// The second reshape would not fail on other columns if the batch is empty, or if the bias widens them.
-	if !m.AssumeShape(m.Get("weights"), -1, columns) {
+	// Weights that declare their columns need no guard for that, which would keep the layer from taking on its bias.
+	weights := m.Get("weights")
+	if declaresColumns(weights, columns) {
+		return withInnerBias(m, m.Get("x"), weights.Ensured(-1, columns))
+	}
+	if !m.AssumeShape(weights, -1, columns) {
 		return nil, errShape
 	}
-	return withInnerBias(m, m.Get("x"), m.Get("weights"))
+	return withInnerBias(m, m.Get("x"), weights)
+}
+
+// declaresColumns reports whether weights are read from a variable that is declared as such a matrix.
+// An export's assignments check that shape, and TensorFlow's own optimisers rely on it.
+func declaresColumns(weights Tensor, columns int64) bool {
+	read := weights.Source()
+	dims := read.Input(0).Source().Attr("shape").GetShape().GetDim()
+	return read.Op() == "ReadVariableOp" && read.Input(0).Source().Op() == "VarHandleOp" && len(dims) == 2 && dims[1].GetSize() == columns
 }
 
 // buildOnRows is for any other reshapes. The second moves before the product, where it fails on the same shapes.

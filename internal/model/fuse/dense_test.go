@@ -29,6 +29,8 @@ func TestDense(t *testing.T) {
 		"over two axes":         {"s := checked(5, 2, 2);" + tensordot("s", "ints(5)"), onRows("s", "const")},
 		"to other columns":      {"y := Reshape(MatMul(Reshape(x, ints(-1, 4)), w), ints(-1, 6))", stays},
 		"weights that change":   {"s := checked(2, 5, 4); y := Reshape(MatMul(Reshape(s, ints(-1, 4)), v), ints(2, 5, 3))", "if rank v = 2, size -1 of v = 3: Opbridge>Dense"},
+		"that keep their shape": {`"d = VarHandleOp() shape={shape{dim{size:4}dim{size:3}}}"; u := shaped(ReadVariableOp(d), 4, 3);
+			y := Reshape(MatMul(Reshape(x, ints(-1, 4)), u), ConcatV2(` + leading + ", ints(3), ints(0)))", "Dense(x, EnsureShape(ReadVariableOp(d)), 0)"},
 		"GPT-2": {"b := weight(1, 3); y := Reshape(AddV2(MatMul(Reshape(x, ints(-1, 4)), w), b), ConcatV2(" + leading + ", ints(3), ints(0)))",
 			"Dense(x, w, Reshape(b, const))"},
 		"batched":               {"y := BatchMatMulV2(x, w)", dense},
