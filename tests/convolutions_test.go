@@ -9,6 +9,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
+	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
@@ -45,11 +46,7 @@ func TestConvolutionsAreFusedWithAllAroundThem(t *testing.T) {
 
 func TestFusedConvolutionsGiveStockResultsAtOtherSizes(t *testing.T) {
 	waves := func(shape ...int64) inference.Tensor {
-		count := int64(1)
-		for _, size := range shape {
-			count *= size
-		}
-		values := make([]float32, count)
+		values := make([]float32, tensor.Elements(shape))
 		for i := range values {
 			values[i] = float32(2 * math.Sin(float64(i*i)))
 		}

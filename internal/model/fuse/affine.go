@@ -27,7 +27,7 @@ func affineOf(x Pattern) Pattern {
 // batchNorm fits one that is not training, with a constant vector of one length for each of its other inputs.
 func batchNorm(x Pattern) Pattern {
 	infers := func(t Tensor) bool {
-		if t.Attr("is_training") == nil || t.Attr("is_training").GetB() || !isOnlyOutputUsed(t) {
+		if t.Node().IsTraining() || !isOnlyOutputUsed(t) {
 			return false
 		}
 		shape := t.Input(1).ProvedShape()

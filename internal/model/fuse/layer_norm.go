@@ -74,7 +74,7 @@ func isMeanSquare(t Tensor, steps int) bool {
 }
 
 func trainsOnChannelsFirst(t Tensor) bool {
-	return t.Text("data_format", "NHWC") == "NCHW" && (t.Attr("is_training") == nil || t.Attr("is_training").GetB())
+	return t.Text("data_format", "NHWC") == "NCHW" && t.Node().IsTraining()
 }
 
 func buildLayerNorm(m *Match) (*New, error) {

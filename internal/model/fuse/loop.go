@@ -20,7 +20,7 @@ type loop struct {
 
 // openLoop returns nil for a node that is no loop, or is damaged.
 func openLoop(outer *Body, t Tensor) *loop {
-	if t.Op() != "While" && t.Op() != "StatelessWhile" {
+	if !t.Node().IsLoop() {
 		return nil
 	}
 	function := func(attr string) *graph.Body {

@@ -71,6 +71,9 @@ func (n *Node) Device() string { return n.saved().GetDevice() }
 // Attr returns an attribute, or nil. Nodes may share a value, so change it only with SetAttr.
 func (n *Node) Attr(name string) *tfpb.AttrValue { return n.Attrs()[name] }
 
+// IsTraining reports whether a batch norm is training, which it is unless it says otherwise.
+func (n *Node) IsTraining() bool { return n.Attr("is_training") == nil || n.Attr("is_training").GetB() }
+
 // Attrs returns its attributes, for reading.
 func (n *Node) Attrs() map[string]*tfpb.AttrValue { return n.saved().GetAttr() }
 

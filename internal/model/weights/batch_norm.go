@@ -13,11 +13,8 @@ import (
 // isNormFactor reports whether a use is the scale or the variance of a batch norm that is not training.
 func isNormFactor(use graph.Use) bool {
 	const scale, variance = 1, 4
-	if use.Kind != graph.Read || use.Index != scale && use.Index != variance || !strings.HasPrefix(use.Node.Op(), "FusedBatchNorm") {
-		return false
-	}
-	training := use.Node.Attr("is_training")
-	return training != nil && !training.GetB()
+	return use.Kind == graph.Read && (use.Index == scale || use.Index == variance) &&
+		strings.HasPrefix(use.Node.Op(), "FusedBatchNorm") && !use.Node.IsTraining()
 }
 
 // feedsNormFactors says of each node, by its ID, whether such a scale or variance is made from it.
