@@ -16,6 +16,7 @@ import (
 	_ "github.com/opbridge-go/opbridge/internal/op/addons" // the families fill the catalog
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	_ "github.com/opbridge-go/opbridge/internal/op/forest"
 	_ "github.com/opbridge-go/opbridge/internal/op/fused"
 	_ "github.com/opbridge-go/opbridge/internal/op/removed"
 	_ "github.com/opbridge-go/opbridge/internal/op/text"

@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|hub|export|2.15|packages|2.8|old-jax|jax|peers|lint|constants|plot"
+(($# == 1)) || die "usage: python.sh newest|hub|export|2.15|packages|ydf|2.8|old-jax|jax|peers|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -35,6 +35,11 @@ case $1 in
     interpreter=3.11
     packages=(tensorflow-cpu==2.15.0 pandas==2.1.4 wurlitzer==3.1.1)
     without_dependencies=(tensorflow-decision-forests==1.8.1 scann==1.3.0 tensorflow-recommenders-addons==0.7.2 tensorflow-io==0.36.0)
+    ;;
+  ydf)
+    packages=(tensorflow-cpu==2.21.0 ydf==0.17.0)
+    # It would bring TensorFlow's CUDA build.
+    without_dependencies=(ydf-tf==2.21.0.post1)
     ;;
   2.8)
     interpreter=3.10

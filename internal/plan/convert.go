@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/model/pass"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
@@ -20,8 +19,8 @@ type Conversion struct {
 
 // Convert plans a graph that needs no custom op, whatever the process has loaded.
 // The needs must cover every node.
-func Convert(model *needs.Needs, facts *Facts, ops map[string]*catalog.Op) *Conversion {
-	p := newPlanner(Request{Model: &Model{Needs: model}}, facts, Offers{Ops: ops}, Policy{})
+func Convert(model *Model, facts *Facts, ops map[string]*catalog.Op) *Conversion {
+	p := newPlanner(Request{Model: model}, facts, Offers{Ops: ops}, Policy{})
 	p.Passes = pass.Job{Stock: p.anyDef, Splice: map[string]pass.Replacement{}}
 	var kept []string
 	for _, name := range sortedKeys(model.Ops) {
@@ -47,7 +46,7 @@ func Convert(model *needs.Needs, facts *Facts, ops map[string]*catalog.Op) *Conv
 // composesToStock reports whether nothing custom is left of an op once it is expanded.
 // A node that cannot be composed at all is for the pass to name.
 func (p *planner) composesToStock(s *served) bool {
-	if s.form == nil || s.form.Compose == nil || s.op.Family.Whole {
+	if s.form == nil || s.form.Compose == nil || s.op.Family.Whole && slices.ContainsFunc(s.op.Family.Ops(), hasGoKernel) {
 		return false
 	}
 	for _, built := range s.attempts {
@@ -62,3 +61,5 @@ func (p *planner) composesToStock(s *served) bool {
 	}
 	return true
 }
+
+func hasGoKernel(op *catalog.Op) bool { return op.NewKernel != nil }

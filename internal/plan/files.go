@@ -22,6 +22,8 @@ type Model struct {
 	HasAssets bool
 	// SharesOutputs says that fetching one of a signature's outputs would compute others.
 	SharesOutputs bool
+	// UnknownForest says why our ops cannot run one of its decision forests, or is "".
+	UnknownForest string
 	// Mends lists what package mend changes in it. The needs are those of the mended graph.
 	Mends []Rewrite
 	// Flaws lists what is wrong with it on any runtime.

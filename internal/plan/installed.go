@@ -60,7 +60,7 @@ func (p *planner) isOriginOfAny(pkg string, ops []string) bool {
 	return slices.ContainsFunc(ops, func(name string) bool {
 		op := p.offers.Ops[name]
 		return op != nil && op.Family.Package == pkg || abi.OriginOf(name).Package == pkg ||
-			op == nil && slices.ContainsFunc(abi.BuildsWith(name, abi.Version{}), func(b abi.Build) bool { return b.Package == pkg })
+			(op == nil || op.Family.Package != "") && slices.ContainsFunc(abi.BuildsWith(name, abi.Version{}), func(b abi.Build) bool { return b.Package == pkg })
 	})
 }
 
@@ -106,6 +106,7 @@ func (p *planner) findConsidered(name string) *considered {
 // reportPackages reports the refusals that explain something. Nobody named these libraries, so the others do not count.
 func (p *planner) reportPackages(open []string) {
 	lacking := p.lacking()
+	ours := slices.DeleteFunc(slices.Clone(open), func(name string) bool { return p.offers.Ops[name] == nil || p.offers.Ops[name].Family.Package == "" })
 	for _, c := range p.considered {
 		if len(c.refusals) == 0 {
 			continue
@@ -115,7 +116,7 @@ func (p *planner) reportPackages(open []string) {
 			return !isOnlySource && !c.MayHave([]string{op})
 		})
 		// The user installed it to be used, and would otherwise not learn that ours are.
-		oursStandIn := p.isFamily(c.Name) && p.isOriginOfAny(c.Name, open) && !c.InPython
+		oursStandIn := p.isOriginOfAny(c.Name, ours) && !c.InPython
 		if len(explained) == 0 && !oursStandIn {
 			continue
 		}
@@ -124,13 +125,4 @@ func (p *planner) reportPackages(open []string) {
 			p.refused = append(p.refused, refusedSource{reported, c.Package, explained})
 		}
 	}
-}
-
-func (p *planner) isFamily(pkg string) bool {
-	for _, op := range p.offers.Ops {
-		if pkg != "" && op.Family.Package == pkg {
-			return true
-		}
-	}
-	return false
 }

@@ -83,7 +83,7 @@ func (p *planner) explainOrigin(origin abi.Origin, ops []string, refused []refus
 		}
 	case IsReleased(ops[0]):
 		cause, remedy := p.explainPackage(pkg, ops, refused)
-		problem.Message, problem.Remedy = problem.Message+cause, remedy
+		problem.Message, problem.Remedy = problem.Message+cause+p.whyNotOurs(pkg), remedy
 	case ended:
 		problem.Message, problem.Remedy = problem.Message+" from "+pkg+", "+end.fate, end.remedy
 		return problem

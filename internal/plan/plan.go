@@ -127,6 +127,7 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 }
 
 func newPlanner(request Request, facts *Facts, offers Offers, policy Policy) *planner {
+	offers.Ops = request.Model.ours(offers.Ops)
 	p := &planner{
 		request: request, offers: offers, policy: policy, world: newWorld(facts, offers.Ops),
 		wanted: map[string]bool{}, served: map[string]*served{},

@@ -218,7 +218,7 @@ func TestWhatConversionReplacesAndKeeps(t *testing.T) {
 	for _, op := range []string{"Addons>Mish", "Addons>Time", "TFText>Open", "Loaded", "Unknown", "Team>OfMish", "Team>OfTime", "Team>OfLoaded", "MatMul"} {
 		text += "n = " + op + "(a) T=float32;"
 	}
-	c := Convert(needs.OfAll(graph.New(graphtest.Parse(t, text))), &s.Facts, s.Ops)
+	c := Convert(&Model{Needs: needs.OfAll(graph.New(graphtest.Parse(t, text)))}, &s.Facts, s.Ops)
 	require.Equal(t, []string{"Addons>Mish", "MatMul", "Team>OfMish"}, sortedKeys(c.Passes.Splice))
 	require.Equal(t, s.kernels["MatMul"], c.Passes.Splice["MatMul"].Except)
 	require.Equal(t, []string{"Addons>Time", "Loaded", "TFText>Open", "Team>OfLoaded", "Team>OfTime", "Unknown"}, c.Kept)

@@ -12,8 +12,9 @@ import (
 var oldestWheel = abi.Version{Major: 2, Minor: 12}
 
 // PackageOps names the ops that a model can reach, and that only a release of a known package can provide.
-func PackageOps(model *needs.Needs, ours map[string]*catalog.Op) []string {
-	return slices.DeleteFunc(reachedOps(model), func(op string) bool { return ours[op] != nil || !IsReleased(op) })
+func PackageOps(model *Model, ops map[string]*catalog.Op) []string {
+	ours := model.ours(ops)
+	return slices.DeleteFunc(reachedOps(model.Needs), func(op string) bool { return ours[op] != nil || !IsReleased(op) })
 }
 
 // IsReleased reports whether installing some release of a known package may provide an op that opbridge lacks.

@@ -63,7 +63,7 @@ func (p *planner) explainPackage(pkg string, ops []string, refused []refusedSour
 
 // packageOps names the model's ops that come from packages, less those that a given library has.
 func (p *planner) packageOps() []string {
-	return slices.DeleteFunc(PackageOps(p.request.Model.Needs, p.offers.Ops), func(op string) bool {
+	return slices.DeleteFunc(PackageOps(p.request.Model, p.offers.Ops), func(op string) bool {
 		return slices.Contains(p.offers.Given, p.world.libraryWith(op))
 	})
 }

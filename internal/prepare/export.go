@@ -44,15 +44,19 @@ var ErrNotComposable = errors.New("cannot be composed from stock ops")
 
 // Convert replaces the ops that have compositions. It refuses a model with other custom ops, unless told to keep them.
 func (e Export) Convert(ctx context.Context, keepOthers bool) (*Exported, error) {
-	return e.run(ctx, "convert", func(done *Exported, g *graph.Graph) (*pass.Job, error) {
-		survey := needs.OfAll(g)
+	return e.run(ctx, "convert", func(done *Exported, g *graph.Graph, unknownForest string) (*pass.Job, error) {
+		survey := &plan.Model{Needs: needs.OfAll(g), UnknownForest: unknownForest}
 		planned, err := provide.PlanConversion(ctx, survey)
 		if err != nil {
 			return nil, err
 		}
 		if len(planned.Kept) > 0 && !keepOthers {
-			return nil, escape.Errorf("%s %w; serve the model through opbridge's loader, or convert the other ops with --keep-other-ops",
+			refusal := escape.Errorf("%s %w; serve the model through opbridge's loader, or convert the other ops with --keep-other-ops",
 				strings.Join(planned.Kept, ", "), ErrNotComposable)
+			if unknownForest != "" {
+				refusal = fmt.Errorf("%s. So %w", unknownForest, refusal)
+			}
+			return nil, refusal
 		}
 		for _, name := range planned.Kept {
 			done.Kept[name] += survey.Ops[name]
@@ -64,11 +68,11 @@ func (e Export) Convert(ctx context.Context, keepOthers bool) (*Exported, error)
 
 // Optimize folds the weights and fuses stock ops. It needs no runtime.
 func (e Export) Optimize(ctx context.Context) (*Exported, error) {
-	return e.run(ctx, "optimize", func(*Exported, *graph.Graph) (*pass.Job, error) { return plan.Optimize(), nil })
+	return e.run(ctx, "optimize", func(*Exported, *graph.Graph, string) (*pass.Job, error) { return plan.Optimize(), nil })
 }
 
 // planner returns the passes for one graph, and notes in done what it has decided.
-type planner func(done *Exported, g *graph.Graph) (*pass.Job, error)
+type planner func(done *Exported, g *graph.Graph, unknownForest string) (*pass.Job, error)
 
 // run writes one whole version of the model. The verb is for errors.
 func (e Export) run(ctx context.Context, verb string, planFor planner) (done *Exported, err error) {
@@ -120,7 +124,13 @@ func (e Export) rewrite(ctx context.Context, files *snapshot.View, planFor plann
 	}
 	var results []pass.Result
 	for _, g := range graphs {
-		job, err := planFor(done, g)
+		damage, unknownForest, err := checkForests(ctx, files, g)
+		if damage != nil {
+			return nil, content, damage
+		} else if err != nil {
+			return nil, content, err
+		}
+		job, err := planFor(done, g, unknownForest)
 		if err != nil {
 			return nil, content, err
 		}

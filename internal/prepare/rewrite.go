@@ -144,21 +144,24 @@ func (m *Model) rewritten(ctx context.Context, files *snapshot.View, job pass.Jo
 	return content, result, err
 }
 
-// runPasses gives a job the model's checkpoint, if it wants that. A reader holds nothing open, and lasts as long as the files.
+// runPasses gives a job the model's assets, and its checkpoint if it wants that. A reader holds nothing open, and lasts as long as the files.
 func runPasses(ctx context.Context, job pass.Job, files *snapshot.View, g *graph.Graph) (result pass.Result, err error) {
 	if (job.Fuse || job.Unpack) && hasCheckpoint(files.Snapshot) {
 		if job.Saved, err = checkpoint.Open(files.Path(modelfile.Checkpoint)); err != nil {
 			return result, err
 		}
 	}
+	job.Assets = assetsOf(files)
 	return job.Run(ctx, g)
 }
 
 // contentOf returns a rewritten model, given the result for each of its graphs.
 func contentOf(ctx context.Context, file *modelfile.File, results ...pass.Result) (content store.Content, err error) {
 	var sets []*weights.Set
+	content.Assets = map[string][]byte{}
 	for _, result := range results {
-		sets = append(sets, result.Weights)
+		sets, content.Dropped = append(sets, result.Weights), append(content.Dropped, result.Forests.Dropped...)
+		maps.Copy(content.Assets, result.Forests.Added)
 	}
 	if slices.ContainsFunc(sets, (*weights.Set).Changed) {
 		content.Weights = func(prefix string) error {

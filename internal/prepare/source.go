@@ -56,7 +56,7 @@ func open(ctx context.Context, path string, tags []string) (*Source, error) {
 		return nil, err
 	}
 	defer files.Close()
-	source, err := read(files, tags)
+	source, err := read(ctx, files, tags)
 	if err := files.Outcome(err); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func open(ctx context.Context, path string, tags []string) (*Source, error) {
 	return source, err
 }
 
-func read(files *snapshot.View, tags []string) (*Source, error) {
+func read(ctx context.Context, files *snapshot.View, tags []string) (*Source, error) {
 	file, err := modelfile.Read(files.Path(files.Graph), false)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,15 @@ func read(files *snapshot.View, tags []string) (*Source, error) {
 	if modelfile.IsHubModule(files.Path()) && needsHub(meta) {
 		s.Survey.Flaws = []plan.Flaw{{Warning: hubModule}}
 	}
-	return s, checkPresence(files, g)
+	if err := checkPresence(files, g); err != nil {
+		return nil, err
+	}
+	damage, unknown, err := checkForests(ctx, files, g)
+	if damage != nil {
+		s.Survey.Flaws = append(s.Survey.Flaws, plan.Flaw{Warning: *damage})
+	}
+	s.Survey.UnknownForest = unknown
+	return s, err
 }
 
 // survey finds out all that the graph alone can tell. It mends the graph first, so that

@@ -117,10 +117,11 @@ func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weightsAs
 
 // damaged takes an error that starts with the name of a checkpoint's file.
 func damaged(err error) *abi.Warning {
-	problem := &abi.Warning{
-		Code: abi.DamagedModel, Message: "the model's weights cannot be restored: variables/" + err.Error(),
-		Remedy: "Copy or export the whole model again.",
-	}
+	return damagedFile(fmt.Errorf("the model's weights cannot be restored: variables/%w", err))
+}
+
+func damagedFile(err error) *abi.Warning {
+	problem := &abi.Warning{Code: abi.DamagedModel, Message: err.Error(), Remedy: "Copy or export the whole model again."}
 	switch {
 	case errors.Is(err, checkpoint.ErrLFSPointer):
 		problem.Remedy = "Run `git lfs pull` in the repository that holds the model."

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/source/foreign"
@@ -107,7 +106,7 @@ func Survey(ctx context.Context, path string, settings Settings) (libraries []*p
 }
 
 // PlanConversion plans a graph that needs no custom op. It registers nothing.
-func PlanConversion(ctx context.Context, model *needs.Needs) (planned *plan.Conversion, err error) {
+func PlanConversion(ctx context.Context, model *plan.Model) (planned *plan.Conversion, err error) {
 	err = inTurn(ctx, func(tf *capi.Runtime) error {
 		view := newRegistry(tf)
 		planned = plan.Convert(model, factsOf(view), catalog.Snapshot())

@@ -652,6 +652,32 @@ constexpr OpDef kOpDefs[] = {
     },
   },
   {
+    "Opbridge>Forest",
+    nullptr,
+    {
+      {"numerical_features: float", 0, kAnyRank},
+      {"boolean_features: float", 0, kAnyRank},
+      {"categorical_int_features: int32", 0, kAnyRank},
+      {"categorical_set_int_features_values: int32", 0, kAnyRank},
+      {"categorical_set_int_features_row_splits_dim_1: int64", 0, kAnyRank},
+      {"categorical_set_int_features_row_splits_dim_2: int64", 0, kAnyRank},
+      {"forest: int32", 0, kAnyRank},
+    },
+    {
+      {"y: T", {UnknownDim(), UnknownDim()}},
+      {"labels: string", {UnknownDim()}},
+    },
+    {
+      "T: {float, int32}",
+      "outputs: int >= 0",
+    },
+    {
+      {{1, "", ""}, {1, "", ""}, {3, "", ""}, {3, "", ""}, {9, "", ""}, {9, "", ""}, {3, "", ""}},
+      {{0, "T", ""}, {7, "", ""}},
+      {{"T", "type"}, {"outputs", "int"}},
+    },
+  },
+  {
     "Opbridge>GRU",
     nullptr,
     {

@@ -92,6 +92,17 @@ OPBRIDGE_INLINE bool Any(Mask mask) {
 #endif
 }
 
+// A comparison of vectors of 32-bit elements, as one bit for each lane.
+OPBRIDGE_INLINE uint64_t LaneBits(I32 mask) {
+#if defined(OPBRIDGE_AVX512)
+  return _mm512_movepi32_mask(BitCast<__m512i>(mask));
+#elif defined(__x86_64__)
+  return OPBRIDGE_X86(movemask_ps)(BitCast<F32>(mask));
+#else
+  return vaddvq_u32(BitCast<uint32x4_t>(mask & I32{1, 2, 4, 8}));
+#endif
+}
+
 // Correctly rounded.
 OPBRIDGE_INLINE float Sqrt(float x) { return __builtin_sqrtf(x); }
 OPBRIDGE_INLINE double Sqrt(double x) { return __builtin_sqrt(x); }

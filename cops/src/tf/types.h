@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/shape.h"
@@ -11,8 +12,8 @@
 
 namespace opbridge {
 
-// An element of a string tensor, for reading. This is the layout of TF_TString, whose accessors
-// older runtimes keep out of libtensorflow_framework. The low two bits say where the bytes are.
+// An element of a string tensor. This is the layout of TF_TString, whose accessors older
+// runtimes keep out of libtensorflow_framework. The low two bits say where the bytes are.
 class String {
  public:
   size_t size() const {
@@ -29,6 +30,22 @@ class String {
 
   bool operator==(const String& other) const {
     return size() == other.size() && (size() == 0 || memcmp(data(), other.data(), size()) == 0);
+  }
+
+  // Gives an element of a new output its size, and returns where its bytes go, or null for want of
+  // memory. TensorFlow frees them.
+  char* Make(size_t size) {
+    const bool fits = size + 2 <= sizeof raw_;
+    char* bytes = fits ? reinterpret_cast<char*>(raw_) + 1 : static_cast<char*>(malloc(size + 1));
+    if (!bytes) return nullptr;
+    if (fits) {
+      raw_[0] = static_cast<unsigned char>(size << 2 | kInline);
+    } else {
+      const uint64_t fields[] = {size << 2 | kHeap, size, reinterpret_cast<uintptr_t>(bytes)};
+      memcpy(raw_, fields, sizeof fields);
+    }
+    bytes[size] = 0;
+    return bytes;
   }
 
  private:

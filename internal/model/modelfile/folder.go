@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,19 +13,36 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
+const assetsCollection = "saved_model_assets"
+
 // Assets lists a graph's assets. TensorFlow 1 kept them in a collection.
 func Assets(meta *tfpb.MetaGraphDef) []*tfpb.AssetFileDef {
 	list := meta.GetAssetFileDef()
 	if len(list) > 0 {
 		return list
 	}
-	for _, packed := range meta.GetCollectionDef()["saved_model_assets"].GetAnyList().GetValue() {
+	for _, packed := range meta.GetCollectionDef()[assetsCollection].GetAnyList().GetValue() {
 		asset := &tfpb.AssetFileDef{}
 		if proto.Unmarshal(packed.GetValue(), asset) == nil {
 			list = append(list, asset)
 		}
 	}
 	return list
+}
+
+// RenameAssets has a graph list other files in place of some of its assets.
+func RenameAssets(meta *tfpb.MetaGraphDef, names map[string]string) (err error) {
+	for _, asset := range meta.GetAssetFileDef() {
+		asset.Filename = cmp.Or(names[asset.GetFilename()], asset.GetFilename())
+	}
+	for _, packed := range meta.GetCollectionDef()[assetsCollection].GetAnyList().GetValue() {
+		asset := &tfpb.AssetFileDef{}
+		if err == nil && proto.Unmarshal(packed.GetValue(), asset) == nil && names[asset.GetFilename()] != "" {
+			asset.Filename = names[asset.GetFilename()]
+			packed.Value, err = proto.Marshal(asset)
+		}
+	}
+	return err
 }
 
 func exists(path string) bool {

@@ -4,11 +4,13 @@ package pass
 
 import (
 	"context"
+	"io/fs"
 
 	"github.com/opbridge-go/opbridge/internal/model/fuse"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/stopflag"
 	"github.com/opbridge-go/opbridge/internal/model/weights"
+	"github.com/opbridge-go/opbridge/internal/model/ydf"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
@@ -25,6 +27,7 @@ const (
 	Unpin          Name = "unpin"
 	Defaults       Name = "defaults"
 	JoinTokenizers Name = "join tokenizers"
+	ReadForests    Name = "read forests"
 	Splice         Name = "splice"
 	StopFlag       Name = "stop flag"
 	Separate       Name = "separate outputs"
@@ -37,6 +40,8 @@ type Job struct {
 
 	// Saved is the model's checkpoint, for Fuse and Unpack. It is nil if there is none, and must stay open until Result.Weights is written.
 	Saved *checkpoint.Reader `json:"-"`
+	// Assets holds the model's, for ReadsForests.
+	Assets fs.FS `json:"-"`
 
 	// Mend applies package mend.
 	Mend bool
@@ -75,6 +80,8 @@ type Result struct {
 	MostlyFused bool
 	// Weights is what Fuse or Unpack made of the checkpoint.
 	Weights *weights.Set `json:"-"`
+	// Forests is how the assets must change, if the job reads forests.
+	Forests ydf.Files `json:"-"`
 	// Joined counts the tokenizers that have one kernel now.
 	Joined int
 	// Flag is the one that StopFlag added.
@@ -101,6 +108,7 @@ var passes = []struct {
 	{Uncompile, func(j *Job) bool { return j.Uncompile }, uncompile},
 	{Unpin, func(j *Job) bool { return j.Unpin }, unpin},
 	{Defaults, func(j *Job) bool { return len(j.Defaults) > 0 }, writeDefaults},
+	{ReadForests, (*Job).ReadsForests, readForests},
 	{Inline, fuses, inlineCalls},
 	{Freeze, fuses, freeze},
 	{FuseRecurrent, fuses, fusing(fuse.Recurrent)},
@@ -165,6 +173,8 @@ var constraints = []struct {
 	{PackDense, Splice, "a composition keeps the error bounds of its op only as it is written"},
 	{Inline, JoinTokenizers, "it marks the tokenizers that are in the main body"},
 	{JoinTokenizers, Splice, "it looks for an op that splicing replaces"},
+	{ReadForests, Inline, "it looks at the graph as the survey did"},
+	{ReadForests, Splice, "it looks for an op that splicing replaces"},
 	{Mend, Separate, "mending may add signatures"},
 	{Splice, Unpack, "compositions unpack their weights"},
 	{Splice, StopFlag, "a composition may have a loop"},

@@ -44,6 +44,9 @@ func (c *composition) replace(node *graph.Node) {
 		types = append(types, output.Type)
 	}
 	x.Finish(values(c.Outputs), types)
+	if len(c.Outputs) == 0 {
+		node.After(added[c.Nodes[len(c.Nodes)-1]])
+	}
 }
 
 // nodeOnly lists the annotations that describe one node, not the work that it does.

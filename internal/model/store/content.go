@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,9 @@ type Content struct {
 	Graph []byte
 	// Weights writes a checkpoint in place of the source's, given its prefix. It is nil for the source's own.
 	Weights func(prefix string) error
+	// Assets holds new files for the folder of assets, and Dropped names those there that the copy leaves out.
+	Assets  map[string][]byte
+	Dropped []string
 	// Notes are the caller's, and come back with the copy.
 	Notes []byte
 	// OnlyNotes leaves out the model, where the outcome of the recipe is that it needs no copy.
@@ -29,7 +33,23 @@ type Content struct {
 // replaces reports whether it has something in place of a file of the source.
 func (c Content) replaces(file snapshot.File) bool {
 	part := partOf(file)
+	if name, isAsset := strings.CutPrefix(file.Name, assetsFolder); isAsset {
+		return c.Assets[name] != nil || slices.Contains(c.Dropped, name)
+	}
 	return part == graph && c.Graph != nil || (part == index || part == weights) && c.Weights != nil
+}
+
+const assetsFolder = "assets/"
+
+// writeNew adds the new assets and checkpoint to a model's folder, and returns the names of their files.
+func (c Content) writeNew(dir string) (names []string, err error) {
+	names, err = c.writeWeights(dir)
+	for _, name := range slices.Sorted(maps.Keys(c.Assets)) {
+		if err == nil {
+			names, err = append(names, assetsFolder+name), os.WriteFile(filepath.Join(dir, assetsFolder, name), c.Assets[name], 0o600)
+		}
+	}
+	return names, err
 }
 
 // writeWeights adds the new checkpoint, if there is one, to a model's folder, and returns the names of its files.
@@ -201,7 +221,7 @@ func (w *writer) addModel(ctx context.Context, content Content, isLinked func(sn
 	}
 	var written []string
 	if w.err == nil {
-		written, w.err = content.writeWeights(w.dir)
+		written, w.err = content.writeNew(w.dir)
 	}
 	for _, name := range written {
 		w.add(name, func(string) error { return nil })

@@ -68,7 +68,7 @@ func within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// Write builds the model beside the target, from a snapshot of everything and a new graph and weights. It moves
+// Write builds the model beside the target, from a snapshot of everything and some new content. It moves
 // that into place only if the source has not changed meanwhile.
 func (t *Target) Write(ctx context.Context, files *snapshot.View, content Content) error {
 	stage, err := cache.NewStage(filepath.Dir(t.Dir))
@@ -93,7 +93,7 @@ func copyAll(ctx context.Context, files *snapshot.View, content Content, dir str
 	if err != nil {
 		return err
 	}
-	weightsMode := root.Mode().Perm() & 0o666
+	newMode := root.Mode().Perm() & 0o666
 	for _, file := range append([]snapshot.File{{Name: ".", Info: root}}, files.Files...) {
 		if err := cmp.Or(file.Err, ctx.Err()); err != nil {
 			return err
@@ -103,13 +103,13 @@ func copyAll(ctx context.Context, files *snapshot.View, content Content, dir str
 		case file.Info.IsDir():
 			err = os.Mkdir(path, mode|0o700)
 		case file.Name == files.Graph:
-			weightsMode = weightsMode&mode | 0o600
+			newMode = newMode&mode | 0o600
 			err = writeFile(filepath.Join(dir, modelfile.BinaryName), mode|0o600, func(to *os.File) error {
 				_, err := to.Write(content.Graph)
 				return errors.Join(err, to.Sync())
 			})
 		case partOf(file) != graph && content.replaces(file):
-			weightsMode = weightsMode&mode | 0o600
+			newMode = newMode&mode | 0o600
 		default:
 			err = writeFile(path, mode|0o600, func(to *os.File) error { return errors.Join(readInto(ctx, to, files.Path(file.Name)), to.Sync()) })
 		}
@@ -117,9 +117,9 @@ func copyAll(ctx context.Context, files *snapshot.View, content Content, dir str
 			return err
 		}
 	}
-	written, err := content.writeWeights(dir)
+	written, err := content.writeNew(dir)
 	for _, name := range written {
-		err = errors.Join(err, finish(filepath.Join(dir, name), weightsMode))
+		err = errors.Join(err, finish(filepath.Join(dir, name), newMode))
 	}
 	return cmp.Or(err, ctx.Err())
 }

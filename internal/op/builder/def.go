@@ -3,6 +3,7 @@
 package builder
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,7 @@ type Def struct {
 
 	Stateful, Native, Compiles, VendorLacksShapes bool
 	// RewriteOnly follows from an input or output that is a resource or a variant.
+	// An op that sets it may have no output, if its composition ends with a Graph.Do.
 	RewriteOnly bool
 
 	// An op has one of these. Lists of tensors are flattened, both ways.
@@ -64,6 +66,9 @@ func (def Def) Parse() (*catalog.Op, error) {
 	parsed, err := opdef.Parse(def.Name, def.Inputs, def.Outputs, def.Attrs)
 	if err != nil {
 		return nil, err
+	}
+	if len(def.Outputs) == 0 && !def.RewriteOnly {
+		return nil, errors.New("an op needs at least one output")
 	}
 	parsed.IsStateful = parsed.GetIsStateful() || def.Stateful
 	op := &catalog.Op{

@@ -13,7 +13,7 @@ type Family struct {
 	// OnDemand says that its ops are provided only to those who name them, and not by RegisterAll.
 	OnDemand bool
 	// Whole says that its ops hand one another data that is private to their
-	// provider, so that a model gets them all from one. Conversion leaves them alone.
+	// provider, so that a model gets them all from one. Conversion takes all of them or none.
 	Whole bool
 }
 

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "df5ef72fa06f5a5b"
+const SourceHash = "dc80677dd7eec7e8"

@@ -30,9 +30,6 @@ func Parse(name string, inputs, outputs, attrs []string) (*tfpb.OpDef, error) {
 	if !IsName(name) {
 		return nil, fmt.Errorf("%q is no op name: write it like MyOp or Team>MyOp", name)
 	}
-	if len(outputs) == 0 {
-		return nil, errors.New("an op needs at least one output")
-	}
 	def := &tfpb.OpDef{Name: name}
 	var names []string
 	for _, spec := range attrs {

@@ -5,78 +5,29 @@
 package servingwire
 
 import (
-	"errors"
-
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/opbridge-go/opbridge/internal/tf/wire"
 )
 
 // Charge is told the bytes that a tensor will take, beforehand. Its error ends the reading.
 type Charge = func(bytes int64) error
 
-// ErrMalformed is the error for bytes that are not the message that was expected.
-var ErrMalformed = errors.New("it is not that protobuf message, or is cut short")
-
-// A field has bits if it is a number, and else bytes.
-type field struct {
-	number protowire.Number
-	kind   protowire.Type
-	bits   uint64
-	bytes  []byte
-}
-
-// eachField stops at the first error.
-func eachField(message []byte, visit func(field) error) error {
-	for len(message) > 0 {
-		number, kind, size := protowire.ConsumeTag(message)
-		if size < 0 {
-			return ErrMalformed
-		}
-		f := field{number: number, kind: kind}
-		if message = message[size:]; kind == protowire.BytesType {
-			f.bytes, size = protowire.ConsumeBytes(message)
-		} else {
-			f.bits, size = consumeNumber(message, kind)
-		}
-		if size < 0 {
-			return ErrMalformed
-		}
-		if err := visit(f); err != nil {
-			return err
-		}
-		message = message[size:]
-	}
-	return nil
-}
-
-// consumeNumber gives a negative size for an error. None of these messages has a group.
-func consumeNumber(data []byte, kind protowire.Type) (bits uint64, size int) {
-	switch kind {
-	case protowire.VarintType:
-		return protowire.ConsumeVarint(data)
-	case protowire.Fixed64Type:
-		return protowire.ConsumeFixed64(data)
-	case protowire.Fixed32Type:
-		word, size := protowire.ConsumeFixed32(data)
-		return uint64(word), size
-	}
-	return 0, -1
-}
-
 // EachPart visits the fields of a message that are strings or messages.
 func EachPart(message []byte, visit func(number protowire.Number, content []byte) error) error {
-	return eachField(message, func(f field) error {
-		if f.kind != protowire.BytesType {
+	return wire.EachField(message, func(f wire.Field) error {
+		if f.Kind != protowire.BytesType {
 			return nil
 		}
-		return visit(f.number, f.bytes)
+		return visit(f.Number, f.Bytes)
 	})
 }
 
 // readInt sets a value to a message's first field, if it has that.
 func readInt(message []byte, value *int64) error {
-	return eachField(message, func(f field) error {
-		if f.number == 1 && f.kind == protowire.VarintType {
-			*value = int64(f.bits)
+	return wire.EachField(message, func(f wire.Field) error {
+		if f.Number == 1 && f.Kind == protowire.VarintType {
+			*value = int64(f.Bits)
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/wire"
 )
 
 const (
@@ -82,7 +83,7 @@ func (p *Predict) addInput(entry []byte) error {
 		case number == 2 && value == nil:
 			value = content
 		case number == 2:
-			return ErrMalformed
+			return wire.ErrMalformed
 		}
 		return nil
 	})
@@ -151,7 +152,7 @@ func (r OnExamples) Examples(charge Charge) (t tensor.Tensor, err error) {
 		if number == 1 {
 			count, bytes = count+1, bytes+int64(len(content))
 		} else if number == 2 && context != nil {
-			return ErrMalformed
+			return wire.ErrMalformed
 		} else if number == 2 {
 			context = content
 		}
@@ -185,7 +186,7 @@ func (r OnExamples) eachOfInput(visit func(protowire.Number, []byte) error) erro
 		case kind > 2:
 			return nil
 		case chosen != 0 && chosen != kind:
-			return ErrMalformed
+			return wire.ErrMalformed
 		}
 		chosen = kind
 		return EachPart(list, visit)

@@ -11,6 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
+	"github.com/opbridge-go/opbridge/internal/tf/wire"
 )
 
 // The fields of a TensorProto, apart from its lists, and of its shape.
@@ -85,26 +86,26 @@ func ReadTensor(message []byte, charge Charge) (tensor.Tensor, error) {
 
 // readHeader returns the type, the shape and any raw content.
 func readHeader(message []byte) (t tensor.Tensor, err error) {
-	readShape := func(f field) error {
+	readShape := func(f wire.Field) error {
 		switch {
-		case f.number == unknownRankField && f.bits != 0:
+		case f.Number == unknownRankField && f.Bits != 0:
 			return errors.New("its shape is of unknown rank: list its dimensions")
-		case f.number != dimField || f.kind != protowire.BytesType:
+		case f.Number != dimField || f.Kind != protowire.BytesType:
 			return nil
 		case len(t.Shape) == tensor.MaxRank:
 			return fmt.Errorf("it has over %d dimensions", tensor.MaxRank)
 		}
 		t.Shape = append(t.Shape, 0)
-		return readInt(f.bytes, &t.Shape[len(t.Shape)-1])
+		return readInt(f.Bytes, &t.Shape[len(t.Shape)-1])
 	}
-	err = eachField(message, func(f field) error {
+	err = wire.EachField(message, func(f wire.Field) error {
 		switch {
-		case f.number == typeField && f.kind == protowire.VarintType:
-			t.Type = tfpb.DataType(f.bits)
-		case f.number == contentField && f.kind == protowire.BytesType:
-			t.Data = f.bytes
-		case f.number == shapeField:
-			return eachField(f.bytes, readShape)
+		case f.Number == typeField && f.Kind == protowire.VarintType:
+			t.Type = tfpb.DataType(f.Bits)
+		case f.Number == contentField && f.Kind == protowire.BytesType:
+			t.Data = f.Bytes
+		case f.Number == shapeField:
+			return wire.EachField(f.Bytes, readShape)
 		}
 		return nil
 	})
@@ -112,13 +113,13 @@ func readHeader(message []byte) (t tensor.Tensor, err error) {
 }
 
 // eachOfList visits the fields of a type's list. A value in another list is an error, where TensorFlow would give zeros.
-func eachOfList(message []byte, dtype tfpb.DataType, visit func(field) error) error {
+func eachOfList(message []byte, dtype tfpb.DataType, visit func(wire.Field) error) error {
 	own := lists[dtype]
-	return eachField(message, func(f field) error {
+	return wire.EachField(message, func(f wire.Field) error {
 		switch {
-		case f.number == own.number && (f.kind == own.kind || f.kind == protowire.BytesType):
+		case f.Number == own.number && (f.Kind == own.kind || f.Kind == protowire.BytesType):
 			return visit(f)
-		case f.number >= firstList && f.number <= lastList && (f.kind != protowire.BytesType || len(f.bytes) > 0):
+		case f.Number >= firstList && f.Number <= lastList && (f.Kind != protowire.BytesType || len(f.Bytes) > 0):
 			return fmt.Errorf("its values are in the wrong field for %v: put them in %s or tensor_content", dtype, own.name)
 		}
 		return nil
@@ -149,24 +150,15 @@ func readNumbers(message []byte, dtype tfpb.DataType, count int) ([]byte, error)
 		}
 		return appendListed(&t, bits)
 	}
-	err = eachOfList(message, dtype, func(f field) error {
-		if f.kind != protowire.BytesType {
-			return add(f.bits)
+	err = eachOfList(message, dtype, func(f wire.Field) error {
+		if f.Kind != protowire.BytesType {
+			return add(f.Bits)
 		}
-		if own.kind != protowire.VarintType && len(f.bytes)%tensor.SizeOf(t.Type) == 0 && len(t.Data)+len(f.bytes) <= count*size {
-			t.Data = append(t.Data, f.bytes...)
+		if own.kind != protowire.VarintType && len(f.Bytes)%tensor.SizeOf(t.Type) == 0 && len(t.Data)+len(f.Bytes) <= count*size {
+			t.Data = append(t.Data, f.Bytes...)
 			return nil
 		}
-		for packed := f.bytes; len(packed) > 0; {
-			bits, length := consumeNumber(packed, own.kind)
-			if length < 0 {
-				return ErrMalformed
-			} else if err := add(bits); err != nil {
-				return err
-			}
-			packed = packed[length:]
-		}
-		return nil
+		return f.EachNumber(own.kind, add)
 	})
 	if err == nil && len(t.Data)%size != 0 {
 		err = fmt.Errorf("its %s lacks the last number's imaginary part", own.name)
@@ -224,11 +216,11 @@ func readStrings(message, content []byte, count int, charge Charge) ([]string, e
 		return nil, err
 	}
 	var bytes, last int64
-	err = eachOfList(message, tfpb.DataType_DT_STRING, func(f field) error {
+	err = eachOfList(message, tfpb.DataType_DT_STRING, func(f wire.Field) error {
 		if len(texts) == count {
 			return tooMany(count)
 		}
-		texts, last = append(texts, memory.String(f.bytes)), int64(len(f.bytes))
+		texts, last = append(texts, memory.String(f.Bytes)), int64(len(f.Bytes))
 		bytes += last
 		return nil
 	})

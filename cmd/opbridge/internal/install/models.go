@@ -65,7 +65,7 @@ func (m Models) survey(ctx context.Context) (all surveys, err error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, survey{path, source.Survey.Needs})
+		all = append(all, survey{path, source.Survey})
 	}
 	return all, nil
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/abi"
-	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/pydist"
@@ -18,7 +17,7 @@ import (
 // survey is what one model needs.
 type survey struct {
 	path  string
-	needs *needs.Needs
+	needs *plan.Model
 }
 
 type surveys []survey
@@ -39,7 +38,7 @@ func (m Models) host(gpu bool) plan.Host {
 // span returns the releases that read all the models' XLA modules, and why some models could run on none.
 func (all surveys) span(host plan.Host) (span plan.Span, err error) {
 	for _, model := range all {
-		own, misfit := plan.SpanFor(model.needs, host)
+		own, misfit := plan.SpanFor(model.needs.Needs, host)
 		if misfit != nil {
 			err = errors.Join(err, fmt.Errorf("no TensorFlow was installed, since %s could not run on it: %w", model.path, misfit))
 		}

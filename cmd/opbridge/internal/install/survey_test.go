@@ -40,7 +40,7 @@ func TestTheRuntimeFitsTheModules(t *testing.T) {
 	} {
 		var all surveys
 		for _, text := range test.models {
-			all = append(all, survey{"model", needs.Of(graph.New(graphtest.Parse(t, graphtest.Serve+text)))})
+			all = append(all, survey{"model", &plan.Model{Needs: needs.Of(graph.New(graphtest.Parse(t, graphtest.Serve+text)))}})
 		}
 		r, _, err := all.fit(request(t, test.request), plan.Host{GPU: test.gpu})
 		if test.refusal != "" {

@@ -1,0 +1,171 @@
+// A forest's tensor, and the rows that go through it. internal/op/forest/layout.go has the layout.
+// The tensor may come from anywhere and is too large to check at each call, so each index that is
+// read from it is checked where it is used.
+#pragma once
+
+#include "math/scalar.h"
+#include "tf/context.h"
+
+namespace opbridge {
+inline namespace OPBRIDGE_TARGET {
+
+enum Link : int32_t { kIdentity, kSigmoid, kSoftmax, kExp, kShare };
+
+struct ForestHeader {
+  int32_t size, numerical, boolean, categorical, sets, trees, splits, leaves, depth, width, sums;
+  int32_t link, outputs, tests, label_bytes, spare;
+};
+
+struct ForestSplit {
+  int32_t test, column, next[2];
+};
+
+// Says whether 0 <= index < count.
+OPBRIDGE_INLINE bool Within(int64_t index, int64_t count) {
+  return static_cast<uint64_t>(index) < static_cast<uint64_t>(count);
+}
+
+struct Forest {
+  ForestHeader has;
+  const ForestSplit* splits;
+  const int32_t *roots, *first_leaves, *categories, *tests, *label_ends, *label_bytes;
+  const float *biases, *values;
+
+  int64_t columns() const { return 2 * int64_t{has.numerical} + has.boolean + has.categorical; }
+
+  // Says whether the header fits the tensor.
+  bool Read(const Tensor<const int32_t>& words) {
+    int64_t used = sizeof has / sizeof(int32_t);
+    if (words.rank() != 1 || words.size() < used) return false;
+    for (int i = 0; i < used; ++i) {
+      if (words.data[i] < 0) return false;
+    }
+    memcpy(&has, words.data, sizeof has);
+    const auto take = [&](int64_t count) {
+      used += count;
+      return used <= words.size() ? words.data + (used - count) : nullptr;
+    };
+    splits = reinterpret_cast<const ForestSplit*>(take(4 * int64_t{has.splits}));
+    roots = take(has.trees);
+    first_leaves = take(has.trees + int64_t{1});
+    categories = take(int64_t{has.categorical} + has.sets);
+    biases = reinterpret_cast<const float*>(take(has.sums));
+    values = reinterpret_cast<const float*>(take(int64_t{has.leaves} * has.width));
+    tests = take(has.tests);
+    label_ends = take(has.outputs);
+    label_bytes = take(has.label_bytes);
+    return used == words.size() && has.width > 0 && has.sums > 0 && has.sums % has.width == 0 &&
+           has.link <= kShare && (has.outputs == has.sums || (has.outputs == 2 && has.sums == 1));
+  }
+};
+
+struct ForestRows {
+  int64_t count;
+  const float *numbers, *booleans;
+  const int32_t *categories, *items;
+  const int64_t* item_splits;
+};
+
+constexpr int32_t kInfinityBits = 0x7f800000;
+
+OPBRIDGE_INLINE bool IsMissing(float x) {
+  return (BitCast<int32_t>(x) & INT32_MAX) > kInfinityBits;
+}
+
+// An integer that sorts as the number does. Denormals are zero.
+OPBRIDGE_INLINE int32_t KeyOf(float x) {
+  const int32_t bits = BitCast<int32_t>(x), sign = bits >> 31;
+  const int32_t magnitude = bits & kInfinityBits ? bits & INT32_MAX : 0;
+  return (magnitude ^ sign) - sign;
+}
+
+OPBRIDGE_INLINE int32_t CodeOf(int32_t value, int32_t categories) {
+  return value >= -1 && value < categories ? value + 1 : 1;
+}
+
+// Writes a row's cells. Each column has `stride` masks, and then as many keys.
+inline void WriteCells(const Forest& forest, const ForestRows& rows, int64_t row, int32_t* cells,
+                       int64_t stride) {
+  const ForestHeader has = forest.has;
+  const auto write = [=](int64_t column, int32_t mask, int32_t key) {
+    cells[2 * column * stride] = mask;
+    cells[(2 * column + 1) * stride] = key;
+  };
+  for (int64_t i = 0; i < has.numerical; ++i) {
+    const float x = rows.numbers[row * has.numerical + i];
+    write(i, -1, IsMissing(x) ? INT32_MIN : KeyOf(x));
+    write(has.numerical + i, -1, IsMissing(x) ? INT32_MAX : KeyOf(x));
+  }
+  const int64_t first = 2 * int64_t{has.numerical};
+  for (int64_t i = 0; i < has.boolean; ++i) {
+    const float x = rows.booleans[row * has.boolean + i];
+    write(first + i, IsMissing(x) ? 1 : KeyOf(x) == 0 ? 2 : x < 0.5f ? 4 : 8, 0);
+  }
+  for (int64_t i = 0; i < has.categorical; ++i) {
+    const int32_t code = CodeOf(rows.categories[row * has.categorical + i], forest.categories[i]);
+    write(first + has.boolean + i, code <= 30 ? 1 << code : 0, 0);
+  }
+}
+
+// The outcome of a split that looks at no cell.
+enum Outcome { kFails, kPasses, kDamaged };
+
+OPBRIDGE_INLINE Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t row,
+                                 int64_t feature, int64_t place) {
+  const ForestHeader& has = forest.has;
+  if (feature - has.categorical >= has.sets || !Within(place, has.tests) ||
+      !Within(forest.tests[place], has.tests - place)) {
+    return kDamaged;
+  }
+  const int32_t* record = forest.tests + place;
+  const auto listed = [=, categories = forest.categories[feature]](int32_t value) {
+    const int32_t code = CodeOf(value, categories), word = code >> 5;
+    const int32_t inside = word < record[0];
+    return inside & record[(word + 1) * inside] >> (code & 31);
+  };
+  if (feature < has.categorical) {
+    return static_cast<Outcome>(listed(rows.categories[row * has.categorical + feature]));
+  }
+  const int64_t* bounds = rows.item_splits + row * has.sets + (feature - has.categorical);
+  for (int64_t i = bounds[0]; i < bounds[1]; ++i) {
+    if (listed(rows.items[i])) return kPasses;
+    if (i == bounds[0] && rows.items[i] == -1) break;  // the whole set is missing
+  }
+  return kFails;
+}
+
+// Adds the terms in order, and fuses nothing, since rounding can decide a split.
+inline Outcome Oblique(const Forest& forest, const ForestRows& rows, int64_t row, int64_t place) {
+  const ForestHeader& has = forest.has;
+  if (!Within(place, has.tests) ||
+      !Within(2 + 3 * int64_t{forest.tests[place]}, has.tests - place) ||
+      forest.tests[place] == 0) {
+    return kDamaged;
+  }
+  const int32_t* record = forest.tests + place;
+  const int32_t if_missing = record[2];
+  constexpr int32_t kPass = 1, kStandIn = 2;
+  float sum = 0;
+  for (const int32_t* term = record + 3; term < record + 3 + 3 * int64_t{record[0]}; term += 3) {
+    if (!Within(term[0], has.numerical)) return kDamaged;
+    float x = rows.numbers[row * has.numerical + term[0]];
+    if (IsMissing(x)) {
+      if (if_missing != kStandIn) return if_missing == kPass ? kPasses : kFails;
+      x = BitCast<float>(term[2]);
+    }
+    sum += x * BitCast<float>(term[1]);
+  }
+  return static_cast<Outcome>(sum >= BitCast<float>(record[1]));
+}
+
+// Where a row goes from a split that looks at no cell. After damage that is no node.
+inline int32_t FollowRecord(const Forest& forest, const ForestRows& rows, int64_t row,
+                            const ForestSplit& split) {
+  const Outcome outcome =
+      split.column < 0 ? Oblique(forest, rows, row, split.test)
+                       : AnyAmong(forest, rows, row, split.column - forest.columns(), split.test);
+  return outcome == kDamaged ? INT32_MAX : split.next[outcome];
+}
+
+}  // namespace OPBRIDGE_TARGET
+}  // namespace opbridge

@@ -1,0 +1,17 @@
+package pass
+
+import (
+	"github.com/opbridge-go/opbridge/internal/model/ydf"
+	"github.com/opbridge-go/opbridge/internal/op/forest"
+)
+
+// ReadsForests reports whether our ops take the place of the vendor's for decision forests.
+func (j *Job) ReadsForests() bool {
+	_, spliced := j.Splice[forest.Load]
+	return spliced
+}
+
+func readForests(r *run) (err error) {
+	r.Forests, err = ydf.Convert(r.ctx, r.graph, r.Assets)
+	return err
+}

@@ -1,0 +1,116 @@
+package forest
+
+import "math"
+
+// A forest is a vector of int32 words, in which a float is its bits. cops/src/ops/forest.h reads the same layout.
+// It starts with a header:
+const (
+	wordSize        = iota // of the whole vector
+	wordNumerical          // how many features there are of each kind
+	wordBoolean            //
+	wordCategorical        //
+	wordSets               //
+	wordTrees              //
+	wordSplits             //
+	wordLeaves             //
+	wordDepth              // the most splits on the way to a leaf
+	wordWidth              // the values in a leaf
+	wordSums               // the trees take turns to add their leaf's values to the next width of so many sums
+	wordLink               //
+	wordOutputs            // the sums, or 2 for a single sum that is the second of two probabilities
+	wordTests              // the words in the section of tests
+	wordLabelBytes         //
+	headerWords     = 16
+)
+
+// Then come these sections:
+//
+//	splits        [splits, 4]      test, column, the next node if the test fails, and if it passes
+//	roots         [trees]          a node, which is the index of a split, or else the complement of a leaf's
+//	first leaves  [trees + 1]      a tree's leaves lie together, as do its splits, each after its parent
+//	categories    [categorical + sets]  how many each feature has. A value past them counts as 0, and -1 is missing
+//	biases        [sums]
+//	values        [leaves, width]
+//	tests         [tests]          what does not fit into a split
+//	label ends    [outputs]
+//	label bytes   [label bytes]    one in each word
+const splitWords = 4
+
+// Most splits look at one cell of a row. A cell is a mask and a key, and passes a test if test & mask <= key.
+// That one formula, with no branch, serves every common split. A row has these columns of cells:
+//
+//	numerical    the mask is all ones, and the key is keyOf the number, or the lowest if that is missing
+//	numerical    the same, with the highest key for what is missing
+//	boolean      the mask has the bit of the value's class, and the key is 0. So a test lists the classes that fail
+//	categorical  the same for the category's code, which is 1 more. A code past maxCellCode has no bit
+//
+// In any other split, the test is the place of a record in the section of tests:
+//
+//   - A column past the cells counts on through the categorical features and the sets. The record has a number of
+//     words, and then those, with a bit for each code. It passes if any of the row's items has its bit.
+//   - obliqueColumn weighs several numerical features. The record has the number of terms, the threshold, an IfMissing,
+//     and for each term the feature, the weight, and what stands in for a missing value.
+const (
+	maxCellCode   = 30
+	obliqueColumn = -1
+	obliqueWords  = 3
+	termWords     = 3
+)
+
+// BooleanClass is a set of the floats that a boolean feature may be given as.
+type BooleanClass int32
+
+// The classes. The vendor's engines differ on whether BelowHalf is true.
+const (
+	Missing BooleanClass = 1 << iota
+	Zero
+	BelowHalf
+	FromHalf
+)
+
+// IfMissing says what an oblique split makes of a missing value.
+type IfMissing int32
+
+// The choices.
+const (
+	Fail IfMissing = iota
+	Pass
+	StandIn
+)
+
+// Link turns a row's sums into its outputs.
+type Link int32
+
+// The links.
+const (
+	Identity Link = iota
+	Sigmoid
+	Softmax
+	// Exp takes a sum of at most maxExponent either way.
+	Exp
+	// Share keeps an average of probabilities between 0 and 1.
+	Share
+)
+
+const maxExponent = 19
+
+// The bits of some floats.
+const (
+	smallestNormal = 0x00800000
+	half           = 0x3f000000
+	infinity       = 0x7f800000
+)
+
+// keyOf returns an integer that sorts as a number does. Denormals are zero, as in TensorFlow, and NaN is above infinity.
+func keyOf(x float32) int32 {
+	switch magnitude := int32(math.Float32bits(x) & math.MaxInt32); {
+	case magnitude > infinity:
+		return infinity + 1
+	case magnitude < smallestNormal:
+		return 0
+	case x < 0:
+		return -magnitude
+	default:
+		return magnitude
+	}
+}

@@ -1,0 +1,109 @@
+package forest
+
+import (
+	"math"
+
+	"github.com/opbridge-go/opbridge/internal/op/builder"
+)
+
+// rows holds the features in the forms that splits look at. Each matrix is flat, and has a row for each of the input's.
+type rows struct {
+	count Value
+	// masks and keys have the columns of cells, and a spare one for the splits that look at none.
+	masks, keys, columns Value
+	numbers              Value
+	// Each categorical feature and each set is a run of codes, with a start and a length.
+	codes, starts, lengths Value
+}
+
+func (f *sections) readRows(in []Value) *rows {
+	count := f.countRows(in)
+	// Those that the forest lacks may come with any number of rows.
+	numbers, booleans, categories := in[0].Reshape(count, f.header[wordNumerical]), in[1].Reshape(count, f.header[wordBoolean]), in[2].Reshape(count, f.header[wordCategorical])
+	codes := codesOf(categories, cut(f.categories, 0, f.header[wordCategorical]))
+	r := &rows{count: count, numbers: numbers.Reshape(-1)}
+	f.makeCells(r, numbers, booleans, codes)
+	f.listItems(r, codes, in[3], in[4], in[5])
+	return r
+}
+
+// countRows checks the shapes of the inputs.
+func (f *sections) countRows(in []Value) Value {
+	f.Require(in[0].HasRank(2).And(in[1].HasRank(2)).And(in[2].HasRank(2)).And(in[3].HasRank(1)).And(in[4].HasRank(1)).And(in[5].HasRank(1)),
+		"the features must be matrices, and the parts of the sets vectors")
+	var heights, widths []any
+	for _, matrix := range in[:3] {
+		dims := matrix.Dims64(2)
+		heights, widths = append(heights, dims[0]), append(widths, dims[1])
+	}
+	wanted := f.Vector(f.header[wordNumerical], f.header[wordBoolean], f.header[wordCategorical], f.header[wordSets]).Cast(builder.Int64)
+	f.Require(all(f.Vector(widths...).Equals(cut(wanted, 0, 3))),
+		"the forest takes %v numerical, boolean and categorical features, but is given %v", cut(wanted, 0, 3), f.Vector(widths...))
+	unused := wanted.Equals(0)
+	given := unused.Choose(f.Const(builder.Int64, 0), f.Vector(append(heights, in[5].Size64().Sub(1))...))
+	count := given.Op("Max", 0).AtLeast(0)
+	f.Require(all(unused.Or(given.Equals(count))), "the numerical, boolean, categorical and set features differ in their numbers of rows: %v", given)
+	// The indices below are int32.
+	breadth := wanted.Op("Sum", 0).Mul(2).Add(f.header[wordTrees].Cast(builder.Int64)).Add(1)
+	f.Require(count.Op("LessEqual", f.Op("FloorDiv", f.Const(builder.Int64, math.MaxInt32), breadth)).And(in[3].Size64().Less(math.MaxInt32/2)),
+		"%d rows are too many for a forest without native kernels: send fewer at a time", count)
+	return count.Cast(builder.Int32)
+}
+
+func codesOf(values, categories Value) Value {
+	known := values.Op("GreaterEqual", -1).And(values.Less(categories))
+	return known.Keep(values).Add(1)
+}
+
+// keysOf is keyOf, but says which numbers are missing.
+func keysOf(numbers Value) (keys, missing Value) {
+	bits := numbers.Op("Bitcast", builder.With("type", builder.Int32))
+	magnitude := bits.Op("BitwiseAnd", math.MaxInt32)
+	flushed := magnitude.Op("GreaterEqual", smallestNormal).Keep(magnitude)
+	return bits.Less(0).Choose(flushed.Op("Neg"), flushed), magnitude.Op("Greater", infinity)
+}
+
+func (f *sections) makeCells(r *rows, numbers, booleans, codes Value) {
+	integer := func(value int) Value { return f.Const(builder.Int32, value) }
+	keys, missing := keysOf(numbers)
+	truth, unknown := keysOf(booleans)
+	known := truth.Equals(0).Choose(integer(int(Zero)), truth.Less(half).Choose(integer(int(BelowHalf)), integer(int(FromHalf))))
+	bits := f.Op("ConcatV2", []Value{
+		unknown.Choose(integer(int(Missing)), known),
+		codes.Op("LessEqual", maxCellCode).Keep(integer(1).Op("LeftShift", codes.AtMost(maxCellCode))),
+		f.Op("Fill", f.Vector(r.count, 1), integer(0)),
+	}, 1)
+	ones := keys.Op("ZerosLike").Op("Invert")
+	r.masks = f.Op("ConcatV2", []Value{ones, ones, bits}, 1).Reshape(-1)
+	r.keys = f.Op("ConcatV2", []Value{
+		missing.Choose(integer(math.MinInt32), keys), missing.Choose(integer(math.MaxInt32), keys), bits.Op("ZerosLike"),
+	}, 1).Reshape(-1)
+	r.columns = f.header[wordNumerical].Mul(2).Add(f.header[wordBoolean]).Add(f.header[wordCategorical])
+}
+
+// listItems treats a categorical feature as a set of one item.
+func (f *sections) listItems(r *rows, codes, items, itemSplits, setSplits Value) {
+	sets, cells := f.header[wordSets], r.count.Mul(f.header[wordSets])
+	const misfit = "the row splits of the sets do not fit their items and the forest's %d sets"
+	f.Require(sets.Equals(0).Or(itemSplits.Size64().Equals(cells.Cast(builder.Int64).Add(1))), misfit, sets)
+	used := sets.AtMost(1)
+	bounds := cut(itemSplits, 0, cells.Add(used)).Grown(0, 1, 1)
+	setSplits = cut(setSplits, 0, r.count.Add(1).Mul(used))
+	starts, ends := cut(bounds, 0, cells), cut(bounds, 1, cells)
+	f.Require(all(setSplits.Equals(f.Count(setSplits.Op("Size")).Mul(sets).Cast(builder.Int64))).
+		And(all(starts.Op("GreaterEqual", 0).And(starts.Op("LessEqual", ends)).And(ends.Op("LessEqual", items.Size64())))), misfit, sets)
+	starts, ends = starts.Cast(builder.Int32), ends.Cast(builder.Int32)
+
+	// An item belongs to the first set that ends after it. Any that are left over are never read.
+	owners := f.Op("UpperBound", ends.Op("ExpandDims", 0), f.Count(items.Op("Size")).Op("ExpandDims", 0)).Reshape(-1)
+	categories := cut(f.categories, f.header[wordCategorical], sets).Grown(0, 1, 1)
+	itemCodes := codesOf(items, at(categories, owners.Op("FloorMod", sets.AtLeast(1)))).Grown(0, 1, 1)
+	// A set whose first item is missing has no other.
+	lengths := ends.Sub(starts)
+	lengths = at(itemCodes, starts).Equals(0).Choose(lengths.AtMost(1), lengths)
+
+	singles := codes.Op("Size")
+	r.codes = f.Op("ConcatV2", []Value{codes.Reshape(-1), itemCodes}, 0)
+	r.starts = f.Op("ConcatV2", []Value{f.Count(singles).Op("Reshape", codes.Shape()), starts.Add(singles).Reshape(r.count, sets)}, 1).Reshape(-1)
+	r.lengths = f.Op("ConcatV2", []Value{codes.Op("OnesLike"), lengths.Reshape(r.count, sets)}, 1).Reshape(-1)
+}

@@ -1,0 +1,84 @@
+package forest
+
+import "github.com/opbridge-go/opbridge/internal/op/builder"
+
+// walk returns the leaf of each row in each tree. All of them go down one level in each turn of its loop.
+func (f *sections) walk(r *rows) Value {
+	trees := f.header[wordTrees]
+	nodes := f.roots.Op("Tile", f.Vector(r.count))
+	row := f.Count(r.count.Mul(trees)).Op("FloorDiv", trees.AtLeast(1))
+	firstCell := row.Mul(r.columns.Add(1))
+	isSplit := func(nodes Value) Value { return nodes.Op("GreaterEqual", 0) }
+
+	nodes = f.While([]Value{f.header[wordDepth].AtMost(f.header[wordSplits]), nodes},
+		func(s []Value) Value { return s[0].Op("Greater", 0).And(isSplit(s[1]).Op("Any", 0)) },
+		func(s []Value) []Value {
+			going := isSplit(s[1])
+			split := f.Outputs("Unpack", at(f.splits, s[1].AtLeast(0)), builder.With("num", splitWords), builder.With("axis", 1))
+			test, column := split[0], split[1]
+			cell := firstCell.Add(column.Clamp(0, r.columns))
+			passes := test.Op("BitwiseAnd", at(r.masks, cell)).Op("LessEqual", at(r.keys, cell))
+			passes = f.revise(passes, going.And(column.Op("GreaterEqual", r.columns)), func(chosen Value) Value {
+				return f.anyAmong(r, at(row, chosen), at(column, chosen).Sub(r.columns), at(test, chosen))
+			})
+			passes = f.revise(passes, going.And(column.Less(0)), func(chosen Value) Value {
+				return f.oblique(r, at(row, chosen), at(test, chosen))
+			})
+			return []Value{s[0].Sub(1), going.Choose(passes.Choose(split[3], split[2]), s[1])}
+		})[1]
+	leaves := nodes.Op("Invert")
+	f.Require(all(leaves.Op("GreaterEqual", 0).And(leaves.Less(f.header[wordLeaves]))), damaged)
+	return leaves
+}
+
+// revise replaces the outcomes where a condition holds, with those that decide gives for their indices. Most forests never need it.
+func (f *sections) revise(passes, condition Value, decide func(chosen Value) Value) Value {
+	return f.Repeat(condition.Op("Any", 0).Cast(builder.Int64), []Value{passes}, func(_ Value, s []Value) []Value {
+		chosen := f.Op("Where", condition).Cast(builder.Int32)
+		decided := f.Op("ScatterNd", chosen, decide(chosen.Reshape(-1)).Cast(builder.Int32), condition.Shape())
+		return []Value{condition.Choose(decided.Equals(1), s[0])}
+	})[0]
+}
+
+// eachPlace runs a loop over the places of some runs. Past the end of a run, body is given its place 0, and told that it is outside.
+func (f *sections) eachPlace(lengths Value, state []Value, body func(place, inside Value, state []Value) []Value) []Value {
+	return f.Repeat(lengths.Op("Max", 0).Cast(builder.Int64), state, func(i Value, s []Value) []Value {
+		place := i.Cast(builder.Int32)
+		inside := place.Less(lengths)
+		return body(inside.Cast(builder.Int32).Mul(place), inside, s)
+	})
+}
+
+func (f *sections) anyAmong(r *rows, row, feature, record Value) Value {
+	features := f.header[wordCategorical].Add(f.header[wordSets])
+	f.Require(all(feature.Less(features)), damaged)
+	run := row.Mul(features).Add(feature)
+	starts, words := at(r.starts, run), at(f.tests, record)
+	return f.eachPlace(at(r.lengths, run), []Value{never(row)}, func(place, inside Value, s []Value) []Value {
+		code := at(r.codes, starts.Add(place))
+		word := code.Op("RightShift", 5)
+		listed := inside.And(word.Less(words))
+		bits := at(f.tests, record.Add(listed.Keep(word.Add(1))))
+		return []Value{s[0].Or(listed.And(bits.Op("RightShift", code.Op("BitwiseAnd", 31)).Op("BitwiseAnd", 1).Equals(1)))}
+	})[0]
+}
+
+// oblique adds the terms in order, as the vendor does, since rounding can decide a split.
+func (f *sections) oblique(r *rows, row, record Value) Value {
+	word := func(from Value, offset int) Value { return at(f.tests, from.Add(offset)) }
+	first, terms := row.Mul(f.header[wordNumerical]), word(record, 0)
+	f.Require(all(terms.Op("Greater", 0)), damaged)
+	s := f.eachPlace(terms, []Value{toFloat(row.Op("ZerosLike")), never(row)}, func(place, inside Value, s []Value) []Value {
+		term := record.Add(obliqueWords).Add(place.Mul(termWords))
+		x := at(r.numbers, first.Add(word(term, 0)))
+		missing := x.Op("IsNan")
+		product := missing.Choose(toFloat(word(term, 2)), x).Mul(toFloat(word(term, 1)))
+		return []Value{inside.Choose(s[0].Add(product), s[0]), s[1].Or(missing)}
+	})
+	ifMissing := word(record, 2)
+	decided := s[1].And(ifMissing.Op("NotEqual", int(StandIn)))
+	return decided.Choose(ifMissing.Equals(int(Pass)), s[0].Op("GreaterEqual", toFloat(word(record, 1))))
+}
+
+// never returns false for each of some rows.
+func never(row Value) Value { return row.Less(0) }

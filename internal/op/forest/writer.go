@@ -1,0 +1,177 @@
+package forest
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/opbridge-go/opbridge/internal/sys/memory"
+)
+
+// Outline is all of a forest but its trees.
+type Outline struct {
+	Numerical, Boolean int
+	// Categorical and Sets hold the number of categories of each feature.
+	Categorical, Sets []int32
+	// Width is the number of values in a leaf. There is a sum for each bias, and an output for each label.
+	Width  int
+	Biases []float32
+	Link   Link
+	Labels []string
+}
+
+// Writer makes the tensor of a forest from its nodes. A split is followed by all that is under its failing side, and then
+// by its passing side. The methods trust their arguments, and after an error, which is about memory, they do nothing.
+type Writer struct {
+	Outline
+	splits, roots, firstLeaves, values, tests []int32
+	leaves, depth                             int32
+	// open holds the sides of splits that have no node yet. The last gets the next.
+	open []side
+	err  error
+}
+
+type side struct{ word, depth int32 }
+
+// Trees returns how many trees are complete.
+func (w *Writer) Trees() int { return len(w.roots) - min(len(w.open), 1) }
+
+// Err returns the first error.
+func (w *Writer) Err() error { return w.err }
+
+// Leaf adds a leaf.
+func (w *Writer) Leaf(values ...float32) {
+	w.attach(^w.leaves)
+	w.leaves++
+	push(w, &w.values, floatWords(values)...)
+}
+
+// AtLeast adds a split that a numerical feature passes from a threshold up. No number passes NaN.
+func (w *Writer) AtLeast(feature int, threshold float32, missingPasses bool) {
+	if missingPasses {
+		feature += w.Numerical
+	}
+	w.split(keyOf(threshold), feature, false)
+}
+
+// OfClass adds a split that a boolean feature passes in some classes.
+func (w *Writer) OfClass(feature int, classes BooleanClass) {
+	w.split(int32(classes), 2*w.Numerical+feature, true)
+}
+
+// Among adds a split that a feature passes with any of some categories, where -1 is missing.
+// The sets are numbered after the categorical features.
+func (w *Writer) Among(feature int, categories []int32) {
+	first, last := 2*w.Numerical+w.Boolean, int32(0)
+	for _, category := range categories {
+		last = max(last, category+1)
+	}
+	place, words := len(w.tests), int(last/32+1)
+	if w.reserve(1 + words); w.err != nil {
+		return
+	}
+	w.tests = append(append(w.tests, int32(words)), make([]int32, words)...)
+	bits := w.tests[place+1:]
+	for _, category := range categories {
+		bits[(category+1)/32] |= 1 << ((category + 1) % 32)
+	}
+	if feature < len(w.Categorical) && last <= maxCellCode {
+		w.tests = w.tests[:place]
+		w.split(bits[0], first+feature, true)
+	} else {
+		w.split(int32(place), first+len(w.Categorical)+feature, false)
+	}
+}
+
+// Term is one part of an oblique split's sum.
+type Term struct {
+	Feature         int
+	Weight, StandIn float32
+}
+
+// Oblique adds a split that a weighted sum of numerical features passes from a threshold up.
+func (w *Writer) Oblique(terms []Term, threshold float32, ifMissing IfMissing) {
+	w.split(int32(len(w.tests)), obliqueColumn, false)
+	push(w, &w.tests, int32(len(terms)), floatWord(threshold), int32(ifMissing))
+	for _, term := range terms {
+		push(w, &w.tests, int32(term.Feature), floatWord(term.Weight), floatWord(term.StandIn))
+	}
+}
+
+// split adds one whose test may have the opposite meaning to the caller's.
+func (w *Writer) split(test int32, column int, opposite bool) {
+	at := int32(len(w.splits))
+	depth := w.attach(at/splitWords) + 1
+	w.depth = max(w.depth, depth)
+	failing, passing := side{at + 2, depth}, side{at + 3, depth}
+	if opposite {
+		failing, passing = passing, failing
+	}
+	push(w, &w.splits, test, int32(column), 0, 0)
+	push(w, &w.open, passing, failing)
+}
+
+// attach gives a node its place, and returns the number of splits above it.
+func (w *Writer) attach(node int32) int32 {
+	if len(w.open) == 0 {
+		push(w, &w.roots, node)
+		push(w, &w.firstLeaves, w.leaves)
+		return 0
+	}
+	parent := w.open[len(w.open)-1]
+	w.splits[parent.word], w.open = node, w.open[:len(w.open)-1]
+	return parent.depth
+}
+
+func (w *Writer) reserve(tests int) {
+	if w.err == nil {
+		w.tests, w.err = memory.Grow(w.tests, tests)
+	}
+}
+
+func push[T any](w *Writer, to *[]T, items ...T) {
+	if w.err == nil {
+		*to, w.err = memory.Append(*to, items...)
+	}
+}
+
+// Words returns the forest. Its last tree must be complete.
+func (w *Writer) Words() ([]int32, error) {
+	var labelEnds, labelBytes []int32
+	for _, label := range w.Labels {
+		for _, b := range []byte(label) {
+			push(w, &labelBytes, int32(b))
+		}
+		labelEnds = append(labelEnds, int32(len(labelBytes)))
+	}
+	labelBytes = append(labelBytes, 0) // Substr takes no empty list of places
+
+	header := make([]int32, headerWords)
+	sections := [][]int32{
+		header, w.splits, w.roots, w.firstLeaves, {w.leaves}, w.Categorical, w.Sets, floatWords(w.Biases), w.values, w.tests, labelEnds, labelBytes,
+	}
+	size := 0
+	for _, section := range sections {
+		size += len(section)
+	}
+	for word, value := range map[int]int{
+		wordSize: size, wordNumerical: w.Numerical, wordBoolean: w.Boolean, wordCategorical: len(w.Categorical), wordSets: len(w.Sets),
+		wordTrees: len(w.roots), wordSplits: len(w.splits) / splitWords, wordLeaves: int(w.leaves), wordDepth: int(w.depth),
+		wordWidth: w.Width, wordSums: len(w.Biases), wordLink: int(w.Link), wordOutputs: len(w.Labels),
+		wordTests: len(w.tests), wordLabelBytes: len(labelBytes),
+	} {
+		header[word] = int32(value)
+	}
+	words, err := memory.Grow([]int32(nil), size)
+	if err := cmp.Or(w.err, err); err != nil {
+		return nil, err
+	}
+	for _, section := range sections {
+		words = append(words, section...)
+	}
+	return slices.Clip(words), nil
+}
+
+func floatWord(x float32) int32 { return int32(math.Float32bits(x)) }
+
+func floatWords(values []float32) []int32 { return memory.View[int32](memory.Bytes(values)) }
