@@ -28,7 +28,7 @@ matrix-short: export RAPID_CHECKS ?= 10
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test race race-short matrix matrix-short wheels packages packages-short generate check-generated
-.PHONY: manual released bench-start bench-load bench-serve other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
+.PHONY: manual released bench-start bench-load bench-serve bench-forests other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -85,6 +85,9 @@ bench-load: build ## Measure overload, batching, warm-up and rollouts, and time 
 bench-serve: build ## Time gRPC and REST against calls in one process, and measure a request's memory
 	$(GO_TEST) -run '^$$' -bench Serve -benchtime 9x ./tests/load
 	$(GO_TEST) -run '^$$' -bench RequestMemory -benchtime 1x ./tests/serve
+
+bench-forests: build ## Time decision forests, and their loading, against ydf-tf's kernels
+	scripts/with-tf.sh 2.21.0 go test -run '^$$' -bench Forests -benchtime 11x -timeout 30m ./tests/wheels/forests
 
 manual: ## Run the commands of the README and the guides, in a fresh clone with an empty cache
 	scripts/run-manual.sh

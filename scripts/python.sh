@@ -4,7 +4,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-(($# == 1)) || die "usage: python.sh newest|hub|export|2.15|packages|ydf|2.8|old-jax|jax|peers|lint|constants|plot"
+(($# == 1)) || die "usage: python.sh newest|hub|export|2.15|packages|ydf|old-forests|2.8|old-jax|jax|peers|lint|constants|plot"
 
 interpreter=  # a version from conda-forge, for a TensorFlow that needs one; else python3
 without_dependencies=()
@@ -40,6 +40,11 @@ case $1 in
     packages=(tensorflow-cpu==2.21.0 ydf==0.17.0)
     # It would bring TensorFlow's CUDA build.
     without_dependencies=(ydf-tf==2.21.0.post1)
+    ;;
+  old-forests)
+    interpreter=3.9
+    packages=(tensorflow-cpu==2.6.0 keras==2.6.0 tensorflow-estimator==2.6.0 protobuf==3.20.3 pandas==1.3.5)
+    without_dependencies=(tensorflow-decision-forests==0.2.0 numpy==1.21.6)
     ;;
   2.8)
     interpreter=3.10

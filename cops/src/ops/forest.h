@@ -79,8 +79,10 @@ OPBRIDGE_INLINE int32_t KeyOf(float x) {
   return (magnitude ^ sign) - sign;
 }
 
+constexpr int32_t kGapCode = 0, kMissingCode = 1;
+
 OPBRIDGE_INLINE int32_t CodeOf(int32_t value, int32_t categories) {
-  return value >= -1 && value < categories ? value + 1 : 1;
+  return (value >= -1 && value < categories ? Min(value, INT32_MAX - 2) : 0) + 2;
 }
 
 // Writes a row's cells. Each column has `stride` masks, and then as many keys.
@@ -113,23 +115,28 @@ enum Outcome { kFails, kPasses, kDamaged };
 OPBRIDGE_INLINE Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t row,
                                  int64_t feature, int64_t place) {
   const ForestHeader& has = forest.has;
-  if (feature - has.categorical >= has.sets || !Within(place, has.tests) ||
-      !Within(forest.tests[place], has.tests - place)) {
+  if (feature - has.categorical >= has.sets || !Within(place, has.tests - 1) ||
+      !Within(forest.tests[place], has.tests - 1 - place)) {
     return kDamaged;
   }
   const int32_t* record = forest.tests + place;
-  const auto listed = [=, categories = forest.categories[feature]](int32_t value) {
-    const int32_t code = CodeOf(value, categories), word = code >> 5;
-    const int32_t inside = word < record[0];
-    return inside & record[(word + 1) * inside] >> (code & 31);
+  const int32_t categories = forest.categories[feature];
+  const auto listed = [record](int32_t code) {
+    const int32_t word = code >> 5, inside = word < record[0];
+    return inside & record[(word + 2) * inside] >> (code & 31);
   };
   if (feature < has.categorical) {
-    return static_cast<Outcome>(listed(rows.categories[row * has.categorical + feature]));
+    const int32_t value = rows.categories[row * has.categorical + feature];
+    return static_cast<Outcome>(listed(CodeOf(value, categories)));
   }
   const int64_t* bounds = rows.item_splits + row * has.sets + (feature - has.categorical);
+  const bool only_rising = record[1];
+  int32_t least = 0;
   for (int64_t i = bounds[0]; i < bounds[1]; ++i) {
-    if (listed(rows.items[i])) return kPasses;
-    if (i == bounds[0] && rows.items[i] == -1) break;  // the whole set is missing
+    const int32_t code = CodeOf(rows.items[i], categories);
+    if (code == kMissingCode && i == bounds[0]) return static_cast<Outcome>(listed(code));
+    if (code >= least && listed(code == kMissingCode ? kGapCode : code)) return kPasses;
+    if (only_rising) least = Max(least, code);
   }
   return kFails;
 }

@@ -36,6 +36,8 @@ type description struct {
 	shards                 int32
 	trees                  int64
 	boosted, votes         bool
+	// slow says that the vendor has no fast engine for its loss, and rawOnQuickScorer that only that one leaves out its link.
+	slow, rawOnQuickScorer bool
 }
 
 func describe(f folder) (*description, error) {
@@ -202,6 +204,8 @@ func (d *description) readBoosted(message []byte) error {
 		return unknown("its loss has the number %d, for the task %d", number, d.task)
 	}
 	d.Width, d.Link = 1, loss.link
+	d.slow = loss.link == forest.Softmax && len(d.Labels) == 2 || d.task == ranking && len(loss.tasks) > 1
+	d.rawOnQuickScorer = loss.link == forest.Exp && logits
 	sums := len(d.Labels)
 	if d.task == classification {
 		if logits == d.probabilities || logits && sums == 1 && len(d.Biases) == 2 {

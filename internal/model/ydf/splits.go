@@ -59,7 +59,9 @@ func (r *reader) addSplit(message []byte) error {
 		return errors.New("it is a split, but has no condition")
 	case kind > isOblique:
 		return unknown("its condition is of the kind %d", kind)
-	case kind == isOblique:
+	}
+	defer r.noteSplit(kind)
+	if kind == isOblique {
 		return r.addOblique(s, test)
 	}
 	c, err := r.feature(s.attribute)
@@ -91,14 +93,13 @@ func (r *reader) feature(index int32) (*column, error) {
 var notANumber = float32(math.NaN())
 
 func (r *reader) addIsMissing(c *column) {
-	r.found.slow = true
 	switch c.kind {
 	case numerical, discretized:
 		r.AtLeast(c.feature, notANumber, true)
 	case boolean:
 		r.OfClass(c.feature, forest.Missing)
 	default:
-		r.Among(c.feature, []int32{-1})
+		r.Among(c.feature, []int32{forest.NoCategory}, forest.AllItems)
 	}
 }
 
@@ -118,18 +119,16 @@ func (r *reader) addHigher(s *split, c *column, test []byte) error {
 		s.threshold = c.boundaries[s.bin-1]
 		meanPasses = c.mean >= float64(s.threshold)
 	}
-	r.found.keepsMissing = r.found.keepsMissing || meanPasses != s.missingPasses
-	r.AtLeast(c.feature, s.threshold, s.missingPasses)
+	r.AtLeast(c.feature, s.threshold, r.missingNumberPasses(s.missingPasses, meanPasses))
 	return nil
 }
 
 func (r *reader) addIsTrue(s *split, c *column) {
-	r.found.slow = r.found.slow || c.mostlyTrue != s.missingPasses
 	classes := forest.FromHalf
 	if !r.assumed.slow {
 		classes |= forest.BelowHalf
 	}
-	if s.missingPasses {
+	if r.missingCategoryPasses(s.missingPasses, c.mostlyTrue) {
 		classes |= forest.Missing
 	}
 	r.OfClass(c.feature, classes)
@@ -155,11 +154,23 @@ func (r *reader) addAmong(s *split, c *column, kind protowire.Number, test []byt
 	if i := slices.IndexFunc(s.integers, func(category int32) bool { return category < 0 || category >= c.categories }); i >= 0 {
 		return fmt.Errorf("the feature %.100q has no category %d", c.name, s.integers[i])
 	}
-	r.found.slow = r.found.slow || c.kind == categorical && slices.Contains(s.integers, c.commonest) != s.missingPasses
-	if s.missingPasses {
-		s.integers = append(s.integers, -1)
+	if c.kind == categorical {
+		s.missingPasses = r.missingCategoryPasses(s.missingPasses, slices.Contains(s.integers, c.commonest))
 	}
-	r.Among(c.feature, s.integers)
+	if s.missingPasses {
+		s.integers = append(s.integers, forest.NoCategory)
+	}
+	items, gapPasses := forest.AllItems, s.missingPasses
+	// The slow engine merges a list with a set as if that came sorted, and takes bit -1 of a bitmap from its first byte.
+	if r.assumed.slow && kind == inList {
+		items, gapPasses = forest.RisingItems, false
+	} else if r.assumed.slow {
+		gapPasses = slices.Contains(s.integers, 7)
+	}
+	if gapPasses {
+		s.integers = append(s.integers, forest.Gap)
+	}
+	r.Among(c.feature, s.integers, items)
 	return nil
 }
 

@@ -9,14 +9,6 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/forest"
 )
 
-// engine is which of its engines the vendor runs a forest on. They differ on a few odd inputs, and we follow each.
-type engine struct {
-	// slow is for leaves, and for the forests that the fast engines cannot take.
-	slow bool
-	// keepsMissing says that a fast one cannot put the mean for a missing number, since some split would then go the wrong way.
-	keepsMissing bool
-}
-
 // readForest returns a forest's tensor, and the names of the files that it came from.
 func readForest(ctx context.Context, f folder, forLeaves bool) (words []int32, files []string, err error) {
 	d, err := describe(f)
@@ -24,12 +16,15 @@ func readForest(ctx context.Context, f folder, forLeaves bool) (words []int32, f
 		return nil, nil, err
 	}
 	// Only the nodes can tell the engine, and nearly always it is the one that is assumed.
-	r, err := readTrees(ctx, f, d, engine{slow: forLeaves})
+	r, err := readTrees(ctx, f, d, engine{slow: forLeaves || d.slow})
 	if err == nil && r.found != r.assumed {
 		r, err = readTrees(ctx, f, d, r.found)
 	}
 	if err != nil {
 		return nil, nil, err
+	}
+	if d.rawOnQuickScorer && r.isQuickScorer() {
+		r.Link = forest.Identity
 	}
 	for _, name := range d.files {
 		files = append(files, f.prefix+name)
@@ -44,8 +39,8 @@ func readForest(ctx context.Context, f folder, forLeaves bool) (words []int32, f
 // reader turns the nodes, which are in the order that a forest.Writer takes, into a tensor.
 type reader struct {
 	forest.Writer
-	of             *description
-	assumed, found engine
+	of *description
+	engines
 	// node is the one being read. Its lists keep their room for the next.
 	node node
 }
@@ -62,7 +57,7 @@ type node struct {
 }
 
 func readTrees(ctx context.Context, f folder, d *description, assumed engine) (*reader, error) {
-	r := &reader{Writer: forest.Writer{Outline: d.Outline}, of: d, assumed: assumed, found: assumed}
+	r := &reader{Writer: forest.Writer{Outline: d.Outline}, of: d, engines: engines{assumed: assumed, found: assumed}}
 	if !d.boosted {
 		r.Width = len(r.Labels)
 		if d.task == classification && r.Width == 2 && !assumed.slow {
@@ -112,7 +107,9 @@ func (r *reader) add(record []byte) error {
 			n.values[i] /= float32(r.of.trees)
 		}
 	}
+	trees := r.Trees()
 	r.Leaf(n.values...)
+	r.noteLeaf(r.Trees() > trees)
 	return nil
 }
 

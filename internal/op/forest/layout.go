@@ -42,19 +42,30 @@ const splitWords = 4
 //	numerical    the mask is all ones, and the key is keyOf the number, or the lowest if that is missing
 //	numerical    the same, with the highest key for what is missing
 //	boolean      the mask has the bit of the value's class, and the key is 0. So a test lists the classes that fail
-//	categorical  the same for the category's code, which is 1 more. A code past maxCellCode has no bit
+//	categorical  the same for the category's code, which is 2 more. A code past maxCellCode has no bit
 //
 // In any other split, the test is the place of a record in the section of tests:
 //
 //   - A column past the cells counts on through the categorical features and the sets. The record has a number of
-//     words, and then those, with a bit for each code. It passes if any of the row's items has its bit.
+//     words, an Items, and then those words, with a bit for each code. It passes if an item of the row has its bit.
 //   - obliqueColumn weighs several numerical features. The record has the number of terms, the threshold, an IfMissing,
 //     and for each term the feature, the weight, and what stands in for a missing value.
 const (
 	maxCellCode   = 30
 	obliqueColumn = -1
+	amongWords    = 2
 	obliqueWords  = 3
 	termWords     = 3
+)
+
+// Two categories that no feature is given as its own.
+const (
+	// NoCategory is a missing value, or a set whose first item is missing. Such a set has no other item.
+	NoCategory = -1
+	// Gap is a later item of a set that is missing.
+	Gap = -2
+
+	codeOffset = -Gap
 )
 
 // BooleanClass is a set of the floats that a boolean feature may be given as.
@@ -66,6 +77,16 @@ const (
 	Zero
 	BelowHalf
 	FromHalf
+)
+
+// Items says which of a set's items a split looks at.
+type Items int32
+
+// The choices.
+const (
+	AllItems Items = iota
+	// RisingItems leaves out each that is lower than an earlier one.
+	RisingItems
 )
 
 // IfMissing says what an oblique split makes of a missing value.

@@ -51,8 +51,8 @@ func (f *sections) countRows(in []Value) Value {
 }
 
 func codesOf(values, categories Value) Value {
-	known := values.Op("GreaterEqual", -1).And(values.Less(categories))
-	return known.Keep(values).Add(1)
+	known := values.Op("GreaterEqual", NoCategory).And(values.Less(categories))
+	return known.Keep(values.AtMost(math.MaxInt32 - codeOffset)).Add(codeOffset)
 }
 
 // keysOf is keyOf, but says which numbers are missing.
@@ -100,7 +100,7 @@ func (f *sections) listItems(r *rows, codes, items, itemSplits, setSplits Value)
 	itemCodes := codesOf(items, at(categories, owners.Op("FloorMod", sets.AtLeast(1)))).Grown(0, 1, 1)
 	// A set whose first item is missing has no other.
 	lengths := ends.Sub(starts)
-	lengths = at(itemCodes, starts).Equals(0).Choose(lengths.AtMost(1), lengths)
+	lengths = at(itemCodes, starts).Equals(NoCategory+codeOffset).Choose(lengths.AtMost(1), lengths)
 
 	singles := codes.Op("Size")
 	r.codes = f.Op("ConcatV2", []Value{codes.Reshape(-1), itemCodes}, 0)

@@ -53,13 +53,14 @@ func (f *sections) anyAmong(r *rows, row, feature, record Value) Value {
 	features := f.header[wordCategorical].Add(f.header[wordSets])
 	f.Require(all(feature.Less(features)), damaged)
 	run := row.Mul(features).Add(feature)
-	starts, words := at(r.starts, run), at(f.tests, record)
-	return f.eachPlace(at(r.lengths, run), []Value{never(row)}, func(place, inside Value, s []Value) []Value {
+	starts, words, takesAll := at(r.starts, run), at(f.tests, record), at(f.tests, record.Add(1)).Equals(int(AllItems))
+	return f.eachPlace(at(r.lengths, run), []Value{never(row), row.Op("ZerosLike")}, func(place, inside Value, s []Value) []Value {
 		code := at(r.codes, starts.Add(place))
+		code = place.Equals(0).Or(code.Op("NotEqual", NoCategory+codeOffset)).Keep(code) // a Gap's is 0
 		word := code.Op("RightShift", 5)
-		listed := inside.And(word.Less(words))
-		bits := at(f.tests, record.Add(listed.Keep(word.Add(1))))
-		return []Value{s[0].Or(listed.And(bits.Op("RightShift", code.Op("BitwiseAnd", 31)).Op("BitwiseAnd", 1).Equals(1)))}
+		listed := inside.And(word.Less(words)).And(takesAll.Or(code.Op("GreaterEqual", s[1])))
+		bits := at(f.tests, record.Add(listed.Keep(word.Add(amongWords))))
+		return []Value{s[0].Or(listed.And(bits.Op("RightShift", code.Op("BitwiseAnd", 31)).Op("BitwiseAnd", 1).Equals(1))), s[1].AtLeast(code)}
 	})[0]
 }
 

@@ -59,21 +59,21 @@ func (w *Writer) OfClass(feature int, classes BooleanClass) {
 	w.split(int32(classes), 2*w.Numerical+feature, true)
 }
 
-// Among adds a split that a feature passes with any of some categories, where -1 is missing.
-// The sets are numbered after the categorical features.
-func (w *Writer) Among(feature int, categories []int32) {
-	first, last := 2*w.Numerical+w.Boolean, int32(0)
+// Among adds a split that a feature passes with any of some categories. The sets are numbered after the categorical features.
+func (w *Writer) Among(feature int, categories []int32, items Items) {
+	first, last := 2*w.Numerical+w.Boolean, int64(0)
 	for _, category := range categories {
-		last = max(last, category+1)
+		last = max(last, int64(category)+codeOffset)
 	}
 	place, words := len(w.tests), int(last/32+1)
-	if w.reserve(1 + words); w.err != nil {
+	if w.reserve(amongWords + words); w.err != nil {
 		return
 	}
-	w.tests = append(append(w.tests, int32(words)), make([]int32, words)...)
-	bits := w.tests[place+1:]
+	w.tests = append(append(w.tests, int32(words), int32(items)), make([]int32, words)...)
+	bits := w.tests[place+amongWords:]
 	for _, category := range categories {
-		bits[(category+1)/32] |= 1 << ((category + 1) % 32)
+		code := int64(category) + codeOffset
+		bits[code/32] |= 1 << (code % 32)
 	}
 	if feature < len(w.Categorical) && last <= maxCellCode {
 		w.tests = w.tests[:place]

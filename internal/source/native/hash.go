@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "dc80677dd7eec7e8"
+const SourceHash = "85d03e0bd1b662c7"

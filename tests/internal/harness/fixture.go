@@ -32,7 +32,13 @@ type Fixture struct {
 // Load reads a fixture.
 func Load(t testing.TB, name string) *Fixture {
 	t.Helper()
-	f := &Fixture{Dir: Root(t, "tests/fixtures", name), Model: Root(t, "tests/fixtures", name, "model")}
+	return LoadFrom(t, Root(t, "tests/fixtures", name))
+}
+
+// LoadFrom reads one that is in any folder.
+func LoadFrom(t testing.TB, dir string) *Fixture {
+	t.Helper()
+	f := &Fixture{Dir: dir, Model: filepath.Join(dir, "model")}
 	require.NoError(t, json.Unmarshal(Read(t, f.Dir, "case.json"), f))
 	model, err := savedmodel.Open(f.Model)
 	require.NoError(t, err)

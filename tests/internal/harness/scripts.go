@@ -12,6 +12,12 @@ func Script(t testing.TB, name string, args ...string) string {
 // TextPackage returns the folder of the tensorflow-text that fits the default runtime.
 func TextPackage(t testing.TB) string {
 	t.Helper()
+	return PythonPackage(t, "newest", "tensorflow_text")
+}
+
+// PythonPackage returns the folder of a package in one of the environments of scripts/python.sh.
+func PythonPackage(t testing.TB, environment, name string) string {
+	t.Helper()
 	const find = "import sysconfig; print(sysconfig.get_path('platlib'))"
-	return Output(t, "", Script(t, "python.sh", "newest"), "-c", find) + "/tensorflow_text"
+	return Output(t, "", Script(t, "python.sh", environment), "-c", find) + "/" + name
 }
