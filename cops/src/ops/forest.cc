@@ -1,151 +1,13 @@
-// Following one row down one tree stalls at each split, on a branch that cannot be predicted or a
-// load that misses. So a block of rows goes through several trees together, with no such branch.
-#include "ops/forest.h"
-
+// Checks the inputs of Opbridge>Forest, shares its rows among threads, and adds up their leaves.
 #include <math.h>
 
 #include <atomic>
 
-#include "simd/vector.h"
+#include "ops/forest_block.h"
 #include "tf/kernel.h"
 
 namespace opbridge {
 namespace {
-
-constexpr int kBlockRows = 64;
-// The pairs of a row and a tree that are under way together.
-constexpr int kPairs = 512;
-// A sweep has four vectors of rows in hand, which hides the latency of each.
-constexpr int kSweepVectors = 4, kSweepRows = kSweepVectors * kLanes<int32_t>;
-
-// Some rows, on their way through the trees.
-class Block {
- public:
-  // `shift` gives the stride of the cells, which is a power of two and holds the rows.
-  Block(const Forest& forest, const ForestRows& rows, int64_t first, int shift, int32_t* cells)
-      : forest_(forest),
-        rows_(rows),
-        first_(first),
-        count_(static_cast<int>(Min<int64_t>(rows.count - first, 1 << shift))),
-        shift_(shift),
-        cells_(cells) {
-    for (int r = 0; r < count_; ++r) WriteCells(forest, rows, first + r, cells + r, 1 << shift);
-  }
-
-  int count() const { return count_; }
-
-  // Calls visit(tree, nodes) for each tree in order, with the node at which each row has ended.
-  // That is a leaf unless the forest is damaged.
-  template <class Visit>
-  void ForEachTree(Visit visit) const {
-    int32_t nodes[kPairs];
-    for (int64_t tree = 0; tree < forest_.has.trees;) {
-      int trees = 1;
-      if (IsWorthSweeping(tree)) {
-        Sweep(tree, nodes);
-      } else {
-        trees = static_cast<int>(Min<int64_t>(forest_.has.trees - tree, kPairs >> shift_));
-        Walk(tree, trees, nodes);
-      }
-      for (int t = 0; t < trees; ++t) visit(tree++, nodes + (t << shift_));
-    }
-  }
-
- private:
-  int64_t SplitsOf(int64_t tree) const {
-    return int64_t{forest_.first_leaves[tree + 1]} - forest_.first_leaves[tree] - 1;
-  }
-
-  // A step of a walk takes about as long as a sweep does over one split and a vector and a half.
-  bool IsWorthSweeping(int64_t tree) const {
-    const int64_t splits = SplitsOf(tree), root = forest_.roots[tree];
-    if (1 << shift_ < kSweepRows || splits < 1 || root < 0 || root + splits > forest_.has.splits) {
-      return false;
-    }
-    const int64_t vectors = CeilDiv(count_, kSweepRows) * kSweepVectors;
-    return 2 * splits * vectors <= 3 * count_ * (64 - __builtin_clzll(splits));
-  }
-
-  // Takes each pair down one split in each pass, and keeps a list of those that are not at a leaf.
-  void Walk(int64_t first_tree, int trees, int32_t* nodes) const {
-    const ForestSplit* const splits = forest_.splits;
-    const uint32_t split_count = forest_.has.splits;
-    const int64_t columns = forest_.columns(), stride = 1 << shift_;
-    uint16_t going[kPairs];
-    int64_t left = 0;
-    for (int t = 0; t < trees; ++t) {
-      const int32_t root = forest_.roots[first_tree + t];
-      for (int pair = t << shift_, end = pair + count_; pair < end; ++pair) {
-        nodes[pair] = root, going[left] = static_cast<uint16_t>(pair);
-        left += root >= 0;
-      }
-    }
-    // The limit ends a cycle.
-    for (int32_t depth = Min(forest_.has.depth, forest_.has.splits); depth > 0 && left; --depth) {
-      const uint16_t* const end = going + left;
-      left = 0;
-      for (const uint16_t* next = going; next < end; ++next) {
-        const int64_t pair = *next, row = pair & (stride - 1);
-        const uint32_t at = nodes[pair];
-        if (at >= split_count) return;
-        const ForestSplit& split = splits[at];
-        int32_t node;
-        if (__builtin_expect(Within(split.column, columns), true)) {
-          const int32_t* cell = cells_ + 2 * stride * split.column + row;
-          node = split.next[(split.test & cell[0]) <= cell[stride]];
-        } else {
-          node = FollowRecord(forest_, rows_, first_ + row, split);
-        }
-        nodes[pair] = node, going[left] = static_cast<uint16_t>(pair);
-        left += node >= 0;
-      }
-    }
-  }
-
-  // Tries every split of a small tree on whole vectors of rows, and moves the rows that are there.
-  void Sweep(int64_t tree, int32_t* nodes) const {
-    constexpr int kStep = kLanes<int32_t>;
-    const int32_t root = forest_.roots[tree], end = static_cast<int32_t>(root + SplitsOf(tree));
-    const int64_t columns = forest_.columns(), stride = 1 << shift_;
-    for (int first = 0; first < count_; first += kSweepRows) {
-      I32 at[kSweepVectors];
-      for (I32& lanes : at) lanes = I32{} + root;
-      for (int32_t i = root; i < end; ++i) {
-        const ForestSplit split = forest_.splits[i];
-        if (__builtin_expect(Within(split.column, columns), true)) {
-          const int32_t* cells = cells_ + 2 * stride * split.column + first;
-          const I32 failing = I32{} + split.next[0], passing = I32{} + split.next[1];
-#pragma GCC unroll 4
-          for (int v = 0; v < kSweepVectors; ++v) {
-            const I32 mask = Load(cells + v * kStep), key = Load(cells + stride + v * kStep);
-            at[v] = at[v] == i ? ((mask & split.test) > key ? failing : passing) : at[v];
-          }
-          continue;
-        }
-        uint64_t here = 0;
-#pragma GCC unroll 4
-        for (int v = 0; v < kSweepVectors; ++v) {
-          here |= LaneBits(at[v] == i) << (v * kStep);
-          Store(nodes + first + v * kStep, at[v]);
-        }
-        for (; here; here &= here - 1) {
-          const int row = first + __builtin_ctzll(here);
-          if (row < count_) nodes[row] = FollowRecord(forest_, rows_, first_ + row, split);
-        }
-#pragma GCC unroll 4
-        for (int v = 0; v < kSweepVectors; ++v) at[v] = Load(nodes + first + v * kStep);
-      }
-#pragma GCC unroll 4
-      for (int v = 0; v < kSweepVectors; ++v) Store(nodes + first + v * kStep, at[v]);
-    }
-  }
-
-  const Forest& forest_;
-  const ForestRows& rows_;
-  const int64_t first_;
-  const int count_, shift_;
-  const int32_t* const cells_;
-};
 
 // Turns a row's sums, which are the last of its outputs, into those.
 void ApplyLink(const Forest& forest, float* outputs) {
@@ -163,28 +25,52 @@ void ApplyLink(const Forest& forest, float* outputs) {
   if (sums != outputs) outputs[0] = 1 - outputs[1];
 }
 
-// Each of these fills the block's rows of y, and says whether all of them came to leaves.
-// The trees are added in order, so a row's result does not depend on the others.
-bool Fill(const Forest& forest, const Block& block, float* y) {
-  const int64_t outputs = forest.has.outputs, width = forest.has.width, leaves = forest.has.leaves;
-  const int64_t first = outputs - forest.has.sums, rows = block.count();
+// Each of these says whether all the nodes were leaves. This one adds some trees for one row.
+OPBRIDGE_INLINE bool AddTrees(const Forest& forest, const int32_t* nodes, int trees, int stride,
+                              float* sum) {
+  float total = *sum;
+  for (int t = 0; t < trees; ++t, nodes += stride) {
+    if (!Within(~*nodes, forest.has.leaves)) return false;
+    total += forest.values[~*nodes];
+  }
+  *sum = total;
+  return true;
+}
+
+// Adds one tree for some rows.
+OPBRIDGE_INLINE bool AddRows(const Forest& forest, const int32_t* nodes, int rows, int64_t width,
+                             float* sums) {
+  const int64_t leaves = forest.has.leaves, outputs = forest.has.outputs;
   const float* const values = forest.values;
+  for (int r = 0; r < rows; ++r, sums += outputs) {
+    const int64_t leaf = ~nodes[r];
+    if (!Within(leaf, leaves)) return false;
+    for (int64_t i = 0; i < width; ++i) sums[i] += values[leaf * width + i];
+  }
+  return true;
+}
+
+// Fills the block's rows of y. The trees are added in order, so a row does not depend on the
+// others.
+bool Fill(const Forest& forest, const Block& block, float* y) {
+  const int64_t outputs = forest.has.outputs, width = forest.has.width;
+  const int64_t first = outputs - forest.has.sums;
+  const int rows = block.count(), stride = block.stride();
   memset(y, 0, rows * outputs * sizeof *y);
   bool whole = true;
   int64_t turn = first;
-  block.ForEachTree([&](int64_t, const int32_t* nodes) {
-    float* sums = y + turn;
-    for (int r = 0; r < rows; ++r, sums += outputs) {
-      const int64_t leaf = ~nodes[r];
-      if (!Within(leaf, leaves)) {
-        whole = false;
-      } else if (width == 1) {
-        *sums += values[leaf];
-      } else {
-        for (int64_t i = 0; i < width; ++i) sums[i] += values[leaf * width + i];
+  block.ForEachRun([&](int64_t, int trees, const int32_t* nodes) {
+    if (forest.has.sums == 1 && trees > rows) {
+      for (int r = 0; r < rows; ++r) {
+        whole &= AddTrees(forest, nodes + r, trees, stride, y + r * outputs + first);
       }
+      return;
     }
-    turn = turn + width < outputs ? turn + width : first;
+    for (int t = 0; t < trees; ++t, nodes += stride) {
+      whole &= width == 1 ? AddRows(forest, nodes, rows, 1, y + turn)
+                          : AddRows(forest, nodes, rows, width, y + turn);
+      turn = turn + width < outputs ? turn + width : first;
+    }
   });
   for (int r = 0; r < rows; ++r) ApplyLink(forest, y + r * outputs);
   return whole;
@@ -192,11 +78,13 @@ bool Fill(const Forest& forest, const Block& block, float* y) {
 
 bool Fill(const Forest& forest, const Block& block, int32_t* y) {
   bool whole = true;
-  block.ForEachTree([&](int64_t tree, const int32_t* nodes) {
-    for (int64_t r = 0; r < block.count(); ++r) {
-      whole &= Within(~nodes[r], forest.has.leaves);
-      y[r * forest.has.trees + tree] =
-          static_cast<int32_t>(int64_t{~nodes[r]} - forest.first_leaves[tree]);
+  block.ForEachRun([&](int64_t first, int trees, const int32_t* nodes) {
+    for (int64_t tree = first; tree < first + trees; ++tree, nodes += block.stride()) {
+      for (int64_t r = 0; r < block.count(); ++r) {
+        whole &= Within(~nodes[r], forest.has.leaves);
+        y[r * forest.has.trees + tree] =
+            static_cast<int32_t>(int64_t{~nodes[r]} - forest.first_leaves[tree]);
+      }
     }
   });
   return whole;
@@ -255,6 +143,18 @@ ForestRows ReadRows(Context& context, const ForestHeader& has) {
   return {count, numbers.data, booleans.data, categories.data, items.data, item_splits.data};
 }
 
+// A block has 1 << ShiftFor rows. A large one keeps a tree in the cache for longer, but its cells
+// must stay there too, and each thread needs one.
+int ShiftFor(const Forest& forest, int64_t rows, int threads) {
+  const int64_t least = forest.has.splits > kCachedSplits ? 1 : 64;
+  const int64_t wanted = Min(Min<int64_t>(rows, kBlockRows), Max(CeilDiv(rows, threads), least));
+  int shift = 0;
+  while (1 << shift < wanted &&
+         (1 << shift < kFewRows || Block::CellWords(forest, shift) < 1 << 15))
+    ++shift;
+  return shift;
+}
+
 constexpr char kDamagedForest[] = "the forest's tensor is damaged";
 
 void WriteLabels(Context& context, const Forest& forest, int64_t count) {
@@ -289,12 +189,12 @@ struct ForestKernel {
     WriteLabels(context, forest, kPredicts ? outputs : 0);
     if (!context.ok() || y.size() == 0) return;
 
-    int shift = 0;
-    while (1 << shift < Min<int64_t>(rows.count, kBlockRows)) ++shift;
-    const double steps = static_cast<double>(forest.has.trees) * Min(forest.has.depth, 16);
-    const Parallel parallel(CeilDiv(rows.count, 1 << shift), steps * (1 << shift) / 2,
+    const double row_nanoseconds = static_cast<double>(forest.has.trees) *
+                                   Min(forest.has.depth, 16) * (forest.has.depth > 7 ? 4 : 1);
+    const int shift = ShiftFor(forest, rows.count, Parallel(rows.count, row_nanoseconds).threads());
+    const Parallel parallel(CeilDiv(rows.count, 1 << shift), row_nanoseconds * (1 << shift),
                             context.step());
-    const int64_t cell_words = (2 * forest.columns()) << shift;
+    const int64_t cell_words = Block::CellWords(forest, shift);
     int32_t* const cells = context.Scratch<int32_t>({parallel.threads(), cell_words});
     if (!context.ok()) return;
     std::atomic<bool> damaged{false};

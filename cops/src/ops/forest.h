@@ -26,17 +26,21 @@ OPBRIDGE_INLINE bool Within(int64_t index, int64_t count) {
 }
 
 struct Forest {
+  static constexpr int64_t kMostColumns = 1 << 24;
+
   ForestHeader has;
   const ForestSplit* splits;
   const int32_t *roots, *first_leaves, *categories, *tests, *label_ends, *label_bytes;
   const float *biases, *values;
 
-  int64_t columns() const { return 2 * int64_t{has.numerical} + has.boolean + has.categorical; }
+  // The columns of cells that hold keys, and all of them.
+  int64_t keys() const { return 2 * int64_t{has.numerical}; }
+  int64_t columns() const { return keys() + has.boolean + has.categorical; }
 
   // Says whether the header fits the tensor.
   bool Read(const Tensor<const int32_t>& words) {
     int64_t used = sizeof has / sizeof(int32_t);
-    if (words.rank() != 1 || words.size() < used) return false;
+    if (words.rank() != 1 || words.size() < used || words.size() > INT32_MAX) return false;
     for (int i = 0; i < used; ++i) {
       if (words.data[i] < 0) return false;
     }
@@ -54,8 +58,9 @@ struct Forest {
     tests = take(has.tests);
     label_ends = take(has.outputs);
     label_bytes = take(has.label_bytes);
-    return used == words.size() && has.width > 0 && has.sums > 0 && has.sums % has.width == 0 &&
-           has.link <= kShare && (has.outputs == has.sums || (has.outputs == 2 && has.sums == 1));
+    return used == words.size() && columns() <= kMostColumns && has.tests > 0 && has.width > 0 &&
+           has.sums > 0 && has.sums % has.width == 0 && has.link <= kShare &&
+           (has.outputs == has.sums || (has.outputs == 2 && has.sums == 1));
   }
 };
 
@@ -85,56 +90,47 @@ OPBRIDGE_INLINE int32_t CodeOf(int32_t value, int32_t categories) {
   return (value >= -1 && value < categories ? Min(value, INT32_MAX - 2) : 0) + 2;
 }
 
-// Writes a row's cells. Each column has `stride` masks, and then as many keys.
+// Writes a row's cells, which lie `stride` apart.
 inline void WriteCells(const Forest& forest, const ForestRows& rows, int64_t row, int32_t* cells,
                        int64_t stride) {
   const ForestHeader has = forest.has;
-  const auto write = [=](int64_t column, int32_t mask, int32_t key) {
-    cells[2 * column * stride] = mask;
-    cells[(2 * column + 1) * stride] = key;
-  };
-  for (int64_t i = 0; i < has.numerical; ++i) {
+  for (int64_t i = 0; i < has.numerical; ++i, cells += stride) {
     const float x = rows.numbers[row * has.numerical + i];
-    write(i, -1, IsMissing(x) ? INT32_MIN : KeyOf(x));
-    write(has.numerical + i, -1, IsMissing(x) ? INT32_MAX : KeyOf(x));
+    cells[0] = IsMissing(x) ? INT32_MIN : KeyOf(x);
+    cells[has.numerical * stride] = IsMissing(x) ? INT32_MAX : KeyOf(x);
   }
-  const int64_t first = 2 * int64_t{has.numerical};
-  for (int64_t i = 0; i < has.boolean; ++i) {
+  cells += has.numerical * stride;
+  for (int64_t i = 0; i < has.boolean; ++i, cells += stride) {
     const float x = rows.booleans[row * has.boolean + i];
-    write(first + i, IsMissing(x) ? 1 : KeyOf(x) == 0 ? 2 : x < 0.5f ? 4 : 8, 0);
+    *cells = IsMissing(x) ? 0 : KeyOf(x) == 0 ? 1 : x < 0.5f ? 2 : 3;
   }
-  for (int64_t i = 0; i < has.categorical; ++i) {
-    const int32_t code = CodeOf(rows.categories[row * has.categorical + i], forest.categories[i]);
-    write(first + has.boolean + i, code <= 30 ? 1 << code : 0, 0);
+  for (int64_t i = 0; i < has.categorical; ++i, cells += stride) {
+    *cells = CodeOf(rows.categories[row * has.categorical + i], forest.categories[i]);
   }
+}
+
+// A bitmap that runs past the tests ends in their last word.
+OPBRIDGE_INLINE bool HasBit(const int32_t* tests, uint64_t last, uint32_t bitmap, uint32_t code) {
+  return tests[Min(uint64_t{bitmap} + code / 32, last)] >> code % 32 & 1;
 }
 
 // The outcome of a split that looks at no cell.
 enum Outcome { kFails, kPasses, kDamaged };
 
-OPBRIDGE_INLINE Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t row,
-                                 int64_t feature, int64_t place) {
+inline Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t row, int64_t set,
+                        int32_t place) {
   const ForestHeader& has = forest.has;
-  if (feature - has.categorical >= has.sets || !Within(place, has.tests - 1) ||
-      !Within(forest.tests[place], has.tests - 1 - place)) {
-    return kDamaged;
-  }
-  const int32_t* record = forest.tests + place;
-  const int32_t categories = forest.categories[feature];
-  const auto listed = [record](int32_t code) {
-    const int32_t word = code >> 5, inside = word < record[0];
-    return inside & record[(word + 2) * inside] >> (code & 31);
+  if (set >= has.sets || !Within(place, has.tests)) return kDamaged;
+  const int32_t categories = forest.categories[has.categorical + set];
+  const auto listed = [&](int32_t code) {
+    return HasBit(forest.tests, has.tests - 1, place + 1, code);
   };
-  if (feature < has.categorical) {
-    const int32_t value = rows.categories[row * has.categorical + feature];
-    return static_cast<Outcome>(listed(CodeOf(value, categories)));
-  }
-  const int64_t* bounds = rows.item_splits + row * has.sets + (feature - has.categorical);
-  const bool only_rising = record[1];
+  const int64_t* bounds = rows.item_splits + row * has.sets + set;
+  const bool only_rising = forest.tests[place];
   int32_t least = 0;
   for (int64_t i = bounds[0]; i < bounds[1]; ++i) {
     const int32_t code = CodeOf(rows.items[i], categories);
-    if (code == kMissingCode && i == bounds[0]) return static_cast<Outcome>(listed(code));
+    if (code == kMissingCode && i == bounds[0]) return listed(code) ? kPasses : kFails;
     if (code >= least && listed(code == kMissingCode ? kGapCode : code)) return kPasses;
     if (only_rising) least = Max(least, code);
   }

@@ -41,15 +41,6 @@ inline int64_t TraceBeams(const BeamSearch search, int64_t begin, int64_t end, i
 #if defined(OPBRIDGE_AVX2) || defined(OPBRIDGE_AVX512)
 constexpr int kNarrowWidth = kLanes<int32_t>;
 
-// from[index[i]] in each lane i. Indexes wrap around.
-OPBRIDGE_INLINE I32 Permute(I32 from, I32 index) {
-#if defined(OPBRIDGE_AVX512)
-  return BitCast<I32>(_mm512_permutexvar_epi32(BitCast<__m512i>(index), BitCast<__m512i>(from)));
-#else
-  return BitCast<I32>(_mm256_permutevar8x32_epi32(BitCast<__m256i>(from), BitCast<__m256i>(index)));
-#endif
-}
-
 // TraceBeams for the usual widths, where a vector holds the beams of one or more batch entries and
 // a step is two permutations. It only says whether all parents were good.
 inline bool TraceNarrowBeams(const BeamSearch search, int64_t begin, int64_t end, int32_t* beams) {

@@ -103,6 +103,27 @@ OPBRIDGE_INLINE uint64_t LaneBits(I32 mask) {
 #endif
 }
 
+// For each lane, the element of the table that its index names, modulo the number of lanes.
+// kPermutes says that this is one instruction.
+#if defined(OPBRIDGE_AVX512)
+constexpr bool kPermutes = true;
+OPBRIDGE_INLINE I32 Permute(I32 table, I32 indices) {
+  return BitCast<I32>(_mm512_permutexvar_epi32(BitCast<__m512i>(indices), BitCast<__m512i>(table)));
+}
+#elif defined(OPBRIDGE_AVX2)
+constexpr bool kPermutes = true;
+OPBRIDGE_INLINE I32 Permute(I32 table, I32 indices) {
+  return BitCast<I32>(
+      _mm256_permutevar8x32_epi32(BitCast<__m256i>(table), BitCast<__m256i>(indices)));
+}
+#else
+constexpr bool kPermutes = false;
+OPBRIDGE_INLINE I32 Permute(I32 table, I32 indices) {
+  indices &= 3;
+  return I32{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+#endif
+
 // Correctly rounded.
 OPBRIDGE_INLINE float Sqrt(float x) { return __builtin_sqrtf(x); }
 OPBRIDGE_INLINE double Sqrt(double x) { return __builtin_sqrt(x); }

@@ -3,9 +3,9 @@ package ydf
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 
+	"github.com/opbridge-go/opbridge/internal/op/forest"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
@@ -22,7 +22,7 @@ const (
 type column struct {
 	name []byte
 	kind int32
-	// feature is its place among the inputs of its kind, as a forest.Writer numbers them, or -1 if it is no input.
+	// feature is its place among the inputs of its kind, or -1 if it is no input.
 	feature int
 
 	mean       float64
@@ -60,7 +60,7 @@ func readColumn(message []byte) (column, error) {
 	if areNumbers {
 		c.dictionary = nil
 	}
-	c.mostlyTrue, c.categories = trues >= falses, int32(min(max(categories, 0), math.MaxInt32))
+	c.mostlyTrue, c.categories = trues >= falses, int32(min(max(categories, 0), forest.MaxCategories))
 	return c, err
 }
 

@@ -95,6 +95,9 @@ func (d *description) column(index int32) (*column, error) {
 }
 
 func (d *description) numberFeatures(inputs []int32) error {
+	if len(inputs) > forest.MaxFeatures {
+		return unknown("it has more than %d features", forest.MaxFeatures)
+	}
 	for _, index := range inputs {
 		c, err := d.column(index)
 		if err != nil {
@@ -111,11 +114,6 @@ func (d *description) numberFeatures(inputs []int32) error {
 			c.feature, d.Sets = len(d.Sets), append(d.Sets, c.categories)
 		default:
 			return unknown("its feature %.100q has the type %d", c.name, c.kind)
-		}
-	}
-	for i := range d.columns {
-		if c := &d.columns[i]; c.kind == set && c.feature >= 0 {
-			c.feature += len(d.Categorical)
 		}
 	}
 	return nil

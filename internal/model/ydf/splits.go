@@ -98,8 +98,10 @@ func (r *reader) addIsMissing(c *column) {
 		r.AtLeast(c.feature, notANumber, true)
 	case boolean:
 		r.OfClass(c.feature, forest.Missing)
+	case categorical:
+		r.Among(c.feature, []int32{forest.NoCategory})
 	default:
-		r.Among(c.feature, []int32{forest.NoCategory}, forest.AllItems)
+		r.AnyAmong(c.feature, []int32{forest.NoCategory}, forest.AllItems)
 	}
 }
 
@@ -124,14 +126,14 @@ func (r *reader) addHigher(s *split, c *column, test []byte) error {
 }
 
 func (r *reader) addIsTrue(s *split, c *column) {
-	classes := forest.FromHalf
+	classes := []forest.BooleanClass{forest.FromHalf}
 	if !r.assumed.slow {
-		classes |= forest.BelowHalf
+		classes = append(classes, forest.BelowHalf)
 	}
 	if r.missingCategoryPasses(s.missingPasses, c.mostlyTrue) {
-		classes |= forest.Missing
+		classes = append(classes, forest.Missing)
 	}
-	r.OfClass(c.feature, classes)
+	r.OfClass(c.feature, classes...)
 }
 
 func (r *reader) addAmong(s *split, c *column, kind protowire.Number, test []byte) error {
@@ -160,6 +162,15 @@ func (r *reader) addAmong(s *split, c *column, kind protowire.Number, test []byt
 	if s.missingPasses {
 		s.integers = append(s.integers, forest.NoCategory)
 	}
+	if c.kind == categorical {
+		r.Among(c.feature, s.integers)
+	} else {
+		r.addAnyAmong(s, c, kind)
+	}
+	return nil
+}
+
+func (r *reader) addAnyAmong(s *split, c *column, kind protowire.Number) {
 	items, gapPasses := forest.AllItems, s.missingPasses
 	// The slow engine merges a list with a set as if that came sorted, and takes bit -1 of a bitmap from its first byte.
 	if r.assumed.slow && kind == inList {
@@ -170,8 +181,7 @@ func (r *reader) addAmong(s *split, c *column, kind protowire.Number, test []byt
 	if gapPasses {
 		s.integers = append(s.integers, forest.Gap)
 	}
-	r.Among(c.feature, s.integers, items)
-	return nil
+	r.AnyAmong(c.feature, s.integers, items)
 }
 
 func (r *reader) addOblique(s *split, test []byte) error {

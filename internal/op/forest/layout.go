@@ -31,29 +31,26 @@ const (
 //	categories    [categorical + sets]  how many each feature has. A value past them counts as 0, and -1 is missing
 //	biases        [sums]
 //	values        [leaves, width]
-//	tests         [tests]          what does not fit into a split
+//	tests         [tests]          bitmaps and records
 //	label ends    [outputs]
 //	label bytes   [label bytes]    one in each word
 const splitWords = 4
 
-// Most splits look at one cell of a row. A cell is a mask and a key, and passes a test if test & mask <= key.
-// That one formula, with no branch, serves every common split. A row has these columns of cells:
+// Most splits look at one cell of a row, and can be followed with no branch. A row has these columns of cells:
 //
-//	numerical    the mask is all ones, and the key is keyOf the number, or the lowest if that is missing
+//	numerical    keyOf the number, or the lowest key if that is missing. It passes a test that is no higher
 //	numerical    the same, with the highest key for what is missing
-//	boolean      the mask has the bit of the value's class, and the key is 0. So a test lists the classes that fail
-//	categorical  the same for the category's code, which is 2 more. A code past maxCellCode has no bit
+//	boolean      a code, which is the value's BooleanClass. It passes if it has its bit in the bitmap that the test places
+//	categorical  the same, for the category plus codeOffset
 //
-// In any other split, the test is the place of a record in the section of tests:
+// A bitmap lies in the section of tests, and has a bit for every code. In any other split, the test places a record there:
 //
-//   - A column past the cells counts on through the categorical features and the sets. The record has a number of
-//     words, an Items, and then those words, with a bit for each code. It passes if an item of the row has its bit.
+//   - A column past the cells counts on through the sets. The record is an Items, and a bitmap for the items' codes.
+//     It passes if any of them has its bit.
 //   - obliqueColumn weighs several numerical features. The record has the number of terms, the threshold, an IfMissing,
 //     and for each term the feature, the weight, and what stands in for a missing value.
 const (
-	maxCellCode   = 30
 	obliqueColumn = -1
-	amongWords    = 2
 	obliqueWords  = 3
 	termWords     = 3
 )
@@ -68,12 +65,12 @@ const (
 	codeOffset = -Gap
 )
 
-// BooleanClass is a set of the floats that a boolean feature may be given as.
+// BooleanClass is a kind of the floats that a boolean feature may be given as.
 type BooleanClass int32
 
 // The classes. The vendor's engines differ on whether BelowHalf is true.
 const (
-	Missing BooleanClass = 1 << iota
+	Missing BooleanClass = iota
 	Zero
 	BelowHalf
 	FromHalf

@@ -9,10 +9,10 @@ import (
 // rows holds the features in the forms that splits look at. Each matrix is flat, and has a row for each of the input's.
 type rows struct {
 	count Value
-	// masks and keys have the columns of cells, and a spare one for the splits that look at none.
-	masks, keys, columns Value
-	numbers              Value
-	// Each categorical feature and each set is a run of codes, with a start and a length.
+	// cells has so many columns, and a spare one for the splits that look at none.
+	cells, columns Value
+	numbers        Value
+	// Each set is a run of codes, with a start and a length.
 	codes, starts, lengths Value
 }
 
@@ -23,7 +23,7 @@ func (f *sections) readRows(in []Value) *rows {
 	codes := codesOf(categories, cut(f.categories, 0, f.header[wordCategorical]))
 	r := &rows{count: count, numbers: numbers.Reshape(-1)}
 	f.makeCells(r, numbers, booleans, codes)
-	f.listItems(r, codes, in[3], in[4], in[5])
+	f.listItems(r, in[3], in[4], in[5])
 	return r
 }
 
@@ -52,7 +52,7 @@ func (f *sections) countRows(in []Value) Value {
 
 func codesOf(values, categories Value) Value {
 	known := values.Op("GreaterEqual", NoCategory).And(values.Less(categories))
-	return known.Keep(values.AtMost(math.MaxInt32 - codeOffset)).Add(codeOffset)
+	return known.Keep(values).Add(codeOffset)
 }
 
 // keysOf is keyOf, but says which numbers are missing.
@@ -68,21 +68,14 @@ func (f *sections) makeCells(r *rows, numbers, booleans, codes Value) {
 	keys, missing := keysOf(numbers)
 	truth, unknown := keysOf(booleans)
 	known := truth.Equals(0).Choose(integer(int(Zero)), truth.Less(half).Choose(integer(int(BelowHalf)), integer(int(FromHalf))))
-	bits := f.Op("ConcatV2", []Value{
-		unknown.Choose(integer(int(Missing)), known),
-		codes.Op("LessEqual", maxCellCode).Keep(integer(1).Op("LeftShift", codes.AtMost(maxCellCode))),
-		f.Op("Fill", f.Vector(r.count, 1), integer(0)),
-	}, 1)
-	ones := keys.Op("ZerosLike").Op("Invert")
-	r.masks = f.Op("ConcatV2", []Value{ones, ones, bits}, 1).Reshape(-1)
-	r.keys = f.Op("ConcatV2", []Value{
-		missing.Choose(integer(math.MinInt32), keys), missing.Choose(integer(math.MaxInt32), keys), bits.Op("ZerosLike"),
+	r.cells = f.Op("ConcatV2", []Value{
+		missing.Choose(integer(math.MinInt32), keys), missing.Choose(integer(math.MaxInt32), keys),
+		unknown.Choose(integer(int(Missing)), known), codes, f.Op("Fill", f.Vector(r.count, 1), integer(0)),
 	}, 1).Reshape(-1)
 	r.columns = f.header[wordNumerical].Mul(2).Add(f.header[wordBoolean]).Add(f.header[wordCategorical])
 }
 
-// listItems treats a categorical feature as a set of one item.
-func (f *sections) listItems(r *rows, codes, items, itemSplits, setSplits Value) {
+func (f *sections) listItems(r *rows, items, itemSplits, setSplits Value) {
 	sets, cells := f.header[wordSets], r.count.Mul(f.header[wordSets])
 	const misfit = "the row splits of the sets do not fit their items and the forest's %d sets"
 	f.Require(sets.Equals(0).Or(itemSplits.Size64().Equals(cells.Cast(builder.Int64).Add(1))), misfit, sets)
@@ -100,10 +93,5 @@ func (f *sections) listItems(r *rows, codes, items, itemSplits, setSplits Value)
 	itemCodes := codesOf(items, at(categories, owners.Op("FloorMod", sets.AtLeast(1)))).Grown(0, 1, 1)
 	// A set whose first item is missing has no other.
 	lengths := ends.Sub(starts)
-	lengths = at(itemCodes, starts).Equals(NoCategory+codeOffset).Choose(lengths.AtMost(1), lengths)
-
-	singles := codes.Op("Size")
-	r.codes = f.Op("ConcatV2", []Value{codes.Reshape(-1), itemCodes}, 0)
-	r.starts = f.Op("ConcatV2", []Value{f.Count(singles).Op("Reshape", codes.Shape()), starts.Add(singles).Reshape(r.count, sets)}, 1).Reshape(-1)
-	r.lengths = f.Op("ConcatV2", []Value{codes.Op("OnesLike"), lengths.Reshape(r.count, sets)}, 1).Reshape(-1)
+	r.codes, r.starts, r.lengths = itemCodes, starts, at(itemCodes, starts).Equals(NoCategory+codeOffset).Choose(lengths.AtMost(1), lengths)
 }

@@ -4,7 +4,7 @@ import "github.com/opbridge-go/opbridge/internal/op/builder"
 
 // walk returns the leaf of each row in each tree. All of them go down one level in each turn of its loop.
 func (f *sections) walk(r *rows) Value {
-	trees := f.header[wordTrees]
+	trees, numbers := f.header[wordTrees], f.header[wordNumerical].Mul(2)
 	nodes := f.roots.Op("Tile", f.Vector(r.count))
 	row := f.Count(r.count.Mul(trees)).Op("FloorDiv", trees.AtLeast(1))
 	firstCell := row.Mul(r.columns.Add(1))
@@ -16,8 +16,10 @@ func (f *sections) walk(r *rows) Value {
 			going := isSplit(s[1])
 			split := f.Outputs("Unpack", at(f.splits, s[1].AtLeast(0)), builder.With("num", splitWords), builder.With("axis", 1))
 			test, column := split[0], split[1]
-			cell := firstCell.Add(column.Clamp(0, r.columns))
-			passes := test.Op("BitwiseAnd", at(r.masks, cell)).Op("LessEqual", at(r.keys, cell))
+			cell := at(r.cells, firstCell.Add(column.Clamp(0, r.columns)))
+			passes := f.revise(cell.Op("GreaterEqual", test), going.And(column.Op("GreaterEqual", numbers)).And(column.Less(r.columns)), func(chosen Value) Value {
+				return f.hasBit(at(test, chosen), at(cell, chosen))
+			})
 			passes = f.revise(passes, going.And(column.Op("GreaterEqual", r.columns)), func(chosen Value) Value {
 				return f.anyAmong(r, at(row, chosen), at(column, chosen).Sub(r.columns), at(test, chosen))
 			})
@@ -31,7 +33,7 @@ func (f *sections) walk(r *rows) Value {
 	return leaves
 }
 
-// revise replaces the outcomes where a condition holds, with those that decide gives for their indices. Most forests never need it.
+// revise replaces the outcomes where a condition holds, with those that decide gives for their indices. If there are none, it does not run.
 func (f *sections) revise(passes, condition Value, decide func(chosen Value) Value) Value {
 	return f.Repeat(condition.Op("Any", 0).Cast(builder.Int64), []Value{passes}, func(_ Value, s []Value) []Value {
 		chosen := f.Op("Where", condition).Cast(builder.Int32)
@@ -49,18 +51,20 @@ func (f *sections) eachPlace(lengths Value, state []Value, body func(place, insi
 	})
 }
 
-func (f *sections) anyAmong(r *rows, row, feature, record Value) Value {
-	features := f.header[wordCategorical].Add(f.header[wordSets])
-	f.Require(all(feature.Less(features)), damaged)
-	run := row.Mul(features).Add(feature)
-	starts, words, takesAll := at(r.starts, run), at(f.tests, record), at(f.tests, record.Add(1)).Equals(int(AllItems))
+func (f *sections) hasBit(bitmap, code Value) Value {
+	word := at(f.tests, bitmap.Add(code.Op("RightShift", 5)))
+	return word.Op("RightShift", code.Op("BitwiseAnd", 31)).Op("BitwiseAnd", 1).Equals(1)
+}
+
+func (f *sections) anyAmong(r *rows, row, set, record Value) Value {
+	f.Require(all(set.Less(f.header[wordSets])), damaged)
+	run := row.Mul(f.header[wordSets]).Add(set)
+	starts, takesAll := at(r.starts, run), at(f.tests, record).Equals(int(AllItems))
 	return f.eachPlace(at(r.lengths, run), []Value{never(row), row.Op("ZerosLike")}, func(place, inside Value, s []Value) []Value {
-		code := at(r.codes, starts.Add(place))
+		code := inside.Keep(at(r.codes, starts.Add(place)))
 		code = place.Equals(0).Or(code.Op("NotEqual", NoCategory+codeOffset)).Keep(code) // a Gap's is 0
-		word := code.Op("RightShift", 5)
-		listed := inside.And(word.Less(words)).And(takesAll.Or(code.Op("GreaterEqual", s[1])))
-		bits := at(f.tests, record.Add(listed.Keep(word.Add(amongWords))))
-		return []Value{s[0].Or(listed.And(bits.Op("RightShift", code.Op("BitwiseAnd", 31)).Op("BitwiseAnd", 1).Equals(1))), s[1].AtLeast(code)}
+		counts := inside.And(takesAll.Or(code.Op("GreaterEqual", s[1])))
+		return []Value{s[0].Or(counts.And(f.hasBit(record.Add(1), code))), s[1].AtLeast(code)}
 	})[0]
 }
 

@@ -8,10 +8,16 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
+// The limits keep codes, and the places of cells, within int32.
+const (
+	MaxCategories = math.MaxInt32 - codeOffset
+	MaxFeatures   = 1 << 23
+)
+
 // Outline is all of a forest but its trees.
 type Outline struct {
 	Numerical, Boolean int
-	// Categorical and Sets hold the number of categories of each feature.
+	// Categorical and Sets hold the number of categories of each feature, which is at most MaxCategories.
 	Categorical, Sets []int32
 	// Width is the number of values in a leaf. There is a sum for each bias, and an output for each label.
 	Width  int
@@ -51,35 +57,44 @@ func (w *Writer) AtLeast(feature int, threshold float32, missingPasses bool) {
 	if missingPasses {
 		feature += w.Numerical
 	}
-	w.split(keyOf(threshold), feature, false)
+	w.split(keyOf(threshold), feature)
 }
 
 // OfClass adds a split that a boolean feature passes in some classes.
-func (w *Writer) OfClass(feature int, classes BooleanClass) {
-	w.split(int32(classes), 2*w.Numerical+feature, true)
+func (w *Writer) OfClass(feature int, classes ...BooleanClass) {
+	bits := int32(0)
+	for _, class := range classes {
+		bits |= 1 << class
+	}
+	w.split(int32(len(w.tests)), 2*w.Numerical+feature)
+	push(w, &w.tests, bits)
 }
 
-// Among adds a split that a feature passes with any of some categories. The sets are numbered after the categorical features.
-func (w *Writer) Among(feature int, categories []int32, items Items) {
-	first, last := 2*w.Numerical+w.Boolean, int64(0)
-	for _, category := range categories {
-		last = max(last, int64(category)+codeOffset)
+// Among adds a split that a categorical feature passes with some categories.
+func (w *Writer) Among(feature int, categories []int32) {
+	w.split(int32(len(w.tests)), 2*w.Numerical+w.Boolean+feature)
+	w.bitmap(categories, w.Categorical[feature])
+}
+
+// AnyAmong adds a split that a set passes with any of some categories.
+func (w *Writer) AnyAmong(set int, categories []int32, items Items) {
+	w.split(int32(len(w.tests)), 2*w.Numerical+w.Boolean+len(w.Categorical)+set)
+	push(w, &w.tests, int32(items))
+	w.bitmap(categories, w.Sets[set])
+}
+
+func (w *Writer) bitmap(categories []int32, of int32) {
+	place, words := len(w.tests), int(of+codeOffset)/32+1
+	if w.err == nil {
+		w.tests, w.err = memory.Grow(w.tests, words)
 	}
-	place, words := len(w.tests), int(last/32+1)
-	if w.reserve(amongWords + words); w.err != nil {
+	if w.err != nil {
 		return
 	}
-	w.tests = append(append(w.tests, int32(words), int32(items)), make([]int32, words)...)
-	bits := w.tests[place+amongWords:]
+	w.tests = append(w.tests, make([]int32, words)...)
 	for _, category := range categories {
-		code := int64(category) + codeOffset
-		bits[code/32] |= 1 << (code % 32)
-	}
-	if feature < len(w.Categorical) && last <= maxCellCode {
-		w.tests = w.tests[:place]
-		w.split(bits[0], first+feature, true)
-	} else {
-		w.split(int32(place), first+len(w.Categorical)+feature, false)
+		code := int(category) + codeOffset
+		w.tests[place+code/32] |= 1 << (code % 32)
 	}
 }
 
@@ -91,24 +106,19 @@ type Term struct {
 
 // Oblique adds a split that a weighted sum of numerical features passes from a threshold up.
 func (w *Writer) Oblique(terms []Term, threshold float32, ifMissing IfMissing) {
-	w.split(int32(len(w.tests)), obliqueColumn, false)
+	w.split(int32(len(w.tests)), obliqueColumn)
 	push(w, &w.tests, int32(len(terms)), floatWord(threshold), int32(ifMissing))
 	for _, term := range terms {
 		push(w, &w.tests, int32(term.Feature), floatWord(term.Weight), floatWord(term.StandIn))
 	}
 }
 
-// split adds one whose test may have the opposite meaning to the caller's.
-func (w *Writer) split(test int32, column int, opposite bool) {
+func (w *Writer) split(test int32, column int) {
 	at := int32(len(w.splits))
 	depth := w.attach(at/splitWords) + 1
 	w.depth = max(w.depth, depth)
-	failing, passing := side{at + 2, depth}, side{at + 3, depth}
-	if opposite {
-		failing, passing = passing, failing
-	}
 	push(w, &w.splits, test, int32(column), 0, 0)
-	push(w, &w.open, passing, failing)
+	push(w, &w.open, side{at + 3, depth}, side{at + 2, depth})
 }
 
 // attach gives a node its place, and returns the number of splits above it.
@@ -121,12 +131,6 @@ func (w *Writer) attach(node int32) int32 {
 	parent := w.open[len(w.open)-1]
 	w.splits[parent.word], w.open = node, w.open[:len(w.open)-1]
 	return parent.depth
-}
-
-func (w *Writer) reserve(tests int) {
-	if w.err == nil {
-		w.tests, w.err = memory.Grow(w.tests, tests)
-	}
 }
 
 func push[T any](w *Writer, to *[]T, items ...T) {
@@ -144,7 +148,9 @@ func (w *Writer) Words() ([]int32, error) {
 		}
 		labelEnds = append(labelEnds, int32(len(labelBytes)))
 	}
-	labelBytes = append(labelBytes, 0) // Substr takes no empty list of places
+	// Neither of these may be empty, since a kernel reads a test to no effect, and Substr needs a place.
+	push(w, &w.tests, 0)
+	push(w, &labelBytes, 0)
 
 	header := make([]int32, headerWords)
 	sections := [][]int32{

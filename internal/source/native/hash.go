@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "85d03e0bd1b662c7"
+const SourceHash = "b83398966b2a0d94"
