@@ -6,7 +6,7 @@ WARNINGS = -Wall -Wextra -Werror
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 # The Go tests that `make sanitize` runs against an instrumented library.
-SANITIZED_TESTS ?= ./tests/library ./internal/op/addons ./internal/op/fused
+SANITIZED_TESTS ?= ./tests/library ./internal/op/addons ./internal/op/fused ./internal/op/forest
 # Those among them that run none of our C++.
 NO_CC_TESTS = TestFile|SkipGram|ParseTime
 
@@ -54,7 +54,7 @@ lint-cc: opbridge
 		CXX="$$tools/bin/clang++ $(WARNINGS)" ./opbridge build --out build/clang
 	$(call test_library,build/clang/libopbridge_ops.so) ./tests/library
 
-OP_TESTS = ./internal/op/addons ./internal/op/fused
+OP_TESTS = ./internal/op/addons ./internal/op/fused ./internal/op/forest
 
 # $(call sample,CPU,TEST BINARY,LIBRARY) runs a few cases of each op on an emulated CPU.
 # Other tests start children, which cannot be emulated.
@@ -77,6 +77,7 @@ arm64: opbridge ## Test a sample of every op family, and the NEON kernels' accur
 	scripts/emulate.sh arm64 build/kernel-tests/arm64/kernel_tests $(ACCURACY_TESTS)
 	$(call sample,arm64,build/arm64/addons.test,build/arm64/libopbridge_ops.so)
 	$(call sample,arm64,build/arm64/fused.test,build/arm64/libopbridge_ops.so)
+	$(call sample,arm64,build/arm64/forest.test,build/arm64/libopbridge_ops.so)
 	OPBRIDGE_TEST_CLI="$(CURDIR)/opbridge" OPBRIDGE_TEST_LIBRARY="$(CURDIR)/build/arm64/libopbridge_ops.so" \
 		scripts/emulate.sh arm64 build/arm64/emulated.test
 

@@ -18,7 +18,7 @@ runtimes=("$@")
 conformance=../shared/conformance
 # This case wants BoostedTreesBucketize refused, and loading/transform_bucketize wants it to run, as it does.
 superseded=(--skip kernel_removed)
-# An installed tensorflow-text would answer in our place.
+# An installed package would answer in our place.
 empty_cache=$(mktemp -d)
 trap 'rm -rf "$empty_cache"' EXIT
 
@@ -77,8 +77,12 @@ for runtime in "${runtimes[@]}"; do
   [[ ${version[1]:-} =~ ^2\.([89]|1[012])$ ]] || suites+=(fusion:optimized)
   # Which models can run depends on the runtime, and those cases are for the newest.
   [[ $runtime != *"$(default_version)" ]] || suites+=({verdicts,loading}:{native,fallback} guards:optimized)
+  # The forests are for 2.13 and later. conda-forge's 2.19.1, which no package of theirs fits, runs them in every mode.
+  whole_from=${#suites[@]}
+  [[ ${version[1]:-} =~ ^2\.([89]|1[012])$ ]] || suites+=(forests:{native,fallback,converted})
+  [[ $runtime == conda:2.19.1 ]] || whole_from=${#suites[@]}
   for i in "${!suites[@]}"; do
-    if [[ ${EVERYWHERE:-} && $runtime != "$default" ]] && ((i % shares != turn)); then continue; fi
+    if [[ ${EVERYWHERE:-} && $runtime != "$default" ]] && ((i < whole_from && i % shares != turn)); then continue; fi
     suite=${suites[i]}
     check "$runtime conformance, $suite" "${on_runtime[@]}" env "OPBRIDGE_LIBRARY_PATH=$root/build" "XDG_CACHE_HOME=$empty_cache" \
       "$conformance/check" --cli ./opbridge --cases "$conformance/${suite%:*}" --mode "${suite#*:}" "${version[@]}" "${superseded[@]}"

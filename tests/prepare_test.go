@@ -108,7 +108,7 @@ func TestInspectGatesADeployment(t *testing.T) {
 	require.Equal(t, 1, result.Code, result)
 	require.NotContains(t, result.Stdout+result.Stderr, "\x1b")
 
-	result = harness.Command(t, nil, "inspect", "--json", fixture.WithOps(t, "Addons>Mish", "SimpleMLInferenceOpWithHandle"))
+	result = harness.Command(t, nil, "inspect", "--json", fixture.WithOps(t, "Addons>Mish", "SimpleMLInferenceOp"))
 	require.Equal(t, 1, result.Code, result)
 	var printed struct {
 		OK       bool

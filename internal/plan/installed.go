@@ -59,8 +59,7 @@ func (p *planner) chooseInstalledLibraries() {
 func (p *planner) isOriginOfAny(pkg string, ops []string) bool {
 	return slices.ContainsFunc(ops, func(name string) bool {
 		op := p.offers.Ops[name]
-		return op != nil && op.Family.Package == pkg || abi.OriginOf(name).Package == pkg ||
-			(op == nil || op.Family.Package != "") && slices.ContainsFunc(abi.BuildsWith(name, abi.Version{}), func(b abi.Build) bool { return b.Package == pkg })
+		return op != nil && IsFrom(op, pkg) || abi.OriginOf(name).Package == pkg || op == nil && isReleasedIn(name, pkg)
 	})
 }
 
@@ -106,7 +105,6 @@ func (p *planner) findConsidered(name string) *considered {
 // reportPackages reports the refusals that explain something. Nobody named these libraries, so the others do not count.
 func (p *planner) reportPackages(open []string) {
 	lacking := p.lacking()
-	ours := slices.DeleteFunc(slices.Clone(open), func(name string) bool { return p.offers.Ops[name] == nil || p.offers.Ops[name].Family.Package == "" })
 	for _, c := range p.considered {
 		if len(c.refusals) == 0 {
 			continue
@@ -116,7 +114,7 @@ func (p *planner) reportPackages(open []string) {
 			return !isOnlySource && !c.MayHave([]string{op})
 		})
 		// The user installed it to be used, and would otherwise not learn that ours are.
-		oursStandIn := p.isOriginOfAny(c.Name, ours) && !c.InPython
+		oursStandIn := !c.InPython && slices.ContainsFunc(open, func(name string) bool { return p.offers.Ops[name] != nil && IsFrom(p.offers.Ops[name], c.Name) })
 		if len(explained) == 0 && !oursStandIn {
 			continue
 		}

@@ -23,6 +23,15 @@ func IsReleased(op string) bool {
 	return abi.OriginOf(op).Package != addons && len(abi.BuildsWith(op, abi.Version{})) > 0
 }
 
+// IsFrom reports whether an op of ours stands in for one of a package's, or of a package that took it over.
+func IsFrom(op *catalog.Op, pkg string) bool {
+	return op.Family.Package != "" && (op.Family.Package == pkg || isReleasedIn(op.Name(), pkg))
+}
+
+func isReleasedIn(op, pkg string) bool {
+	return slices.ContainsFunc(abi.BuildsWith(op, abi.Version{}), func(b abi.Build) bool { return b.Package == pkg })
+}
+
 func reachedOps(model *needs.Needs) []string {
 	reached := map[string]bool{}
 	for _, use := range model.Uses {

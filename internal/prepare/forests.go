@@ -10,6 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/snapshot"
 	"github.com/opbridge-go/opbridge/internal/model/ydf"
+	"github.com/opbridge-go/opbridge/internal/plan"
 )
 
 func assetsOf(files *snapshot.View) fs.FS { return os.DirFS(files.Path("assets")) }
@@ -23,4 +24,12 @@ func checkForests(ctx context.Context, files *snapshot.View, g *graph.Graph) (da
 		return damagedFile(err), "", nil
 	}
 	return nil, "", err
+}
+
+func (s *Source) surveyForests(ctx context.Context, files *snapshot.View, g *graph.Graph) error {
+	damage, unknown, err := checkForests(ctx, files, g)
+	if s.Survey.UnknownForest = unknown; damage != nil {
+		s.Survey.Flaws = append(s.Survey.Flaws, plan.Flaw{Warning: *damage})
+	}
+	return err
 }

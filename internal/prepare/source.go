@@ -78,7 +78,7 @@ func read(ctx context.Context, files *snapshot.View, tags []string) (*Source, er
 	s := survey(g, file.Frozen)
 	s.Files, s.Survey.Path = files.Snapshot, files.File()
 	if file.Frozen {
-		return s, nil
+		return s, s.surveyForests(ctx, files, g)
 	}
 	s.Survey.Path, s.Survey.PatternPath = files.Dir, modelfile.IsPattern(files.Dir) && hasCheckpoint(files.Snapshot)
 	if len(file.Model.GetMetaGraphs()) > 1 {
@@ -90,12 +90,7 @@ func read(ctx context.Context, files *snapshot.View, tags []string) (*Source, er
 	if err := checkPresence(files, g); err != nil {
 		return nil, err
 	}
-	damage, unknown, err := checkForests(ctx, files, g)
-	if damage != nil {
-		s.Survey.Flaws = append(s.Survey.Flaws, plan.Flaw{Warning: *damage})
-	}
-	s.Survey.UnknownForest = unknown
-	return s, err
+	return s, s.surveyForests(ctx, files, g)
 }
 
 // survey finds out all that the graph alone can tell. It mends the graph first, so that

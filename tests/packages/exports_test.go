@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,16 @@ func export(t *testing.T, name string) *harness.Fixture {
 	return harness.Load(t, "../packages/testdata/"+name)
 }
 
+// unknownForest returns the export of forests, changed so that only the vendor's package runs it.
+func unknownForest(t *testing.T) *harness.Fixture {
+	forest := export(t, "forests")
+	forest.Model = forest.Copy(t, t.TempDir(), "model")
+	headers, _ := filepath.Glob(filepath.Join(forest.Model, "assets/????????????????header.pb"))
+	require.Len(t, headers, 1)
+	harness.Write(t, harness.Calibrated(harness.Read(t, headers[0])), headers[0])
+	return forest
+}
+
 func (u *user) getsPythonsResults(export *harness.Fixture) {
 	u.t.Helper()
 	require.NotContains(u.t, export.Run(u.t, u.env, export.Model).Stderr, "opbridge:")
@@ -23,7 +34,14 @@ func TestScaNNFromAnEmptyCacheAndThenForests(t *testing.T) {
 	u.exits(0, "install", "tensorflow", "--for", scann.Model)
 	u.getsPythonsResults(scann)
 
-	require.Equal(t, "opbridge install --for "+forests.Model, u.follow(u.exits(1, "inspect", forests.Model)))
+	u.exits(0, "install", "--for", forests.Model)
+	require.Equal(t, []string{"tensorflow-cpu 2.20.0", "scann 1.4.2"}, u.installed(), "our own ops serve it")
+	require.Contains(t, u.exits(0, "inspect", forests.Model).Stdout, "rewritten")
+
+	unknown := unknownForest(t)
+	require.Equal(t, "opbridge install --for "+unknown.Model, u.follow(u.exits(1, "inspect", unknown.Model)))
+	u.getsPythonsResults(unknown)
+	require.NotContains(t, u.exits(0, "inspect", forests.Model).Stdout, "rewritten", "the package now serves both")
 	u.getsPythonsResults(forests)
 	all := []string{"tensorflow-cpu 2.20.0", "scann 1.4.2", "ydf-tf 2.20.0"}
 	require.Equal(t, all, u.installed())
@@ -37,9 +55,11 @@ func TestScaNNFromAnEmptyCacheAndThenForests(t *testing.T) {
 }
 
 func TestEachExportFromAnEmptyCache(t *testing.T) {
-	for _, name := range []string{"forests", "recommenders_addons", "tensorflow_io"} {
+	for name, model := range map[string]*harness.Fixture{
+		"forests": unknownForest(t), "recommenders_addons": export(t, "recommenders_addons"), "tensorflow_io": export(t, "tensorflow_io"),
+	} {
 		t.Run(name, func(t *testing.T) {
-			u, model := newUser(t), export(t, name)
+			u := newUser(t)
 			result := u.exits(0, "install", "tensorflow", "--for", model.Model)
 			require.NotContains(t, result.Stderr, "missing_symbols", "all of the package's libraries link to that build")
 			u.getsPythonsResults(model)
@@ -49,10 +69,9 @@ func TestEachExportFromAnEmptyCache(t *testing.T) {
 
 func TestOneRuntimeForAllInPlaceOfCondas(t *testing.T) {
 	u, args := newUser(t, "CONDA_PREFIX="+harness.Script(t, "runtime.sh", "conda:2.19.1")), []string{"install"}
-	var exports []*harness.Fixture
-	for _, name := range []string{"scann", "forests", "recommenders_addons", "tensorflow_io"} {
-		exports = append(exports, export(t, name))
-		args = append(args, "--for", exports[len(exports)-1].Model)
+	exports := []*harness.Fixture{export(t, "scann"), unknownForest(t), export(t, "recommenders_addons"), export(t, "tensorflow_io")}
+	for _, model := range exports {
+		args = append(args, "--for", model.Model)
 	}
 	// ScaNN has a release for this version, but not for this build.
 	require.Contains(t, u.exits(1, "inspect", exports[0].Model).Stderr, "`opbridge install tensorflow --for")

@@ -41,6 +41,7 @@ func TestConvertedModelsInStockPython(t *testing.T) {
 		fixture("control_flow"): {"load"},
 		fixture("asset_table"):  {"load"},
 		fixture("tf1_graph"):    {"load"},
+		fixture("forest"):       {"load", "resaved"},
 	}
 	// The conformance cases, where they are at hand, have all the other ops.
 	files, _ := filepath.Glob(harness.Root(t, "../shared/conformance/cases/*/case.json"))

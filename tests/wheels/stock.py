@@ -1,11 +1,12 @@
 """Check converted models in stock Python, which has no op library.
 
-Usage: stock.py (load|xla|tflite CASE MODEL)...
+Usage: stock.py (load|resaved|xla|tflite CASE MODEL)...
 CASE is a folder with case.json, inputs/ and expected/.
 """
 
 import json
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,13 @@ def call_compiled(model: str, signature: str, inputs: Arrays) -> Arrays:
     return call(model, signature, inputs, xla=True)
 
 
+def call_resaved(model: str, signature: str, inputs: Arrays) -> Arrays:
+    loaded = tf.saved_model.load(model)
+    with tempfile.TemporaryDirectory() as again:
+        tf.saved_model.save(loaded, again, signatures=loaded.signatures)
+        return call(again, signature, inputs)
+
+
 def call_lite(model: str, signature: str, inputs: Arrays) -> Arrays:
     converter = tf.lite.TFLiteConverter.from_saved_model(model, signature_keys=[signature])
     interpreter = tf.lite.Interpreter(model_content=converter.convert())
@@ -37,6 +45,7 @@ def call_lite(model: str, signature: str, inputs: Arrays) -> Arrays:
 
 WAYS: dict[str, Callable[[str, str, Arrays], Arrays]] = {
     "load": call,
+    "resaved": call_resaved,
     "xla": call_compiled,
     "tflite": call_lite,
 }

@@ -138,7 +138,8 @@ ForestRows ReadRows(Context& context, const ForestHeader& has) {
   }
   if (has.sets > 0 && !SetsFit(has.sets, count, items.size(), item_splits, set_splits)) {
     context.InvalidArgument(
-        "the row splits of the sets do not fit their items and the forest's {} sets", has.sets);
+        "the row splits of the sets do not fit their items and the {} sets of the forest",
+        has.sets);
   }
   return {count, numbers.data, booleans.data, categories.data, items.data, item_splits.data};
 }
@@ -155,7 +156,7 @@ int ShiftFor(const Forest& forest, int64_t rows, int threads) {
   return shift;
 }
 
-constexpr char kDamagedForest[] = "the forest's tensor is damaged";
+constexpr char kDamagedForest[] = "the tensor of the forest is damaged";
 
 void WriteLabels(Context& context, const Forest& forest, int64_t count) {
   const Tensor<String> labels = context.Output<String>(1, {count});

@@ -68,7 +68,7 @@ func describe(f folder) (*description, error) {
 		return nil, unknown("its learner is %.100q", learner)
 	}
 	if calibrated {
-		return nil, unknown("it has a postprocessor")
+		return nil, unknown("it has a postprocessor, such as a calibration")
 	}
 	d.files = []string{headerFile, specFile, file}
 	err = f.parse(specFile, func(message []byte) (err error) {

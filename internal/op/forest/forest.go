@@ -42,11 +42,12 @@ type sections struct {
 	splits, roots, firstLeaves, categories, biases, values, tests, labelEnds, labelBytes Value
 }
 
-const damaged = "the forest's tensor is damaged"
+const damaged = "the tensor of the forest is damaged"
 
 func readForest(words Value) *sections {
 	g := words.Graph()
 	g.Require(words.HasRank(1).And(words.Size64().Op("GreaterEqual", headerWords)), damaged)
+	words = words.Reshape(-1)
 	header := cut(words, 0, headerWords)
 	h := g.Outputs("Unpack", header, builder.With("num", headerWords))
 	long := g.Outputs("Unpack", header.Cast(builder.Int64), builder.With("num", headerWords))

@@ -23,7 +23,8 @@ func (f *sections) readRows(in []Value) *rows {
 	codes := codesOf(categories, cut(f.categories, 0, f.header[wordCategorical]))
 	r := &rows{count: count, numbers: numbers.Reshape(-1)}
 	f.makeCells(r, numbers, booleans, codes)
-	f.listItems(r, in[3], in[4], in[5])
+	// Without the reshapes, TensorFlow would infer the ranks from what follows, and drop their check.
+	f.listItems(r, in[3].Reshape(-1), in[4].Reshape(-1), in[5].Reshape(-1))
 	return r
 }
 
@@ -77,7 +78,7 @@ func (f *sections) makeCells(r *rows, numbers, booleans, codes Value) {
 
 func (f *sections) listItems(r *rows, items, itemSplits, setSplits Value) {
 	sets, cells := f.header[wordSets], r.count.Mul(f.header[wordSets])
-	const misfit = "the row splits of the sets do not fit their items and the forest's %d sets"
+	const misfit = "the row splits of the sets do not fit their items and the %d sets of the forest"
 	f.Require(sets.Equals(0).Or(itemSplits.Size64().Equals(cells.Cast(builder.Int64).Add(1))), misfit, sets)
 	used := sets.AtMost(1)
 	bounds := cut(itemSplits, 0, cells.Add(used)).Grown(0, 1, 1)

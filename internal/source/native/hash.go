@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "b83398966b2a0d94"
+const SourceHash = "f33fefa955564480"

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/opbridge-go/opbridge/internal/model/graph"
@@ -151,4 +152,9 @@ func Marshal(t testing.TB, message proto.Message) []byte {
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 	require.NoError(t, err)
 	return data
+}
+
+// Calibrated gives a forest's header.pb a postprocessor. We refuse that, and the vendor's package passes over it.
+func Calibrated(header []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(header, 16, protowire.BytesType), nil)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 	"github.com/opbridge-go/opbridge/internal/sys/pydist"
@@ -43,7 +44,7 @@ func (in *Installer) Package(ctx context.Context, r Request, tf *capi.Runtime) (
 }
 
 func noReleaseRemedy(pkg string) string {
-	if slices.ContainsFunc(catalog.Families(), func(f *catalog.Family) bool { return f.Package == pkg }) {
+	if slices.ContainsFunc(catalog.All(), func(op *catalog.Op) bool { return plan.IsFrom(op, pkg) }) {
 		return "You need none: opbridge provides its ops itself"
 	}
 	return "To get a TensorFlow that a model's packages fit, run `opbridge install tensorflow --for MODEL`"
