@@ -65,7 +65,7 @@ matrix: build ## Run the Go tests on every tested runtime, or on others: make ma
 matrix-short: build ## The ops' and models' tests on every tested runtime, and each other test on one of them
 	EVERYWHERE='$(FORMULA_TESTS)|$(MODEL_TESTS)' scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))"
 
-wheels: build ## Test against real wheels of tensorflow-text and Addons, and against Python
+wheels: build ## Test against real wheels of tensorflow-text, Addons and decision forests, and against Python
 	$(GO_TEST) ./tests/wheels/...
 
 released: build ## Hold the API, and what users have stored, to the last release
@@ -87,7 +87,7 @@ bench-serve: build ## Time gRPC and REST against calls in one process, and measu
 	$(GO_TEST) -run '^$$' -bench RequestMemory -benchtime 1x ./tests/serve
 
 bench-forests: build ## Time decision forests, and their loading, against ydf-tf's kernels
-	scripts/with-tf.sh 2.21.0 go test -run '^$$' -bench Forests -benchtime 11x -timeout 30m ./tests/wheels/forests
+	scripts/with-tf.sh 2.21.0 go test -run '^$$' -bench Forests -benchtime 21x -timeout 30m ./tests/wheels/forests
 
 manual: ## Run the commands of the README and the guides, in a fresh clone with an empty cache
 	scripts/run-manual.sh

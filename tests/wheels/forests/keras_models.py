@@ -37,7 +37,11 @@ def random_options(random: Random, learner: Any, is_uplift: bool) -> dict[str, A
         options |= {"validation_ratio": 0.0, "early_stopping": "NONE"}
     if not is_uplift:
         options |= pick(
-            random, {}, {"split_axis": "SPARSE_OBLIQUE"}, {"missing_value_policy": "LOCAL_IMPUTATION"}, {"allow_na_conditions": True}
+            random,
+            {},
+            {"split_axis": "SPARSE_OBLIQUE"},
+            {"missing_value_policy": "LOCAL_IMPUTATION"},
+            {"allow_na_conditions": True},
         )
     if IS_RECENT and not is_uplift:
         options["discretize_numerical_features"] = random.rand() < 0.3

@@ -104,7 +104,9 @@ def save(model: Any, inputs: dict[str, Array], compressed: bool, about: str, fol
         if "words" in features:
             features["words"] = split_words(features["words"])
         if "vector" in features:
-            features |= {f"vector.{i}_of_3": column for i, column in enumerate(tf.unstack(features.pop("vector"), axis=1))}
+            features |= {
+                f"vector.{i}_of_3": column for i, column in enumerate(tf.unstack(features.pop("vector"), axis=1))
+            }
         predictions, labels = module.predicting.apply(features)
         return {"predictions": predictions, "labels": labels, "leaves": module.numbering.apply_get_leaves(features)}
 
