@@ -13,6 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/addons"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -78,7 +79,7 @@ func moveIntoFunction(def *tfpb.GraphDef) {
 func runConverted(t rapid.TB, def *tfpb.GraphDef, feeds, fetches []string, inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	feeds = slices.Clone(feeds)
 	g := graph.New(&tfpb.MetaGraphDef{GraphDef: def})
-	planned, err := provide.PlanConversion(context.Background(), needs.OfAll(g))
+	planned, err := provide.PlanConversion(context.Background(), &plan.Model{Needs: needs.OfAll(g)})
 	require.NoError(t, err)
 	if _, err := planned.Passes.Run(context.Background(), g); err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-"""Usage: speed_models.py FOLDER. Export the forests that `make bench-forests` times, each with 1,000 rows to predict."""
+"""Usage: speed_models.py FOLDER. Export the forests that `make bench-forests` times, with rows to predict."""
 
 import sys
 from pathlib import Path
