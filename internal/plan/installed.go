@@ -59,7 +59,7 @@ func (p *planner) chooseInstalledLibraries() {
 func (p *planner) isOriginOfAny(pkg string, ops []string) bool {
 	return slices.ContainsFunc(ops, func(name string) bool {
 		op := p.offers.Ops[name]
-		return op != nil && IsFrom(op, pkg) || abi.OriginOf(name).Package == pkg || op == nil && isReleasedIn(name, pkg)
+		return IsFrom(op, pkg) || abi.OriginOf(name).Package == pkg || op == nil && isReleasedIn(name, pkg)
 	})
 }
 
@@ -114,7 +114,7 @@ func (p *planner) reportPackages(open []string) {
 			return !isOnlySource && !c.MayHave([]string{op})
 		})
 		// The user installed it to be used, and would otherwise not learn that ours are.
-		oursStandIn := !c.InPython && slices.ContainsFunc(open, func(name string) bool { return p.offers.Ops[name] != nil && IsFrom(p.offers.Ops[name], c.Name) })
+		oursStandIn := !c.InPython && slices.ContainsFunc(open, func(name string) bool { return IsFrom(p.offers.Ops[name], c.Name) })
 		if len(explained) == 0 && !oursStandIn {
 			continue
 		}

@@ -23,9 +23,9 @@ func IsReleased(op string) bool {
 	return abi.OriginOf(op).Package != addons && len(abi.BuildsWith(op, abi.Version{})) > 0
 }
 
-// IsFrom reports whether an op of ours stands in for one of a package's, or of a package that took it over.
+// IsFrom reports whether an op of ours, which may be nil, stands in for one of a package's, or of a package that took it over.
 func IsFrom(op *catalog.Op, pkg string) bool {
-	return op.Family.Package != "" && (op.Family.Package == pkg || isReleasedIn(op.Name(), pkg))
+	return op != nil && op.Family.Package != "" && (op.Family.Package == pkg || isReleasedIn(op.Name(), pkg))
 }
 
 func isReleasedIn(op, pkg string) bool {

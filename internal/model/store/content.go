@@ -43,10 +43,16 @@ const assetsFolder = "assets/"
 
 // writeNew adds the new assets and checkpoint to a model's folder, and returns the names of their files.
 func (c Content) writeNew(dir string) (names []string, err error) {
+	// A copy may link to the source's folder of assets, and nothing must be written there.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
 	names, err = c.writeWeights(dir)
 	for _, name := range slices.Sorted(maps.Keys(c.Assets)) {
 		if err == nil {
-			names, err = append(names, assetsFolder+name), os.WriteFile(filepath.Join(dir, assetsFolder, name), c.Assets[name], 0o600)
+			names, err = append(names, assetsFolder+name), root.WriteFile(assetsFolder+name, c.Assets[name], 0o600)
 		}
 	}
 	return names, err

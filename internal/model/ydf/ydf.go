@@ -117,7 +117,7 @@ func (l loader) read(ctx context.Context, g *graph.Graph, assets fs.FS) (words [
 	case l.folder == nil || strings.Contains(l.prefix, "/") || !isListed("done"):
 		err = unknown("it is not among the model's assets")
 	case isListed(headerFile+"_1") || isListed(specFile+"_1") || isListed(shardName(0, 1)+"_1"):
-		err = errors.New("two forests were saved under the same names, as by decision forests before 0.2.6")
+		err = errors.New("two forests were saved under the same names, which takes decision forests 0.2.5 or later to avoid")
 	default:
 		words, sources, err = readForest(ctx, folder{assets, l.prefix}, l.forLeaves)
 	}

@@ -1,6 +1,6 @@
 // Package forest defines the inference ops of tensorflow-decision-forests and ydf-tf, and the one op that does their work.
 //
-// A kernel on the C API cannot keep a resource of its own. So a forest is one tensor, whose layout.go describes,
+// A kernel on the C API cannot keep a resource of its own. So a forest is one tensor, as layout.go describes,
 // and the vendor's handle is that of a variable which holds it. Package ydf turns the vendor's files into that tensor.
 package forest
 

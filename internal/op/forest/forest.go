@@ -69,7 +69,8 @@ func (f *sections) sum(leaves, rows Value) Value {
 
 func (f *sections) link(sums Value) Value {
 	byLink := []Value{
-		Identity: sums, Sigmoid: sums.Op("Sigmoid"), Softmax: sums.Op("Softmax"), Exp: sums.Clamp(-maxExponent, maxExponent).Op("Exp"), Share: sums.Clamp(0, 1),
+		Identity: sums, Sigmoid: sums.Op("Sigmoid"), Softmax: sums.Op("Softmax"),
+		Exp: sums.Clamp(-maxExponent, maxExponent).Op("Exp"), Share: sums.Clamp(0, 1),
 	}
 	linked := at(f.Op("Pack", byLink), f.header[wordLink])
 	both := f.Op("ConcatV2", []Value{f.Op("Sub", f.Const(builder.Float32, 1), linked), linked}, 1)

@@ -5,22 +5,29 @@ import "math"
 // A forest is a vector of int32 words, in which a float is its bits. cops/src/ops/forest.h reads the same layout.
 // It starts with a header:
 const (
-	wordSize        = iota // of the whole vector
-	wordNumerical          // how many features there are of each kind
-	wordBoolean            //
-	wordCategorical        //
-	wordSets               //
-	wordTrees              //
-	wordSplits             //
-	wordLeaves             //
-	wordDepth              // the most splits on the way to a leaf
-	wordWidth              // the values in a leaf
-	wordSums               // the trees take turns to add their leaf's values to the next width of so many sums
-	wordLink               //
-	wordOutputs            // the sums, or 2 for a single sum that is the second of two probabilities
-	wordTests              // the words in the section of tests
-	wordLabelBytes         //
-	headerWords     = 16
+	// wordSize is that of the whole vector.
+	wordSize = iota
+	// These count the features of each kind, and the parts of the trees.
+	wordNumerical
+	wordBoolean
+	wordCategorical
+	wordSets
+	wordTrees
+	wordSplits
+	wordLeaves
+	// wordDepth is the most splits on the way to a leaf.
+	wordDepth
+	// A leaf has wordWidth values. The trees take turns to add them to the next so many of wordSums sums.
+	wordWidth
+	wordSums
+	wordLink
+	// wordOutputs is wordSums, or 2 for a single sum that is the second of two probabilities.
+	wordOutputs
+	// These are the sizes of two sections.
+	wordTests
+	wordLabelBytes
+
+	headerWords = 16
 )
 
 // Then come these sections:
@@ -28,7 +35,7 @@ const (
 //	splits        [splits, 4]      test, column, the next node if the test fails, and if it passes
 //	roots         [trees]          a node, which is the index of a split, or else the complement of a leaf's
 //	first leaves  [trees + 1]      a tree's leaves lie together, as do its splits, each after its parent
-//	categories    [categorical + sets]  how many each feature has. A value past them counts as 0, and -1 is missing
+//	categories    [features]       how many each categorical feature and each set has. A value past them counts as 0, and -1 is missing
 //	biases        [sums]
 //	values        [leaves, width]
 //	tests         [tests]          bitmaps and records

@@ -19,8 +19,8 @@ type rows struct {
 func (f *sections) readRows(in []Value) *rows {
 	count := f.countRows(in)
 	// Those that the forest lacks may come with any number of rows.
-	numbers, booleans, categories := in[0].Reshape(count, f.header[wordNumerical]), in[1].Reshape(count, f.header[wordBoolean]), in[2].Reshape(count, f.header[wordCategorical])
-	codes := codesOf(categories, cut(f.categories, 0, f.header[wordCategorical]))
+	numbers, booleans := in[0].Reshape(count, f.header[wordNumerical]), in[1].Reshape(count, f.header[wordBoolean])
+	codes := codesOf(in[2].Reshape(count, f.header[wordCategorical]), cut(f.categories, 0, f.header[wordCategorical]))
 	r := &rows{count: count, numbers: numbers.Reshape(-1)}
 	f.makeCells(r, numbers, booleans, codes)
 	// Without the reshapes, TensorFlow would infer the ranks from what follows, and drop their check.

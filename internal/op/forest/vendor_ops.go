@@ -62,7 +62,8 @@ func load(g *Graph, in []Value) []Value {
 	name := FileName(g.Text("file_prefix"), slices.Contains(g.Texts("output_types"), ForLeaves))
 	words := g.Op("ReadFile", in[1].Op("Add", name)).Op("DecodeRaw", builder.With("out_type", builder.Int32))
 	stated := words.Grown(0, 1, 1).Op("GatherV2", wordSize, 0)
-	g.Require(stated.Equals(words.Op("Size")).And(stated.Op("Greater", 0)), "the file of a forest among the assets is cut short: copy the whole model again")
+	g.Require(stated.Equals(words.Op("Size")).And(stated.Op("Greater", 0)),
+		"the file of a forest among the assets is cut short: copy the whole model again")
 	g.Do("AssignVariableOp", in[0], words)
 	return nil
 }

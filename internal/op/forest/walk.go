@@ -17,7 +17,8 @@ func (f *sections) walk(r *rows) Value {
 			split := f.Outputs("Unpack", at(f.splits, s[1].AtLeast(0)), builder.With("num", splitWords), builder.With("axis", 1))
 			test, column := split[0], split[1]
 			cell := at(r.cells, firstCell.Add(column.Clamp(0, r.columns)))
-			passes := f.revise(cell.Op("GreaterEqual", test), going.And(column.Op("GreaterEqual", numbers)).And(column.Less(r.columns)), func(chosen Value) Value {
+			isCode := column.Op("GreaterEqual", numbers).And(column.Less(r.columns))
+			passes := f.revise(cell.Op("GreaterEqual", test), going.And(isCode), func(chosen Value) Value {
 				return f.hasBit(at(test, chosen), at(cell, chosen))
 			})
 			passes = f.revise(passes, going.And(column.Op("GreaterEqual", r.columns)), func(chosen Value) Value {
