@@ -5,8 +5,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/forest"
 )
 
-// ReadsForests reports whether our ops take the place of the vendor's for decision forests.
-func (j *Job) ReadsForests() bool {
+// readsForests reports whether our ops take the place of the vendor's for decision forests.
+func (j *Job) readsForests() bool {
 	_, spliced := j.Splice[forest.Load]
 	return spliced
 }

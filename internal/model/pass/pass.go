@@ -40,7 +40,7 @@ type Job struct {
 
 	// Saved is the model's checkpoint, for Fuse and Unpack. It is nil if there is none, and must stay open until Result.Weights is written.
 	Saved *checkpoint.Reader `json:"-"`
-	// Assets holds the model's, for ReadsForests.
+	// Assets holds the model's, for readsForests.
 	Assets fs.FS `json:"-"`
 
 	// Mend applies package mend.
@@ -108,7 +108,7 @@ var passes = []struct {
 	{Uncompile, func(j *Job) bool { return j.Uncompile }, uncompile},
 	{Unpin, func(j *Job) bool { return j.Unpin }, unpin},
 	{Defaults, func(j *Job) bool { return len(j.Defaults) > 0 }, writeDefaults},
-	{ReadForests, (*Job).ReadsForests, readForests},
+	{ReadForests, (*Job).readsForests, readForests},
 	{Inline, fuses, inlineCalls},
 	{Freeze, fuses, freeze},
 	{FuseRecurrent, fuses, fusing(fuse.Recurrent)},

@@ -43,10 +43,11 @@ func (c *composition) replace(node *graph.Node) {
 	for _, output := range c.Outputs {
 		types = append(types, output.Type)
 	}
-	x.Finish(values(c.Outputs), types)
+	var effects []*graph.Node
 	if len(c.Outputs) == 0 {
-		node.After(added[c.Nodes[len(c.Nodes)-1]])
+		effects = append(effects, added[c.Nodes[len(c.Nodes)-1]])
 	}
+	x.Finish(values(c.Outputs), types, effects...)
 }
 
 // nodeOnly lists the annotations that describe one node, not the work that it does.
