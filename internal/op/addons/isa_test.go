@@ -2,14 +2,13 @@ package addons_test
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 )
 
-// The library chooses its instruction set once, so each needs a process. There the
-// native kernel also stands in for the fallback, which would only repeat itself slowly.
+// On the lower instruction sets the native kernel also stands in for the fallback,
+// which would only repeat itself slowly.
 const nativeOnly = "OPBRIDGE_TEST_NATIVE_ONLY"
 
 func init() {
@@ -20,11 +19,6 @@ func init() {
 
 func TestLowerInstructionSets(t *testing.T) {
 	const tests, inGo = "Match|Shrinks|Tanh|Lisht", "SkipGram|ParseTime"
-	for _, isa := range []string{"baseline", "avx2"} {
-		child := exec.Command(os.Args[0], "-test.v", "-test.run="+tests, "-test.skip="+inGo)
-		child.Env = append(os.Environ(), nativeOnly+"=1", "OPBRIDGE_ISA="+isa)
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s: %s", isa, out)
-		require.Contains(t, string(out), "--- PASS: TestResamplerMatchesItsFormula")
-	}
+	t.Setenv(nativeOnly, "1")
+	isatest.Rerun(t, "TestResamplerMatchesItsFormula", "-test.run="+tests, "-test.skip="+inGo)
 }

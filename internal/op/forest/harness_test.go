@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/forest"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 	"github.com/opbridge-go/opbridge/internal/source/gokernel"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
@@ -61,15 +61,8 @@ func useThreads(threads int) error {
 	return err
 }
 
-// The library chooses its instruction set once, so each needs a process.
 func TestLowerInstructionSets(t *testing.T) {
-	for _, isa := range []string{"baseline", "avx2"} {
-		child := exec.Command(os.Args[0], "-test.v", "-test.skip=LowerInstructionSets")
-		child.Env = append(os.Environ(), "OPBRIDGE_ISA="+isa)
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s: %s", isa, out)
-		require.Contains(t, string(out), "--- PASS: TestAForestMatchesItsTrees")
-	}
+	isatest.Rerun(t, "TestAForestMatchesItsTrees", "-test.skip=LowerInstructionSets")
 }
 
 func tensorOf[T memory.Plain](dtype tfpb.DataType, values []T, shape ...int) tensor.Tensor {

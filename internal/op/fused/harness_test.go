@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/fused"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 	"github.com/opbridge-go/opbridge/internal/source/gokernel"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -74,15 +74,8 @@ func useThreads(threads int) error {
 	return err
 }
 
-// The library chooses its instruction set once, so each needs a process.
 func TestLowerInstructionSets(t *testing.T) {
-	for _, isa := range []string{"baseline", "avx2"} {
-		child := exec.Command(os.Args[0], "-test.v", "-test.skip=LowerInstructionSets|Memory|Refuses")
-		child.Env = append(os.Environ(), "OPBRIDGE_ISA="+isa)
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s: %s", isa, out)
-		require.Contains(t, string(out), "--- PASS: TestDenseMatchesItsFormula")
-	}
+	isatest.Rerun(t, "TestDenseMatchesItsFormula", "-test.skip=LowerInstructionSets|Memory|Refuses")
 }
 
 // call is one use of an op. Its type attributes follow from the inputs, up to the first list.
