@@ -63,17 +63,17 @@ func BuildsFor(ops []string, tf abi.Version) (wanted []Wanted) {
 	return wanted
 }
 
-// Runtime is a TensorFlow to install, with the builds of packages that link to it.
-type Runtime struct {
+// InstallTarget is a TensorFlow to install, with the builds of packages that link to it.
+type InstallTarget struct {
 	Version abi.Version
 	// CUDA says that some of them need its CUDA build.
 	CUDA   bool
 	Builds []abi.Build
 }
 
-// RuntimeFor returns the newest TensorFlow that can be installed, that accept allows if it is
+// InstallTargetFor returns the newest TensorFlow that can be installed, that accept allows if it is
 // not nil, and that has builds with all of some ops. It returns nil if there is none.
-func RuntimeFor(ops []string, accept func(abi.Version) bool) *Runtime {
+func InstallTargetFor(ops []string, accept func(abi.Version) bool) *InstallTarget {
 	var versions []abi.Version
 	for _, op := range ops {
 		for _, build := range abi.BuildsWith(op, abi.Version{}) {
@@ -86,7 +86,7 @@ func RuntimeFor(ops []string, accept func(abi.Version) bool) *Runtime {
 		if version.Compare(oldestWheel) < 0 || accept != nil && !accept(version) || slices.ContainsFunc(wanted, Wanted.Unmet) {
 			continue
 		}
-		runtime := &Runtime{Version: version}
+		runtime := &InstallTarget{Version: version}
 		for _, w := range wanted {
 			runtime.Builds, runtime.CUDA = append(runtime.Builds, w.Builds[0]), runtime.CUDA || w.Builds[0].CUDA
 		}
@@ -99,7 +99,7 @@ func RuntimeFor(ops []string, accept func(abi.Version) bool) *Runtime {
 func (w Wanted) Unmet() bool { return len(w.Builds) == 0 }
 
 // String names the runtime and its packages.
-func (r *Runtime) String() string {
+func (r *InstallTarget) String() string {
 	text, separator := "TensorFlow "+r.Version.String(), " with "
 	if r.CUDA {
 		text += " (its CUDA build)"

@@ -87,8 +87,8 @@ func (p *planner) installRemedy() string {
 // runtimeRemedy says how to get a TensorFlow that all of the model's packages link to.
 func (p *planner) runtimeRemedy() string {
 	ops := p.packageOps()
-	runtime := RuntimeFor(ops, p.moduleSpan().Allows)
-	if runtime == nil && RuntimeFor(ops, nil) != nil {
+	runtime := InstallTargetFor(ops, p.moduleSpan().Allows)
+	if runtime == nil && InstallTargetFor(ops, nil) != nil {
 		return "No TensorFlow that reads the model's XLA modules has releases of its packages: " +
 			"export the model with a JAX of their age, or build them from source and give them with --library or loader.WithLibraries."
 	}
@@ -105,7 +105,7 @@ func (p *planner) runtimeRemedy() string {
 
 // otherReleaseRemedy is for an op that the right release for this TensorFlow lacks.
 func (p *planner) otherReleaseRemedy() string {
-	runtime, tf := RuntimeFor(p.packageOps(), p.moduleSpan().Allows), p.world.version
+	runtime, tf := InstallTargetFor(p.packageOps(), p.moduleSpan().Allows), p.world.version
 	if savedBy, newer := p.savedByNewer(); newer && runtime != nil && runtime.Version.Minor > tf.Minor && runtime.Version.Minor >= savedBy.Minor {
 		return p.changeRuntime(runtime.String())
 	}
@@ -126,7 +126,7 @@ func (p *planner) spanRemedy(span Span, exporter string) string {
 	case span.First > xlarelease.Newest && len(ops) == 0:
 		return p.changeRuntime(fmt.Sprintf("a TensorFlow later than %s if there is one", xlarelease.Newest)) + " Or e" + export + "."
 	case len(ops) > 0:
-		if runtime := RuntimeFor(ops, span.Allows); runtime != nil {
+		if runtime := InstallTargetFor(ops, span.Allows); runtime != nil {
 			return p.changeRuntime(runtime.String())
 		}
 		if span.Last != 0 {

@@ -112,6 +112,6 @@ func TestRemedies(t *testing.T) {
 }
 
 func TestNoRuntimeServesPackagesOfDifferentYears(t *testing.T) {
-	require.Nil(t, RuntimeFor([]string{"RangeEncode", "TFRA>CuckooHashTableFind"}, nil))
-	require.Nil(t, RuntimeFor([]string{scannOp}, func(v abi.Version) bool { return v.Minor == 11 }), "its wheel needs Python")
+	require.Nil(t, InstallTargetFor([]string{"RangeEncode", "TFRA>CuckooHashTableFind"}, nil))
+	require.Nil(t, InstallTargetFor([]string{scannOp}, func(v abi.Version) bool { return v.Minor == 11 }), "its wheel needs Python")
 }

@@ -99,7 +99,7 @@ func (m *Model) Load(ctx context.Context, config *tfpb.ConfigProto) (*Session, e
 }
 
 // loadSource reads through a descriptor, which also spares TensorFlow a path that it would take for a pattern.
-func (s *Session) loadSource(tf *capi.Runtime, m *Model, config *tfpb.ConfigProto) (err error) {
+func (s *Session) loadSource(tf *capi.TensorFlow, m *Model, config *tfpb.ConfigProto) (err error) {
 	s.files, err = m.Files.Open()
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (s *Session) loadSource(tf *capi.Runtime, m *Model, config *tfpb.ConfigProt
 	return s.files.Outcome(err)
 }
 
-func loadFrozen(tf *capi.Runtime, files *snapshot.View, config *tfpb.ConfigProto) (*capi.Session, error) {
+func loadFrozen(tf *capi.TensorFlow, files *snapshot.View, config *tfpb.ConfigProto) (*capi.Session, error) {
 	file, err := modelfile.Read(files.Path(files.Graph), false)
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func loadFrozen(tf *capi.Runtime, files *snapshot.View, config *tfpb.ConfigProto
 	return tf.NewSession(file.Model.GetMetaGraphs()[0].GetGraphDef(), config, &tfpb.RunOptions{})
 }
 
-func (s *Session) loadCopy(tf *capi.Runtime, m *Model, config *tfpb.ConfigProto) (err error) {
+func (s *Session) loadCopy(tf *capi.TensorFlow, m *Model, config *tfpb.ConfigProto) (err error) {
 	s.copy, err = m.copy.Share()
 	if err != nil {
 		return err

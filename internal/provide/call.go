@@ -21,7 +21,7 @@ import (
 type call struct {
 	Settings
 	ctx     context.Context
-	tf      *capi.Runtime
+	tf      *capi.TensorFlow
 	runtime abi.Runtime
 	foreign *foreign.Source
 	native  *native.Source
@@ -29,7 +29,7 @@ type call struct {
 	places map[*plan.Package]foreign.Place
 }
 
-func newCall(ctx context.Context, tf *capi.Runtime, s Settings) *call {
+func newCall(ctx context.Context, tf *capi.TensorFlow, s Settings) *call {
 	version, _ := abi.ParseVersion(tf.Version) // zero counts as untested
 	runtime := abi.Runtime{Version: version, Path: tf.Path, Source: tf.Source}
 	trials := &trial.Trials{Runtime: tf, Command: s.TrialCommand, Timeout: s.TrialTimeout, Off: s.TrialOff}

@@ -61,7 +61,7 @@ func (c *call) surveySetup() plan.Setup {
 	}
 	// The command is another program, with no bundle beside it.
 	found, _ := locate.Runtimes()
-	found = slices.DeleteFunc(found, func(r locate.Runtime) bool { return r.Source == locate.FromBundle })
+	found = slices.DeleteFunc(found, func(r locate.Installation) bool { return r.Source == locate.FromBundle })
 	if len(found) == 0 || locate.BuildID(found[0].Library) != locate.BuildID(build.Library) {
 		setup.Select = filepath.Dir(build.Library)
 	}

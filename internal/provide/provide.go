@@ -32,7 +32,7 @@ var process = struct {
 }{turn: make(chan struct{}, 1), goReasons: map[string]string{}}
 
 // inTurn runs work on the runtime, once no other call does.
-func inTurn(ctx context.Context, work func(*capi.Runtime) error) error {
+func inTurn(ctx context.Context, work func(*capi.TensorFlow) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func Run(ctx context.Context, request plan.Request, settings Settings) (*Result,
 }
 
 func planAndApply(ctx context.Context, request plan.Request, settings Settings) (result *Result, err error) {
-	err = inTurn(ctx, func(tf *capi.Runtime) (err error) {
+	err = inTurn(ctx, func(tf *capi.TensorFlow) (err error) {
 		// A call that fails may have loaded the native kernels too.
 		defer func() { err = cmp.Or(err, setThreads(settings.Threads)) }()
 		c := newCall(ctx, tf, settings)
@@ -98,7 +98,7 @@ func planAndApply(ctx context.Context, request plan.Request, settings Settings) 
 
 // Survey checks and tries the op libraries at a path, as Run would. It loads none.
 func Survey(ctx context.Context, path string, settings Settings) (libraries []*plan.Library, err error) {
-	err = inTurn(ctx, func(tf *capi.Runtime) error {
+	err = inTurn(ctx, func(tf *capi.TensorFlow) error {
 		libraries = newCall(ctx, tf, settings).foreign.Survey(ctx, []foreign.Place{{Path: path}})
 		return ctx.Err()
 	})
@@ -107,7 +107,7 @@ func Survey(ctx context.Context, path string, settings Settings) (libraries []*p
 
 // PlanConversion plans a graph that needs no custom op. It registers nothing.
 func PlanConversion(ctx context.Context, model *plan.Model) (planned *plan.Conversion, err error) {
-	err = inTurn(ctx, func(tf *capi.Runtime) error {
+	err = inTurn(ctx, func(tf *capi.TensorFlow) error {
 		view := newRegistry(tf)
 		planned = plan.Convert(model, factsOf(view), catalog.Snapshot())
 		return view.err

@@ -43,7 +43,7 @@ var lasting struct {
 
 // registry is the runtime's, for one plan. It implements plan.Registry.
 type registry struct {
-	tf *capi.Runtime
+	tf *capi.TensorFlow
 	// err is the first failure of a question.
 	err error
 
@@ -53,7 +53,7 @@ type registry struct {
 	gpus         func() int
 }
 
-func newRegistry(tf *capi.Runtime) *registry {
+func newRegistry(tf *capi.TensorFlow) *registry {
 	// A plan knows better what these have: a trial or a manifest has told it.
 	var known []string
 	for _, lib := range process.loaded {

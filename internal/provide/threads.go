@@ -15,7 +15,7 @@ func SetThreads(ctx context.Context, count *int) error {
 	if count == nil && threads.Limit() == 0 {
 		return nil
 	}
-	return inTurn(ctx, func(*capi.Runtime) error { return setThreads(count) })
+	return inTurn(ctx, func(*capi.TensorFlow) error { return setThreads(count) })
 }
 
 // setThreads sets the thread count of all our kernels. Without a count, it gives the last one to

@@ -34,7 +34,7 @@ type program struct {
 
 // builder writes graphs with package ops, which knows the stock ops from the runtime.
 type builder struct {
-	rt    *capi.Runtime
+	rt    *capi.TensorFlow
 	built int
 }
 

@@ -76,7 +76,7 @@ type loaded struct {
 	*capi.Session
 }
 
-func load(t *testing.T, rt *capi.Runtime, dir string, config *tfpb.ConfigProto) loaded {
+func load(t *testing.T, rt *capi.TensorFlow, dir string, config *tfpb.ConfigProto) loaded {
 	session, _, err := rt.LoadSavedModel(dir, []string{"serve"}, config)
 	require.NoError(t, err)
 	t.Cleanup(session.Close)
@@ -148,7 +148,7 @@ func TestOptimizedModelsGiveStockResultsOrFailAlike(t *testing.T) {
 }
 
 // compare also counts what it has seen.
-func compare(t *testing.T, rt *capi.Runtime, m *model, seen map[string]int) {
+func compare(t *testing.T, rt *capi.TensorFlow, m *model, seen map[string]int) {
 	dir := m.save(t)
 	done, err := savedmodel.Optimize(t.Context(), dir, filepath.Join(t.TempDir(), "fast"))
 	require.NoError(t, err)

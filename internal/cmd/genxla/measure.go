@@ -45,7 +45,7 @@ func measure() ([]string, error) {
 const oldModule = "internal/tf/xlamodule/testdata/old.pb"
 
 // moduleVersions tries each version, and sees whether TensorFlow objects to it.
-func moduleVersions(tf *capi.Runtime) (facts []string, err error) {
+func moduleVersions(tf *capi.TensorFlow) (facts []string, err error) {
 	encoded, err := os.ReadFile(oldModule)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func moduleVersions(tf *capi.Runtime) (facts []string, err error) {
 }
 
 // run runs a node whose input x is a 2×2 matrix.
-func run(tf *capi.Runtime, node *tfpb.NodeDef) error {
+func run(tf *capi.TensorFlow, node *tfpb.NodeDef) error {
 	def := tf.OpDef(node.GetOp())
 	maps.DeleteFunc(node.GetAttr(), func(name string, _ *tfpb.AttrValue) bool { return opdef.Attr(def, name) == nil })
 	zeros := tensor.Tensor{Type: tfpb.DataType_DT_FLOAT, Shape: []int64{2, 2}, Data: make([]byte, 16)}
@@ -83,7 +83,7 @@ func run(tf *capi.Runtime, node *tfpb.NodeDef) error {
 	return err
 }
 
-func xlaKernels(tf *capi.Runtime) (facts []string, err error) {
+func xlaKernels(tf *capi.TensorFlow) (facts []string, err error) {
 	registry, err := tf.KernelTable()
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ import (
 // name, and the fallback under another prefix. converted_test.go has the third way.
 var ways = map[string]string{"native": "Addons>", "fallback": "Fallback>"}
 
-var rt *capi.Runtime
+var rt *capi.TensorFlow
 
 const (
 	f16 = tfpb.DataType_DT_HALF

@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	rt   *capi.Runtime
+	rt   *capi.TensorFlow
 	ways = []string{native, composed}
 )
 

@@ -30,7 +30,7 @@ import (
 const native, composed = "", "Composed>"
 
 var (
-	rt   *capi.Runtime
+	rt   *capi.TensorFlow
 	ways = []string{native, composed}
 )
 

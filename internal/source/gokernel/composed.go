@@ -30,7 +30,7 @@ var (
 // composed is the kernel of every node with one op and one set of attributes,
 // or of a single node if the composition has state.
 type composed struct {
-	rt    *capi.Runtime
+	rt    *capi.TensorFlow
 	key   string
 	graph *compose.Graph
 	users int // guarded by shared
@@ -47,7 +47,7 @@ var shared = struct {
 	kernels map[string]*composed
 }{kernels: map[string]*composed{}}
 
-func acquire(rt *capi.Runtime, op *catalog.Op, attrs catalog.Attrs) (capi.Kernel, error) {
+func acquire(rt *capi.TensorFlow, op *catalog.Op, attrs catalog.Attrs) (capi.Kernel, error) {
 	key := opdef.Key(op.Def, attrs)
 	shared.Lock()
 	defer shared.Unlock()
@@ -69,7 +69,7 @@ func acquire(rt *capi.Runtime, op *catalog.Op, attrs catalog.Attrs) (capi.Kernel
 
 // expand builds a composition that an inner session can run: the ops in it that
 // are never registered are replaced too.
-func expand(rt *capi.Runtime, op *catalog.Op, attrs catalog.Attrs) (*compose.Graph, error) {
+func expand(rt *capi.TensorFlow, op *catalog.Op, attrs catalog.Attrs) (*compose.Graph, error) {
 	unregistered := func(name string) *catalog.Op {
 		if inner := catalog.Lookup(name); inner != nil && inner.RewriteOnly && rt.OpDef(name) == nil {
 			return inner

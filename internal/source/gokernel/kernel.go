@@ -14,7 +14,7 @@ import (
 
 // Register defines an op under a name, unless the runtime has it, and adds its
 // Go kernels. The caller makes sure that those are not there yet.
-func Register(rt *capi.Runtime, name string, op *catalog.Op) error {
+func Register(rt *capi.TensorFlow, name string, op *catalog.Op) error {
 	if err := rt.DefineOp(name, op.Def, op.ShapeRule); err != nil {
 		return err
 	}

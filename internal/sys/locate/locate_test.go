@@ -42,7 +42,7 @@ func TestRuntimesComeInOrderAndOnce(t *testing.T) {
 
 	found, err := Runtimes()
 	require.NoError(t, err)
-	require.Equal(t, []Runtime{
+	require.Equal(t, []Installation{
 		{root + "/chosen/lib/libtensorflow.so.2", root + "/chosen/include", "OPBRIDGE_TF"},
 		{root + "/path/libtensorflow.so.2", "", "LD_LIBRARY_PATH"},
 		{root + "/opt/tf/libtensorflow.so.2", "", "the system's library folders"},
@@ -176,7 +176,7 @@ func TestABundleComesBeforeWhatTheMachineHas(t *testing.T) {
 
 	found, err := Runtimes()
 	require.NoError(t, err)
-	require.Equal(t, []Runtime{
+	require.Equal(t, []Installation{
 		{root + "/path/libtensorflow.so.2", "", "LD_LIBRARY_PATH"},
 		{root + bundle + "/lib/libtensorflow.so.2", "", "the bundle beside the program"},
 		{root + "/usr/lib/libtensorflow.so.2", "", "the system's library folders"},

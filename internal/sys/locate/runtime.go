@@ -15,8 +15,8 @@ import (
 // ErrNoRuntime means that a search found no TensorFlow that Go can use.
 var ErrNoRuntime = errors.New("no TensorFlow runtime")
 
-// Runtime is a copy of TensorFlow on disk.
-type Runtime struct {
+// Installation is a copy of TensorFlow on disk.
+type Installation struct {
 	// Library is the file to open: one of APILibraries.
 	Library string `json:"library"`
 	// Include is the folder of its headers, or "" if it has none.
@@ -40,7 +40,7 @@ const (
 //
 // The error wraps ErrNoRuntime if there is none, or if OPBRIDGE_TF names a folder
 // without one: a mistyped setting must not select another TensorFlow.
-func Runtimes() ([]Runtime, error) {
+func Runtimes() ([]Installation, error) {
 	if err := sys.NeedLinux("using TensorFlow"); err != nil {
 		return nil, err
 	}
@@ -97,18 +97,18 @@ func Unshadow() string {
 
 // At returns the runtime in dir, which is a prefix or its lib folder, a Python
 // environment, an unpacked wheel or site-packages, or the tensorflow folder in one.
-func At(dir string) (Runtime, error) {
+func At(dir string) (Installation, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return Runtime{}, err
+		return Installation{}, err
 	}
 	if _, err := os.Stat(dir); err != nil {
-		return Runtime{}, fmt.Errorf("%w: %w", ErrNoRuntime, err)
+		return Installation{}, fmt.Errorf("%w: %w", ErrNoRuntime, err)
 	}
 	var found runtimeList
 	found.search(dir, libraryFolders(dir))
 	if len(found) == 0 {
-		return Runtime{}, fmt.Errorf("%w in %s: want a folder with lib/%s, or a wheel of TensorFlow 2.12 or later, with tensorflow/%s",
+		return Installation{}, fmt.Errorf("%w in %s: want a folder with lib/%s, or a wheel of TensorFlow 2.12 or later, with tensorflow/%s",
 			ErrNoRuntime, dir, CLibrary, WheelLibrary)
 	}
 	return found[0], nil
@@ -127,7 +127,7 @@ func libraryFolders(root string) []string {
 	return folders
 }
 
-type runtimeList []Runtime
+type runtimeList []Installation
 
 // search appends each folder's runtime, unless it is listed under another path.
 // Relative folders, the empty one included, would depend on the working directory.
@@ -142,8 +142,8 @@ func (l *runtimeList) search(source string, folders []string) {
 			if err != nil || info.IsDir() {
 				continue
 			}
-			if !slices.ContainsFunc(*l, func(r Runtime) bool { return isFile(r.Library, info) }) {
-				*l = append(*l, Runtime{Library: library, Include: headers(dir), Source: source})
+			if !slices.ContainsFunc(*l, func(r Installation) bool { return isFile(r.Library, info) }) {
+				*l = append(*l, Installation{Library: library, Include: headers(dir), Source: source})
 			}
 			break
 		}

@@ -53,7 +53,7 @@ type abortedList struct {
 // abortedSteps is set as the runtime is opened. It stays nil if that has no such list, or one that we do not know.
 var abortedSteps *abortedList
 
-func (rt *Runtime) findAbortedList() *abortedList {
+func (rt *TensorFlow) findAbortedList() *abortedList {
 	version, err := abi.ParseVersion(rt.Version)
 	newest := slices.MaxFunc(abi.TestedRuntimes(), abi.Version.Compare)
 	list, mutex, deleteLocal := rt.symbol(listSymbol), rt.symbol(mutexSymbol), rt.symbol(deleteSymbol)
@@ -78,7 +78,7 @@ func referredTo(reference uintptr) uintptr { return *(*uintptr)(pointerAt(refere
 var abseilLock = regexp.MustCompile(`(_ZN4absl\d+lts_\d+5Mutex)4([Ll])ockEv`)
 
 // abseilLocking returns the functions of the Abseil mutex that a library uses, or zeros.
-func (rt *Runtime) abseilLocking(library string) (lock, unlock uintptr) {
+func (rt *TensorFlow) abseilLocking(library string) (lock, unlock uintptr) {
 	file, err := elf.Open(library)
 	if err != nil {
 		return 0, 0

@@ -43,7 +43,7 @@ func (a allocator) table() *vtable {
 }
 
 // cpuAllocator returns the process's allocator, if it is one of the two that TensorFlow comes with.
-func (rt *Runtime) cpuAllocator() (a allocator, known bool) {
+func (rt *TensorFlow) cpuAllocator() (a allocator, known bool) {
 	// TensorFlow 2.8 has the older namespace.
 	for _, namespace := range []string{"3tsl", "10tensorflow"} {
 		get, base := rt.symbol("_ZN"+namespace+"18cpu_allocator_baseEv"), rt.symbol("_ZTVN"+namespace+"9AllocatorE")

@@ -49,7 +49,7 @@ var guarding sync.Once
 // GuardMemory makes TensorFlow's ops fail, from now on, if their tensors do not fit in memory. It does nothing if the user
 // has chosen an allocator or a limit in TensorFlow's own settings. It fixes TensorFlow's choice of an allocator, as
 // the first tensor would.
-func (rt *Runtime) GuardMemory() {
+func (rt *TensorFlow) GuardMemory() {
 	guarding.Do(func() {
 		cpu, ok := rt.cpuAllocator()
 		if !ok || guardEntry == 0 || userRules(os.Getenv, cpu.pooled) {

@@ -47,7 +47,7 @@ var (
 
 // AddKernels registers kernels for one op, each with at most one type in a constraint.
 // Registering a kernel twice breaks every graph with the op.
-func (*Runtime) AddKernels(def *tfpb.OpDef, list []*tfpb.KernelDef, create func(opdef.Attrs) (Kernel, error)) error {
+func (*TensorFlow) AddKernels(def *tfpb.OpDef, list []*tfpb.KernelDef, create func(opdef.Attrs) (Kernel, error)) error {
 	createCallback := purego.NewCallback(func(c cConstruction) uintptr { return createKernel(c, def, create) })
 	for _, kernel := range list {
 		builder := tf.NewKernelBuilder(kernel.GetOp(), kernel.GetDeviceType(), createCallback, computeCallback(), destroyCallback())

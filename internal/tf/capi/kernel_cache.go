@@ -52,7 +52,7 @@ type threadCaches struct {
 const wordBytes = int(unsafe.Sizeof(uint64(0)))
 
 // findThreadCaches returns nil if the library cannot be read.
-func (rt *Runtime) findThreadCaches() *threadCaches {
+func (rt *TensorFlow) findThreadCaches() *threadCaches {
 	file, err := elf.Open(rt.Path)
 	if err != nil {
 		return nil

@@ -45,7 +45,7 @@ type thrower struct {
 }
 
 // newThrower returns nil if a function is missing.
-func (rt *Runtime) newThrower() *thrower {
+func (rt *TensorFlow) newThrower() *thrower {
 	t := &thrower{
 		calloc: rt.symbol("calloc"), threadGlobals: rt.symbol("__cxa_get_globals"),
 		classInfoTable: rt.symbol("_ZTVN10__cxxabiv117__class_type_infoE"), exceptionTable: rt.symbol("_ZTVSt9exception"),

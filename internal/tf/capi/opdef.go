@@ -13,7 +13,7 @@ import (
 
 // DefineOp registers an op's definition under a name, unless that name is taken:
 // TensorFlow aborts on a second definition. Calls must not overlap.
-func (rt *Runtime) DefineOp(name string, def *tfpb.OpDef, rule opdef.ShapeRule) error {
+func (rt *TensorFlow) DefineOp(name string, def *tfpb.OpDef, rule opdef.ShapeRule) error {
 	if rt.OpDef(name) != nil {
 		return nil
 	}
@@ -99,7 +99,7 @@ func inferShapes(rule opdef.ShapeRule, c cInference, s cStatus) error {
 
 // LacksShapeFunction reports whether a node's op is defined without one. The C API
 // cannot be asked, so the node is imported, on placeholders, into a graph of its own.
-func (rt *Runtime) LacksShapeFunction(node *tfpb.NodeDef) bool {
+func (rt *TensorFlow) LacksShapeFunction(node *tfpb.NodeDef) bool {
 	def := rt.OpDef(node.GetOp())
 	probe := &tfpb.NodeDef{Name: "probe", Op: node.GetOp(), Attr: opdef.Complete(def, node.GetAttr())}
 	nodes := []*tfpb.NodeDef{probe}

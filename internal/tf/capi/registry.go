@@ -17,7 +17,7 @@ import (
 var emptyGraph = sync.OnceValue(func() cGraph { return tf.NewGraph() })
 
 // OpDef returns a registered op's definition, or nil if there is none.
-func (*Runtime) OpDef(name string) *tfpb.OpDef {
+func (*TensorFlow) OpDef(name string) *tfpb.OpDef {
 	buffer, def := tf.NewBuffer(), &tfpb.OpDef{}
 	lookupErr := check(func(s cStatus) { tf.GraphGetOpDef(emptyGraph(), name, buffer, s) })
 	if err := buffer.take(def); err != nil || lookupErr != nil || def.GetName() != name {
@@ -27,14 +27,14 @@ func (*Runtime) OpDef(name string) *tfpb.OpDef {
 }
 
 // OpDefs returns the definitions of all registered ops.
-func (*Runtime) OpDefs() ([]*tfpb.OpDef, error) {
+func (*TensorFlow) OpDefs() ([]*tfpb.OpDef, error) {
 	var list tfpb.OpList
 	err := tf.GetAllOpList().take(&list)
 	return list.GetOp(), err
 }
 
 // Kernels returns the kernels registered for one op.
-func (*Runtime) Kernels(op string) ([]*tfpb.KernelDef, error) {
+func (*TensorFlow) Kernels(op string) ([]*tfpb.KernelDef, error) {
 	var buffer *cBuffer
 	if err := check(func(s cStatus) { buffer = tf.GetRegisteredKernelsForOp(op, s) }); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (*Runtime) Kernels(op string) ([]*tfpb.KernelDef, error) {
 type KernelTable map[string][][]byte
 
 // KernelTable copies the kernel registry.
-func (*Runtime) KernelTable() (KernelTable, error) {
+func (*TensorFlow) KernelTable() (KernelTable, error) {
 	var buffer *cBuffer
 	if err := check(func(s cStatus) { buffer = tf.GetAllRegisteredKernels(s) }); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (k KernelTable) Since(earlier KernelTable) KernelTable {
 
 // LoadLibrary opens an op library, unchecked, as TensorFlow does: locally, with
 // every symbol bound at once, and ignoring definitions of ops that exist.
-func (*Runtime) LoadLibrary(path string) error {
+func (*TensorFlow) LoadLibrary(path string) error {
 	return check(func(s cStatus) {
 		if library := tf.LoadLibrary(path, s); library != 0 {
 			tf.DeleteLibraryHandle(library)

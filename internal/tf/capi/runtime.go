@@ -12,9 +12,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 )
 
-// Runtime is the one TensorFlow in this process. It is safe for concurrent use,
+// TensorFlow is the one runtime in this process. It is safe for concurrent use,
 // and is never unloaded.
-type Runtime struct {
+type TensorFlow struct {
 	// Version is as TF_Version reports it.
 	Version string
 	// Path is the library that holds the C API.
@@ -30,7 +30,9 @@ type Runtime struct {
 const Linked = "linked into the process"
 
 // Build identifies the runtime to the search for packages.
-func (rt *Runtime) Build() locate.Build { return locate.Build{Version: rt.Version, Library: rt.Path} }
+func (rt *TensorFlow) Build() locate.Build {
+	return locate.Build{Version: rt.Version, Library: rt.Path}
+}
 
 // Feature is a part of the C API that a runtime older than 2.8 may lack.
 type Feature int
@@ -45,27 +47,27 @@ const (
 
 var process struct {
 	sync.Mutex
-	runtime *Runtime
+	runtime *TensorFlow
 }
 
 // Open returns the TensorFlow that is in the process. If there is none, it
 // loads the best one on the machine.
-func Open() (*Runtime, error) { return open(locate.Runtimes) }
+func Open() (*TensorFlow, error) { return open(locate.Runtimes) }
 
 // OpenFile is Open, with the library to load if the process has no TensorFlow.
-func OpenFile(path string) (*Runtime, error) {
-	return open(func() ([]locate.Runtime, error) {
-		return []locate.Runtime{{Library: path, Source: "the parent process"}}, nil
+func OpenFile(path string) (*TensorFlow, error) {
+	return open(func() ([]locate.Installation, error) {
+		return []locate.Installation{{Library: path, Source: "the parent process"}}, nil
 	})
 }
 
-func open(search func() ([]locate.Runtime, error)) (*Runtime, error) {
+func open(search func() ([]locate.Installation, error)) (*TensorFlow, error) {
 	process.Lock()
 	defer process.Unlock()
 	if process.runtime != nil {
 		return process.runtime, nil
 	}
-	rt := &Runtime{Source: Linked}
+	rt := &TensorFlow{Source: Linked}
 	rt.Path = linkedRuntime()
 	if rt.Path != "" {
 		rt.handle = linker.Keep(rt.Path)
@@ -112,7 +114,7 @@ func linkedRuntime() string {
 }
 
 // symbol returns the address of one of the runtime's symbols, or 0.
-func (rt *Runtime) symbol(name string) uintptr {
+func (rt *TensorFlow) symbol(name string) uintptr {
 	if address := linker.Global.Symbol(name); address != 0 {
 		return address
 	}
@@ -120,7 +122,7 @@ func (rt *Runtime) symbol(name string) uintptr {
 }
 
 // bind fills a struct of functions or of their addresses, and returns the symbols that it could not find.
-func (rt *Runtime) bind(table any) (missing []string) {
+func (rt *TensorFlow) bind(table any) (missing []string) {
 	fields := reflect.ValueOf(table).Elem()
 	for i := range fields.NumField() {
 		name := "TF_" + fields.Type().Field(i).Name
@@ -139,4 +141,4 @@ func (rt *Runtime) bind(table any) (missing []string) {
 
 // Lacks returns the functions of a feature that the runtime does not export.
 // Using a feature that lacks any is a panic.
-func (rt *Runtime) Lacks(feature Feature) []string { return rt.missing[feature] }
+func (rt *TensorFlow) Lacks(feature Feature) []string { return rt.missing[feature] }

@@ -29,7 +29,7 @@ type Session struct {
 }
 
 // NewSession starts a session on a graph. Every step takes the run options.
-func (*Runtime) NewSession(def *tfpb.GraphDef, config *tfpb.ConfigProto, run *tfpb.RunOptions) (*Session, error) {
+func (*TensorFlow) NewSession(def *tfpb.GraphDef, config *tfpb.ConfigProto, run *tfpb.RunOptions) (*Session, error) {
 	return startSession(config, func(session *Session, options cOptions) (err error) {
 		session.runOptions, err = newBuffer(run)
 		if err != nil {
@@ -43,7 +43,7 @@ func (*Runtime) NewSession(def *tfpb.GraphDef, config *tfpb.ConfigProto, run *tf
 }
 
 // LoadSavedModel starts a session on a SavedModel, and returns the signatures of the graph that it loaded.
-func (*Runtime) LoadSavedModel(dir string, tags []string, config *tfpb.ConfigProto) (*Session, map[string]*tfpb.SignatureDef, error) {
+func (*TensorFlow) LoadSavedModel(dir string, tags []string, config *tfpb.ConfigProto) (*Session, map[string]*tfpb.SignatureDef, error) {
 	meta := &tfpb.MetaGraphDef{}
 	session, err := startSession(config, func(session *Session, options cOptions) error {
 		names, loaded := cStrings(tags), tf.NewBuffer()

@@ -41,7 +41,7 @@ type cOutput struct {
 // less the prefix TF_. A result marked "owned" must go to the matching Delete.
 //
 // TensorFlow 2.8 has them all. An older runtime may lack some of those past
-// core; they stay nil, and Runtime.Lacks tells.
+// core; they stay nil, and TensorFlow.Lacks tells.
 var tf struct {
 	core
 	models

@@ -28,7 +28,7 @@ type attrs map[string]any
 // Its methods take and return the names of tensors.
 type graph struct {
 	t      testingT
-	rt     *capi.Runtime
+	rt     *capi.TensorFlow
 	side   side
 	def    *tfpb.GraphDef
 	feeds  []string

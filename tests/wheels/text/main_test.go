@@ -49,7 +49,7 @@ func script(t testingT, name, argument string) string {
 func python(t testingT) string { return script(t, "python.sh", "newest") }
 
 // openRuntime loads the newest TensorFlow, and returns the vendor's libraries for it.
-func openRuntime(t testingT, prefix, python string) (rt *capi.Runtime, libraries []string) {
+func openRuntime(t testingT, prefix, python string) (rt *capi.TensorFlow, libraries []string) {
 	rt, err := capi.OpenFile(filepath.Join(prefix, "lib", "libtensorflow.so.2"))
 	require.NoError(t, err)
 	libraries, err = filepath.Glob(filepath.Join(python, "../../lib/python*/site-packages/tensorflow_text/python/*/*.so"))
@@ -63,11 +63,11 @@ func ourName(op string) string { return "Ours>" + op }
 
 var both struct {
 	sync.Mutex
-	rt *capi.Runtime
+	rt *capi.TensorFlow
 }
 
 // runtimeWithBoth returns a runtime that has the vendor's ops and ours.
-func runtimeWithBoth(t testingT) *capi.Runtime {
+func runtimeWithBoth(t testingT) *capi.TensorFlow {
 	both.Lock()
 	defer both.Unlock()
 	if both.rt == nil {
@@ -78,7 +78,7 @@ func runtimeWithBoth(t testingT) *capi.Runtime {
 	return both.rt
 }
 
-func registerBoth(rt *capi.Runtime, libraries []string) error {
+func registerBoth(rt *capi.TensorFlow, libraries []string) error {
 	// The C API refuses a node whose definition has no shape function, and the
 	// vendor's has none. Of two definitions, TensorFlow keeps the first.
 	shapeless := catalog.Lookup("ConstrainedSequence")

@@ -47,7 +47,7 @@ type Result struct {
 // gathering is a bundle that has been decided in part, and not written.
 type gathering struct {
 	Result
-	tf       *capi.Runtime
+	tf       *capi.TensorFlow
 	contents contents
 }
 

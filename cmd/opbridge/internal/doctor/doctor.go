@@ -20,8 +20,8 @@ import (
 type Findings struct {
 	*loader.Report
 	// Shadowed lists the runtimes that come after the one in use.
-	Shadowed []locate.Runtime `json:"shadowed"`
-	GPUBuild bool             `json:"gpu_build"`
+	Shadowed []locate.Installation `json:"shadowed"`
+	GPUBuild bool                  `json:"gpu_build"`
 	// GPUPresent says that the machine has an NVIDIA GPU.
 	GPUPresent bool `json:"gpu_present"`
 	// MissingCUDA lists the libraries that a GPU build cannot find.

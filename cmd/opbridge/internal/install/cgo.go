@@ -33,7 +33,7 @@ var (
 // CgoEnv returns the environment variables with which a Go binding compiles against a runtime.
 // The program then starts on the TensorFlow in LD_LIBRARY_PATH, else on a bundle beside it,
 // else on that runtime. The user's own flags are kept, after the new ones.
-func CgoEnv(ctx context.Context, tf locate.Runtime) (map[string]string, error) {
+func CgoEnv(ctx context.Context, tf locate.Installation) (map[string]string, error) {
 	if tf.Include == "" {
 		return nil, fmt.Errorf("%s, from %s, has no headers beside it; `opbridge install tensorflow` brings both",
 			tf.Library, tf.Source)

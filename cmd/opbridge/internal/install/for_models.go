@@ -123,8 +123,8 @@ func (in *Installer) installAny(ctx context.Context, builds []abi.Build, tf loca
 }
 
 // otherRuntimeRemedy names the TensorFlow that would serve all the models, unless that is the one in use.
-func otherRuntimeRemedy(ops []string, span plan.Span, models Models, tf *capi.Runtime) string {
-	runtime := plan.RuntimeFor(ops, span.Allows)
+func otherRuntimeRemedy(ops []string, span plan.Span, models Models, tf *capi.TensorFlow) string {
+	runtime := plan.InstallTargetFor(ops, span.Allows)
 	if runtime == nil {
 		return noCommonRuntime(ops, "", span).Error()
 	}

@@ -83,7 +83,7 @@ func (s *sandbox) wheel(nameVersion, tag string, members files, metadata ...stri
 }
 
 // tf215 describes a runtime. Installing never calls one.
-var tf215 = &capi.Runtime{Version: "2.15.0"}
+var tf215 = &capi.TensorFlow{Version: "2.15.0"}
 
 const anyPython = "py3-none-any"
 

@@ -27,7 +27,7 @@ import (
 //
 // It fails if none of the libraries can load. A release that the request names is then
 // installed all the same, for loading by force, unless it would replace one that loads.
-func (in *Installer) Package(ctx context.Context, r Request, tf *capi.Runtime) (Result, error) {
+func (in *Installer) Package(ctx context.Context, r Request, tf *capi.TensorFlow) (Result, error) {
 	version, err := abi.ParseVersion(tf.Version)
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot tell what fits %s: %w", tf.Path, err)

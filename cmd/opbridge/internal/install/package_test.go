@@ -94,10 +94,10 @@ func TestTheReleaseFitsTheRuntime(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "2.15.0", result.Version)
 
-	_, err = s.Package(t.Context(), request(t, "scann"), &capi.Runtime{Version: "2.14.0"})
+	_, err = s.Package(t.Context(), request(t, "scann"), &capi.TensorFlow{Version: "2.14.0"})
 	require.ErrorContains(t, err, "no release of scann is built for TensorFlow 2.14")
 
-	_, err = s.Package(t.Context(), request(t, "tensorflow-addons"), &capi.Runtime{Version: "2.19.1"})
+	_, err = s.Package(t.Context(), request(t, "tensorflow-addons"), &capi.TensorFlow{Version: "2.19.1"})
 	require.ErrorContains(t, err, "opbridge provides its ops itself")
 }
 

@@ -176,7 +176,7 @@ func gpuUnusedNote(name string) string {
 }
 
 // precedenceNotes says what a new default in dir does to the choice of runtime.
-func precedenceNotes(before []locate.Runtime, dir string) []string {
+func precedenceNotes(before []locate.Installation, dir string) []string {
 	if len(before) == 0 {
 		return nil
 	}

@@ -18,10 +18,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// RuntimeFor installs the newest TensorFlow that the request allows, that reads the models' XLA modules and that
+// InstallTargetFor installs the newest TensorFlow that the request allows, that reads the models' XLA modules and that
 // all their packages link to, then those packages, and checks that the models can run.
 // The default changes only once the packages are there. The result is nil if no TensorFlow was installed.
-func (in *Installer) RuntimeFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
+func (in *Installer) InstallTargetFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
 	needed, err := models.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func fitPackages(r Request, ops []string, span plan.Span) (Request, error) {
 		return r, errors.New("the models need packages, and those are built only for releases: install tensorflow, not tf-nightly")
 	}
 	allowed := pydist.Specifier(r.Specifier)
-	chosen := plan.RuntimeFor(ops, func(v abi.Version) bool {
+	chosen := plan.InstallTargetFor(ops, func(v abi.Version) bool {
 		return span.Allows(v) && allowed.FitSeries(v.Major, v.Minor) == pydist.Allowed
 	})
 	if chosen == nil {

@@ -29,7 +29,7 @@ func TestAWheelBecomesAPrefix(t *testing.T) {
 	}, tree(t, result.Dir))
 	found, err := locate.Runtimes()
 	require.NoError(t, err)
-	require.Contains(t, found, locate.Runtime{
+	require.Contains(t, found, locate.Installation{
 		Library: result.Dir + "/lib/libtensorflow.so.2", Include: result.Dir + "/include", Source: "opbridge's cache",
 	})
 

@@ -37,7 +37,7 @@ func Package(ctx context.Context, path string) (outcome Outcome, err error) {
 }
 
 // IsGPUBuild reports whether a runtime has kernels for the GPU that compute anything.
-func IsGPUBuild(tf *capi.Runtime) (bool, error) {
+func IsGPUBuild(tf *capi.TensorFlow) (bool, error) {
 	kernels, err := tf.Kernels("MatMul")
 	return slices.ContainsFunc(kernels, func(k *tfpb.KernelDef) bool { return k.GetDeviceType() == "GPU" }), err
 }

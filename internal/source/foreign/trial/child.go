@@ -78,7 +78,7 @@ func tensorFlowFiles() []string {
 
 // registry follows what is registered with TensorFlow.
 type registry struct {
-	rt *capi.Runtime
+	rt *capi.TensorFlow
 	// runtime holds TensorFlow's own files.
 	runtime []string
 	defs    map[string]bool

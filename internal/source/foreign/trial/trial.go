@@ -20,7 +20,7 @@ import (
 
 // Trials holds trials on one runtime.
 type Trials struct {
-	Runtime *capi.Runtime
+	Runtime *capi.TensorFlow
 	// Command is the child: any program that links this package. "" is this one.
 	Command string
 	// Timeout is the limit for each library.
