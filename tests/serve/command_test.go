@@ -41,7 +41,7 @@ import (
 
 const row = `{"instances": [[1, 2, 3]]}`
 
-func TestADeploymentKeepsItsFlagsAndFiles_Once(t *testing.T) {
+func TestADeploymentKeepsItsFlagsAndFiles(t *testing.T) {
 	dir := t.TempDir()
 	mish := harness.Load(t, "mish")
 	mish.Copy(t, dir, "mish/00000001")
@@ -77,7 +77,7 @@ func TestADeploymentKeepsItsFlagsAndFiles_Once(t *testing.T) {
 	require.Contains(t, server.Log.String(), "address="+server.GRPC, "which is on loopback")
 }
 
-func TestMistakesStopTheStartAndAreNamed_Once(t *testing.T) {
+func TestMistakesStopTheStartAndAreNamed(t *testing.T) {
 	model, dir := harness.Load(t, "mish").Model, t.TempDir()
 	file := func(text string) string { return harness.Write(t, text, t.TempDir(), "file") }
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
@@ -114,7 +114,7 @@ func TestMistakesStopTheStartAndAreNamed_Once(t *testing.T) {
 	}
 }
 
-func TestItWaitsForAFirstVersion_Once(t *testing.T) {
+func TestItWaitsForAFirstVersion(t *testing.T) {
 	dir := t.TempDir()
 	harness.Write(t, "", dir, "README")
 	server := served.Command(t, "--model_base_path="+dir, "--model_name=m", "--json")
@@ -127,7 +127,7 @@ func TestItWaitsForAFirstVersion_Once(t *testing.T) {
 	require.Contains(t, server.Log.String(), `"model":"m","version":1`)
 }
 
-func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
+func TestSIGTERMFinishesTheRequestsInFlight(t *testing.T) {
 	server := served.Command(t, callsModel(t), "--model_name=calls")
 	watch, err := healthpb.NewHealthClient(server.Conn).Watch(t.Context(), &healthpb.HealthCheckRequest{})
 	require.NoError(t, err)
@@ -160,7 +160,7 @@ func TestSIGTERMFinishesTheRequestsInFlight_Once(t *testing.T) {
 	require.NoError(t, <-server.Ended, server.Log)
 }
 
-func TestSIGTERMBreaksNoBusyConnection_Once(t *testing.T) {
+func TestSIGTERMBreaksNoBusyConnection(t *testing.T) {
 	server := served.Command(t, callsModel(t), "--model_name=calls")
 	var clients sync.WaitGroup
 	for range 8 {
@@ -195,7 +195,7 @@ func certificate(t *testing.T) (pair tls.Certificate, cert, key []byte) {
 	return pair, cert, key
 }
 
-func TestSSLChecksClients_Once(t *testing.T) {
+func TestSSLChecksClients(t *testing.T) {
 	_, cert, key := certificate(t)
 	client, authority, _ := certificate(t)
 	stranger, _, _ := certificate(t)
@@ -214,7 +214,7 @@ func TestSSLChecksClients_Once(t *testing.T) {
 	}
 }
 
-func TestASocketAndConnectionsOfALimitedAge_Once(t *testing.T) {
+func TestASocketAndConnectionsOfALimitedAge(t *testing.T) {
 	dir, err := os.MkdirTemp("", "socket") // a socket's path must be short
 	require.NoError(t, err)
 	defer os.RemoveAll(dir)
@@ -236,7 +236,7 @@ func TestASocketAndConnectionsOfALimitedAge_Once(t *testing.T) {
 	})
 }
 
-func TestACallThatCrossesTheRequestToLeaveIsAnswered_Once(t *testing.T) {
+func TestACallThatCrossesTheRequestToLeaveIsAnswered(t *testing.T) {
 	server := served.Command(t, callsModel(t), "--model_name=calls", "--grpc_channel_arguments=grpc.max_connection_age_ms=50")
 	conn, err := net.Dial("tcp", server.GRPC)
 	require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
-func TestTheExampleService_Once(t *testing.T) {
+func TestTheExampleService(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "service")
 	harness.Output(t, harness.Root(t), "env", usersCache, "CGO_ENABLED=0", "go", "build", "-o", program, "./examples/service")
 	refused := harness.Run(t, nil, program, harness.Load(t, "mish").WithOps(t, "Addons>Mish", "Nobody>Mish"))

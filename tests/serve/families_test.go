@@ -41,7 +41,7 @@ func requireNear(t *testing.T, want, got any, tolerance float64) {
 	}
 }
 
-func TestOneServerAnswersForAForestATokenizerAndAnAddonsModel_Once(t *testing.T) {
+func TestOneServerAnswersForAForestATokenizerAndAnAddonsModel(t *testing.T) {
 	names, config := []string{"forest", "bert_tokenizer", "mish"}, ""
 	for _, name := range names {
 		config += fmt.Sprintf("config { name: %q base_path: %q }", name, harness.Load(t, name).Model)

@@ -106,7 +106,7 @@ func peakRatio(t testing.TB, send shape, count int) (ratio, bytes float64) {
 	return bytes / float64(size), bytes
 }
 
-func TestARequestTakesAtMostTwiceItsBodyReplyAndTensorsInMemory_Once(t *testing.T) {
+func TestARequestTakesAtMostTwiceItsBodyReplyAndTensorsInMemory(t *testing.T) {
 	for _, s := range shapes {
 		t.Run(s.name, func(t *testing.T) {
 			ratio, _ := peakRatio(t, s.send, s.count)
@@ -129,7 +129,7 @@ func BenchmarkRequestMemory(b *testing.B) {
 	}
 }
 
-func TestAFloodOfLargeRequestsStaysWithinTheLimitOnMemory_Once(t *testing.T) {
+func TestAFloodOfLargeRequestsStaysWithinTheLimitOnMemory(t *testing.T) {
 	const limit, each, clients = 64 << 20, 8 << 20, 100
 	server := served.Command(t, callsModel(t), "--model_name=calls", fmt.Sprint("--max_in_flight_bytes=", limit))
 	request, body := content(each/4), small+strings.Repeat(" ", each)

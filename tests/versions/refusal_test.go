@@ -69,7 +69,7 @@ func TestDamagedWeightsAreRefusedByEveryOperation(t *testing.T) {
 	}
 }
 
-func TestTheCommandsPassOnlyWhatLoads_Once(t *testing.T) {
+func TestTheCommandsPassOnlyWhatLoads(t *testing.T) {
 	// No check of the files can tell that the asset is not a number.
 	failing := kind{}.write(t, 1, t.TempDir())
 	harness.Write(t, "one", failing, "assets/number.txt")

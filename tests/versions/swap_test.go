@@ -193,7 +193,7 @@ func TestNoOperationSeesAMixture(t *testing.T) {
 	}
 }
 
-func TestBundleSeesNoMixture_Once(t *testing.T) {
+func TestBundleSeesNoMixture(t *testing.T) {
 	for name, w := range ways {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -16,7 +16,7 @@ import (
 )
 
 // Optimising a damaged model may fail, but must end, and without a panic.
-func TestOptimisingDamagedModels_Once(t *testing.T) {
+func TestOptimisingDamagedModels(t *testing.T) {
 	t.Setenv(settingVariable, "")
 	for _, name := range []string{"control_flow", "keras3", "tf1_graph", "newest_layers", "recurrent_keras3", "keras2_convolutions"} {
 		dir := filepath.Join("../../../tests/fixtures", name, "model")

@@ -158,3 +158,6 @@ func Marshal(t testing.TB, message proto.Message) []byte {
 func Calibrated(header []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(header, 16, protowire.BytesType), nil)
 }
+
+// MishOfOne is tanh(ln(1+e)).
+const MishOfOne = 0.8650983882673103

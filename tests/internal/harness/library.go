@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -26,4 +27,13 @@ func Compile(t testing.TB, path, source string, flags ...string) string {
 	args := []string{"-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", path, Write(t, source, t.TempDir(), "library.c")}
 	Output(t, "", cmp.Or(os.Getenv("CC"), "cc"), append(args, flags...)...)
 	return path
+}
+
+// Define returns the compiler flag that makes a macro a C string.
+func Define(macro, text string) string { return fmt.Sprintf("-D%s=%q", macro, text) }
+
+// Needing builds a dependency in a folder, and returns the flags that link to it and seek it beside the library.
+func Needing(t *testing.T, dir, soname, source string, flags ...string) []string {
+	path := Compile(t, filepath.Join(dir, soname), source, append(flags, "-Wl,-soname,"+soname)...)
+	return []string{"-Wl,--no-as-needed", path, "-Wl,-rpath,$ORIGIN"}
 }

@@ -1,0 +1,200 @@
+package register
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/cops"
+	"github.com/opbridge-go/opbridge/loader"
+	"github.com/opbridge-go/opbridge/tests/internal/binding"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
+)
+
+// lackingASymbol builds a library with our manifest that needs a function which no TensorFlow has.
+func lackingASymbol(t *testing.T, dir string) {
+	harness.Compile(t, filepath.Join(dir, cops.LibraryName), `
+		__attribute__((section(".opbridge"), used)) static const char manifest[] = "source_hash=`+cops.SourceHash()+`";
+		void _ZN10tensorflow8Vanished4CallEi(int);
+		void use(void) { _ZN10tensorflow8Vanished4CallEi(1); }`)
+}
+
+// fromOtherSources returns our library with another hash in its manifest.
+func fromOtherSources(t *testing.T) []byte {
+	return bytes.ReplaceAll(harness.Read(t, harness.Library(t)), []byte(cops.SourceHash()), bytes.Repeat([]byte("0"), len(cops.SourceHash())))
+}
+
+func TestAProgramInAnotherModule(t *testing.T) {
+	module := t.TempDir()
+	require.NoError(t, os.CopyFS(module, os.DirFS("testdata/consumer")))
+	harness.Write(t, harness.Read(t, harness.Root(t, "go.sum")), module, "go.sum")
+	harness.Write(t, fmt.Sprintf("module example.com/consumer\n\ngo 1.25.0\n\nrequire github.com/opbridge-go/opbridge v0.0.0\n"+
+		"replace github.com/opbridge-go/opbridge => %q\n", harness.Root(t)), module, "go.mod")
+	harness.Output(t, module, "go", "build", "-mod=mod", "-o", "consumer")
+
+	unfit := t.TempDir()
+	lackingASymbol(t, unfit)
+	for path, want := range map[string]string{
+		"":    "code=library_not_found",
+		unfit: "the symbol tensorflow::Vanished::Call(int) is missing; using the slower fallback code=missing_symbols",
+	} {
+		result := harness.Run(t, []string{"OPBRIDGE_LIBRARY_PATH=" + path}, module+"/consumer", harness.Load(t, "mish").Model)
+		require.Equal(t, "64 callers got right answers\n", result.Stdout, result)
+		require.Equal(t, 1, strings.Count(result.Stderr, "WARN opbridge"), result)
+		require.Contains(t, result.Stderr, want)
+	}
+}
+
+func TestADamagedLibraryOfOurs(t *testing.T) {
+	harness.Fresh(t, func() {
+		whole := harness.Read(t, harness.Library(t))
+		for cause, content := range map[string][]byte{
+			"is empty":                    nil,
+			"is truncated or damaged":     whole[:len(whole)/2],
+			"is not an ELF shared":        []byte("<html>404</html>"),
+			"it has no manifest":          harness.Read(t, harness.OpLibrary(t, t.TempDir()+"/op.so", "-DON_LOAD=abort()")),
+			"is truncated or damaged (40": whole[:40],
+		} {
+			path := loader.WithLibraryPath(filepath.Dir(harness.Write(t, content, t.TempDir(), cops.LibraryName)))
+			report := harness.MustRegister(t, path)
+			require.Equal(t, []abi.Code{abi.InvalidLibrary}, harness.Codes(report), cause)
+			require.Contains(t, report.Warnings[0].Message, cause)
+			require.Contains(t, report.Warnings[0].Ops, "Addons>Mish")
+			require.Equal(t, loader.ProviderFallback, harness.Provider(t, report, "Addons>Mish"))
+
+			_, err := loader.RegisterAll(path, loader.WithMode(loader.Native))
+			var warning *loader.Warning
+			require.ErrorAs(t, err, &warning)
+			require.Equal(t, abi.InvalidLibrary, warning.Code)
+			require.Equal(t, 1, strings.Count(warning.Error(), "\n"), "it reads in two lines")
+		}
+		binding.Serve(t, "mish", 4, nil)
+	})
+}
+
+// A crash of the machine can leave a file whole in size, with a page of zeros.
+func TestOurLibraryWithAPageZeroed(t *testing.T) {
+	const page = 4096
+	harness.Fresh(t, func() {
+		stripped := t.TempDir() + "/stripped.so"
+		harness.Output(t, "", "strip", "-o", stripped, harness.Library(t))
+		sealed := harness.Read(t, stripped)
+		// Bazel's builds have no checksum.
+		unsealed := bytes.Replace(sealed, []byte("checksum="), []byte("checksun="), 1)
+		require.NotEqual(t, sealed, unsealed)
+		dir := t.TempDir()
+		damage := func(whole []byte, at, size int) string {
+			content := bytes.Clone(whole)
+			clear(content[at : at+size])
+			return harness.Write(t, content, dir, cops.LibraryName)
+		}
+		for _, whole := range [][]byte{sealed, unsealed} {
+			_, err := abi.Open(damage(whole, 0, 0))
+			require.NoError(t, err)
+			for at := 0; at+page <= len(whole); at += page {
+				_, err := loader.RegisterAll(loader.WithLibraryPath(damage(whole, at, page)), loader.WithMode(loader.Native))
+				require.ErrorIs(t, err, abi.InvalidLibrary, "the page at %d", at)
+			}
+		}
+		_, err := abi.Open(damage(sealed, len(sealed)/2, 32))
+		require.ErrorContains(t, err, "has changed since it was built")
+
+		damage(sealed, page, page)
+		report := harness.MustRegister(t, loader.WithLibraryPath(dir))
+		require.Equal(t, []abi.Code{abi.InvalidLibrary}, harness.Codes(report))
+		require.Equal(t, loader.ProviderFallback, harness.Provider(t, report, "Addons>Mish"))
+		binding.RequireMishIsOurs(t)
+	})
+}
+
+func TestTheSearchForOurLibrary(t *testing.T) {
+	for name, test := range map[string]struct {
+		// arrange returns the library path, and the file that must be loaded.
+		arrange func(t *testing.T, cache string) (path []string, want string)
+		codes   []abi.Code
+	}{
+		"the cache": {func(t *testing.T, cache string) ([]string, string) {
+			return nil, harness.Write(t, harness.Read(t, harness.Library(t)), cache, cops.LibraryName)
+		}, nil},
+		"the path before the cache": {func(t *testing.T, cache string) ([]string, string) {
+			harness.Write(t, harness.Read(t, harness.Library(t)), cache, cops.LibraryName)
+			return []string{t.TempDir(), harness.Library(t)}, harness.Library(t)
+		}, nil},
+		"never a stale one": {func(t *testing.T, _ string) ([]string, string) {
+			return []string{harness.Write(t, fromOtherSources(t), t.TempDir(), cops.LibraryName)}, ""
+		}, []abi.Code{abi.StaleLibrary}},
+		"never the cache of another version": {func(t *testing.T, cache string) ([]string, string) {
+			harness.Write(t, fromOtherSources(t), cache, "../0000", cops.LibraryName)
+			return nil, ""
+		}, []abi.Code{abi.LibraryNotFound}},
+		"a current one past unfit ones": {func(t *testing.T, _ string) ([]string, string) {
+			stale, empty := t.TempDir(), t.TempDir()
+			harness.Write(t, fromOtherSources(t), stale, cops.LibraryName)
+			harness.Write(t, "", empty, cops.LibraryName)
+			return []string{stale, empty, filepath.Dir(harness.Library(t))}, harness.Library(t)
+		}, []abi.Code{abi.StaleLibrary, abi.InvalidLibrary}},
+		"never the working directory": {func(t *testing.T, _ string) ([]string, string) {
+			t.Chdir(filepath.Dir(harness.Library(t)))
+			return []string{"", ""}, ""
+		}, []abi.Code{abi.LibraryNotFound}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.Fresh(t, func() {
+				cache, err := cops.CacheDir()
+				require.NoError(t, err)
+				path, want := test.arrange(t, cache)
+				t.Setenv("OPBRIDGE_LIBRARY_PATH", strings.Join(path, ":"))
+				report := harness.MustRegister(t)
+				mish, _ := report.Op("Addons>Mish")
+				require.Equal(t, want, mish.Library)
+				require.Equal(t, test.codes, harness.Codes(report))
+				binding.RequireMishIsOurs(t)
+			})
+		})
+	}
+}
+
+// The runtime is the real one; only the version that it reports is another.
+func TestRuntimesOutsideTheMatrix(t *testing.T) {
+	for _, test := range []struct {
+		version string
+		force   bool
+		want    loader.Provider
+		code    abi.Code
+	}{
+		{"2.16.0-rc0", false, loader.ProviderNative, ""},
+		{"2.99.0", false, loader.ProviderNative, abi.UntestedRuntime},
+		{"2.19.0-dev20250101", false, loader.ProviderNative, abi.UntestedRuntime},
+		{"2.2.0-dev20200421", false, loader.ProviderFallback, abi.VersionMismatch},
+		{"2.7.4", true, loader.ProviderNative, abi.VersionMismatch},
+	} {
+		t.Run(test.version, func(t *testing.T) {
+			harness.Fresh(t, func() {
+				opts := []loader.Option{harness.WithOurs(t)}
+				if test.force {
+					opts = append(opts, loader.WithForce())
+				}
+				report := harness.MustRegister(t, opts...)
+				require.Equal(t, test.want, harness.Provider(t, report, "Addons>Mish"))
+				binding.RequireMishIsOurs(t)
+				if test.code == "" {
+					require.Empty(t, report.Warnings)
+					return
+				}
+				require.Len(t, report.Warnings, 1)
+				require.Equal(t, test.code, report.Warnings[0].Code)
+				require.Equal(t, test.version, report.Warnings[0].Runtime)
+				require.Contains(t, report.Warnings[0].Expected, "2.8")
+			}, func() string {
+				return "LD_PRELOAD=" + harness.Compile(t, t.TempDir()+"/version.so",
+					`const char *TF_Version(void) { return "`+test.version+`"; }`)
+			})
+		})
+	}
+}
