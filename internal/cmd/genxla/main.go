@@ -18,7 +18,8 @@ import (
 
 const (
 	tablePath = "internal/tf/xlarelease/releases.txt"
-	// measureFlag has the command print the facts of its own TensorFlow, since a process can have only one.
+	// measureFlag makes the command print the facts of the TensorFlow that it loads. A process can load only one, so
+	// each release is measured in a child.
 	measureFlag = "--measure"
 )
 
@@ -62,7 +63,7 @@ func writeTable() error {
 	return os.WriteFile(tablePath, table, 0o644)
 }
 
-// patches holds the patch release to measure, where that is not the first.
+// patches holds the patch number to measure for a release, where that is not 0.
 var patches = map[xlarelease.Release]int{12: 1, 13: 1, 14: 1, 16: 2, 17: 1, 19: 1}
 
 func factsOf(release xlarelease.Release) ([]string, error) {

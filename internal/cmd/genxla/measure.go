@@ -23,13 +23,13 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/xlarelease"
 )
 
-// measure returns, in order, the facts of this process's TensorFlow.
+// measure returns the facts of this process's TensorFlow, sorted.
 func measure() ([]string, error) {
 	tf, err := capi.Open()
 	if err != nil {
 		return nil, err
 	}
-	// This comes first: its sessions make XLA register its kernels.
+	// This comes first, since XLA registers the kernels that xlaKernels lists only once a session has started.
 	versions, err := moduleVersions(tf)
 	if err != nil {
 		return nil, err
@@ -41,10 +41,11 @@ func measure() ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(facts))), errors.Join(kernelsErr, termsErr, mlirErr)
 }
 
-// oldModule is a node whose module every release from 2.13 on can read. Some look at the version only after that.
+// oldModule is a node whose module every release from 2.13 on can read. That is needed because some releases parse the
+// module before they check the node's version attribute.
 const oldModule = "internal/tf/xlamodule/testdata/old.pb"
 
-// moduleVersions tries each version, and sees whether TensorFlow objects to it.
+// moduleVersions returns a fact for each value of XlaCallModule's version attribute that TensorFlow does not reject.
 func moduleVersions(tf *capi.TensorFlow) (facts []string, err error) {
 	encoded, err := os.ReadFile(oldModule)
 	if err != nil {
@@ -102,7 +103,8 @@ func xlaKernels(tf *capi.TensorFlow) (facts []string, err error) {
 	return facts, nil
 }
 
-// masks spells a kernel's constraints, in order of name.
+// masks returns each of a kernel's type constraints as "name=mask", sorted. The mask is hex, with a bit for each
+// allowed type.
 func masks(kernel *tfpb.KernelDef) (words []string) {
 	for _, constraint := range kernel.GetConstraint() {
 		mask := 0
@@ -119,7 +121,8 @@ func masks(kernel *tfpb.KernelDef) (words []string) {
 
 var versionedName = regexp.MustCompile(`^vhlo\.[a-z0-9_]+_v\d+$`)
 
-// moduleTerms finds their names among a library's constants.
+// moduleTerms returns a fact for each term (see xlamodule.Module.Terms) whose name is among a library's string
+// constants.
 func moduleTerms(library string) (facts []string, err error) {
 	file, err := elf.Open(library)
 	if err != nil {

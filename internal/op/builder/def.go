@@ -30,11 +30,11 @@ type Def struct {
 	KernelTypes map[string][]DataType
 
 	Stateful, Native, Compiles, VendorLacksShapes bool
-	// RewriteOnly follows from an input or output that is a resource or a variant.
-	// An op that sets it may have no output, if its composition ends with a Graph.Do.
+	// RewriteOnly is implied if an input or output is a resource or a variant. An op that sets it explicitly may have
+	// no outputs, if its composition ends with a Graph.Do.
 	RewriteOnly bool
 
-	// An op has one of these. Lists of tensors are flattened, both ways.
+	// An op has either Compose or Kernel. A list of tensors is flattened into the other inputs or outputs.
 	Compose func(g *Graph, inputs []Value) []Value
 	Kernel  func(catalog.Attrs) (catalog.KernelFunc, error)
 
@@ -76,7 +76,7 @@ func (def Def) Parse() (*catalog.Op, error) {
 		Types: def.kernelTypes(parsed), Native: def.Native, Compiles: def.Compiles, VendorLacksShapes: def.VendorLacksShapes,
 		RewriteOnly: def.RewriteOnly || slices.ContainsFunc(slices.Concat(parsed.GetInputArg(), parsed.GetOutputArg()), isHandle),
 	}
-	// Preparing a model calls these two outside TensorFlow, where nothing else would stop a panic.
+	// Preparing a model calls Kernel and CheckConstants outside TensorFlow, where nothing else would recover a panic.
 	if newKernel := def.Kernel; newKernel != nil {
 		op.NewKernel = func(attrs catalog.Attrs) (kernel catalog.KernelFunc, err error) {
 			defer bug.Recover(&err)

@@ -69,7 +69,7 @@ func (g *Graph) enter(in *loop, inputs, outputs []tfpb.DataType, fn func([]Value
 		panic(fmt.Sprintf("it returns %v where %v is needed", got, outputs))
 	}
 	for _, result := range results {
-		// A result must not be had before the last check has passed.
+		// Each result must depend on the last check, or it could be fetched without that check running.
 		result = s.reach(result)
 		if result.checked != s.check || result.ref.Node == nil {
 			result = result.Op("Identity")
@@ -88,7 +88,7 @@ func typesOf(values []Value) []tfpb.DataType {
 	return types
 }
 
-// add puts a node in the current scope, behind the last check.
+// add puts a node in the current scope, and makes it wait for the last check, unless one of its inputs already does.
 func (g *Graph) add(op string, inputs []Value, attrs catalog.Attrs) *compose.Node {
 	g.nodes++
 	node := &compose.Node{Name: op + "_" + strconv.Itoa(g.nodes), Op: op, Attrs: attrs}

@@ -54,7 +54,7 @@ func All() []*Op {
 	return slices.Compact(slices.SortedFunc(maps.Values(Snapshot()), byName))
 }
 
-// EagerNames returns, in order, the current and legacy names of the ops that are provided unasked.
+// EagerNames returns, sorted, the current and legacy names of the ops whose family is not OnDemand.
 func EagerNames() []string {
 	byName := Snapshot()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(byName)), func(name string) bool { return byName[name].Family.OnDemand })

@@ -9,8 +9,8 @@ import (
 // maxNesting bounds compositions within compositions, and so ends a cycle.
 const maxNesting = 16
 
-// Expand returns the op's composition, in which each node is in turn replaced by
-// its own composition if inline returns its op.
+// Expand returns the op's composition. A node for whose op name inline returns an Op is replaced by that op's
+// composition, recursively.
 func (op *Op) Expand(attrs Attrs, stock Stock, inline func(name string) *Op) (*compose.Graph, error) {
 	return op.expand(attrs, stock, inline, 0)
 }

@@ -4,7 +4,7 @@ import "slices"
 
 // Family is a set of ops with one origin and one policy.
 type Family struct {
-	// Name is how a message calls it.
+	// Name is the family's name in messages.
 	Name string
 	// Package is the Python package whose ops these are, or "".
 	Package string
@@ -12,8 +12,8 @@ type Family struct {
 	Prefix string
 	// OnDemand says that its ops are provided only to those who name them, and not by RegisterAll.
 	OnDemand bool
-	// Whole says that its ops hand one another data that is private to their
-	// provider, so that a model gets them all from one. Conversion takes all of them or none.
+	// Whole says that its ops pass one another data in a format that only their implementer knows, so a model must get
+	// them all from one implementation. Conversion replaces all of them or none.
 	Whole bool
 }
 
@@ -25,7 +25,7 @@ func (f *Family) Ops() []*Op {
 	return slices.DeleteFunc(All(), func(op *Op) bool { return op.Family != f })
 }
 
-// Families returns those that have ops, in order of their first op's name.
+// Families returns the families that have ops, in order of their first op's name.
 func Families() (families []*Family) {
 	for _, op := range All() {
 		if !slices.Contains(families, op.Family) {

@@ -38,7 +38,7 @@ type Op struct {
 	opdef.ShapeRule
 	// Types holds, for each constrained type attribute, the types that have kernels.
 	Types map[string][]tfpb.DataType
-	// LaterAttrs names the attributes that earlier releases lacked. Their defaults mean what those did.
+	// LaterAttrs names the attributes that earlier releases lacked. Their defaults give those releases' behaviour.
 	LaterAttrs []string
 	// Former is the op as an earlier release defined it, or nil.
 	Former *Former
@@ -53,19 +53,19 @@ type Op struct {
 	// TensorFlow's C API needs. Ours is then registered first, even for the vendor's kernel.
 	VendorLacksShapes bool
 
-	// Exactly one of these is set. Their errors are the caller's fault, bad attributes or inputs, unless they
-	// come from package bug or memory.
+	// Exactly one of these is set. Their errors are blamed on the attributes or inputs, unless they come from package
+	// bug or memory.
 	Compose   func(Attrs, Stock) (*compose.Graph, error)
 	NewKernel func(Attrs) (KernelFunc, error)
-	// CheckConstants, if set, checks the inputs that a model holds as constants. The others are nil.
+	// CheckConstants, if set, checks the inputs that a model holds as constants. It is given nil for each other input.
 	CheckConstants func(inputs []*tensor.Tensor) error
 }
 
 // Former is an earlier definition of an op, with other defaults or inputs.
 type Former struct {
 	*Op
-	// LastMinor is the last TensorFlow 2.x that it was released for. It dates a
-	// model that does not record its ops' definitions.
+	// LastMinor is the last TensorFlow 2.x that this definition was released for. If a model does not record its ops'
+	// definitions, the TensorFlow version that saved it is compared with this, to tell which one it uses.
 	LastMinor int
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 )
 
-// Family holds the ops. ydf-tf took them over from the package that it names.
+// Family holds the ops. ydf-tf has the same ones, which it took over from tensorflow-decision-forests.
 var Family = &catalog.Family{Name: "decision forests", Package: "tensorflow-decision-forests", OnDemand: true, Whole: true}
 
 // The ops' names.
@@ -22,7 +22,7 @@ const (
 	Forest = "Opbridge>Forest"
 )
 
-// The compositions are written in these.
+// Short names for the types that the compositions use.
 type (
 	Graph = builder.Graph
 	Value = builder.Value

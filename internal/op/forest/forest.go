@@ -62,7 +62,7 @@ func readForest(words Value) *sections {
 func (f *sections) sum(leaves, rows Value) Value {
 	width, sums := f.header[wordWidth], f.header[wordSums]
 	values := at(f.values.Reshape(f.header[wordLeaves], width), leaves)
-	// A boosted forest of many classes has a tree for each in turn.
+	// A boosted forest of many classes has a tree for each class in turn. turns counts the rounds through all classes.
 	turns := f.header[wordTrees].Op("FloorDiv", sums.Op("FloorDiv", width))
 	return values.Reshape(rows, turns, sums).Op("Sum", 1).Add(f.biases)
 }
@@ -90,7 +90,7 @@ func (f *sections) labels() Value {
 // at returns the rows of a tensor at some indices.
 func at(from Value, indices any) Value { return from.Op("GatherV2", indices, 0) }
 
-// cut returns so many elements of a vector, from a place on.
+// cut returns count elements of a vector, from start on.
 func cut(from Value, start, count any) Value {
 	g := from.Graph()
 	return from.Op("Slice", g.Vector(start), g.Vector(count))

@@ -5,7 +5,7 @@ import "math"
 // A forest is a vector of int32 words, in which a float is its bits. cops/src/ops/forest.h reads the same layout.
 // It starts with a header:
 const (
-	// wordSize is that of the whole vector.
+	// wordSize holds the length of the whole vector.
 	wordSize = iota
 	// These count the features of each kind, and the parts of the trees.
 	wordNumerical
@@ -15,15 +15,17 @@ const (
 	wordTrees
 	wordSplits
 	wordLeaves
-	// wordDepth is the most splits on the way to a leaf.
+	// wordDepth holds the most splits on any path from a root to a leaf.
 	wordDepth
-	// A leaf has wordWidth values. The trees take turns to add them to the next so many of wordSums sums.
+	// A leaf has wordWidth values, and a row has wordSums sums. Each tree adds its leaf's values to the next wordWidth
+	// sums, starting again at the first sum after the last.
 	wordWidth
 	wordSums
 	wordLink
-	// wordOutputs is wordSums, or 2 for a single sum that is the second of two probabilities.
+	// wordOutputs equals wordSums, except in a binary classifier: there one sum gives p, and the 2 outputs are 1-p and
+	// p.
 	wordOutputs
-	// These are the sizes of two sections.
+	// These hold the lengths of the sections of tests and of label bytes.
 	wordTests
 	wordLabelBytes
 
@@ -32,50 +34,56 @@ const (
 
 // Then come these sections:
 //
-//	splits        [splits, 4]      test, column, the next node if the test fails, and if it passes
-//	roots         [trees]          a node, which is the index of a split, or else the complement of a leaf's
-//	first leaves  [trees + 1]      a tree's leaves lie together, as do its splits, each after its parent
-//	categories    [features]       how many each categorical feature and each set has. A value past them counts as 0, and -1 is missing
-//	biases        [sums]
-//	values        [leaves, width]
-//	tests         [tests]          bitmaps and records
-//	label ends    [outputs]
+//	splits        [splits, 4]      the test, the column, the next node if the test fails, and the next if it passes
+//	roots         [trees]          each tree's first node
+//	first leaves  [trees + 1]      the index of each tree's first leaf, and then the number of leaves
+//	categories    [features]       the number of categories of each categorical feature, and then of each set
+//	biases        [sums]           what is added to each sum
+//	values        [leaves, width]  each leaf's values
+//	tests         [tests]          bitmaps and records, as described below
+//	label ends    [outputs]        where each label ends in the label bytes
 //	label bytes   [label bytes]    one in each word
+//
+// A node is the index of a split, or the bitwise complement of the index of a leaf. A tree's leaves are adjacent, and so
+// are its splits, each after its parent. A category of -1 is missing, and any other that is out of range counts as 0.
 const splitWords = 4
 
-// Most splits look at one cell of a row, and can be followed with no branch. A row has these columns of cells:
+// Each input row is first turned into int32 cells. Most splits test one cell, which their column names, and so can be
+// followed with no branch. The columns are in four groups, each with one column for each feature of its kind:
 //
-//	numerical    keyOf the number, or the lowest key if that is missing. It passes a test that is no higher
-//	numerical    the same, with the highest key for what is missing
-//	boolean      a code, which is the value's BooleanClass. It passes if it has its bit in the bitmap that the test places
-//	categorical  the same, for the category plus codeOffset
+//	numerical    keyOf the number, or the lowest key if the number is missing
+//	numerical    the same, but with the highest key if the number is missing
+//	boolean      a code: the value's BooleanClass
+//	categorical  a code: the category plus codeOffset
 //
-// A bitmap lies in the section of tests, and has a bit for every code. In any other split, the test places a record there:
+// A key passes if it is at least the split's test. For a code, the test is the offset of a bitmap in the section of
+// tests, and the code passes if its bit is set. For the other splits, the test is the offset of a record there:
 //
-//   - A column past the cells counts on through the sets. The record is an Items, and a bitmap for the items' codes.
-//     It passes if any of them has its bit.
-//   - obliqueColumn weighs several numerical features. The record has the number of terms, the threshold, an IfMissing,
-//     and for each term the feature, the weight, and what stands in for a missing value.
+//   - The columns after the cells stand for the sets. The record is an Items, and then a bitmap of codes.
+//     The set passes if the bit of any of its items is set.
+//   - obliqueColumn tests a weighted sum of numerical features. The record has the number of terms, the threshold, an
+//     IfMissing, and for each term the feature, the weight, and what stands in for a missing value.
 const (
 	obliqueColumn = -1
 	obliqueWords  = 3
 	termWords     = 3
 )
 
-// Two categories that no feature is given as its own.
+// Two negative categories, which stand for missing values. A feature's real categories count from 0.
 const (
 	// NoCategory is a missing value, or a set whose first item is missing. Such a set has no other item.
 	NoCategory = -1
-	// Gap is a later item of a set that is missing.
+	// Gap is a missing item of a set, other than its first.
 	Gap = -2
 
 	codeOffset = -Gap
 )
 
-// BooleanClass is a kind of the floats that a boolean feature may be given as.
+// BooleanClass is a range of the floats in which a boolean feature is given.
 type BooleanClass int32
 
-// The classes. The vendor's engines differ on whether BelowHalf is true.
+// The classes. BelowHalf is any number under 0.5 but zero: the vendor's fast engines take it for true, and its slow one
+// for false.
 const (
 	Missing BooleanClass = iota
 	Zero
@@ -89,7 +97,7 @@ type Items int32
 // The choices.
 const (
 	AllItems Items = iota
-	// RisingItems leaves out each that is lower than an earlier one.
+	// RisingItems ignores each item that is lower than an earlier one, as the vendor's slow engine does.
 	RisingItems
 )
 
@@ -111,9 +119,9 @@ const (
 	Identity Link = iota
 	Sigmoid
 	Softmax
-	// Exp takes a sum of at most maxExponent either way.
+	// Exp first clamps the sum to ±maxExponent.
 	Exp
-	// Share keeps an average of probabilities between 0 and 1.
+	// Share clamps the sum, an average of probabilities, to [0, 1].
 	Share
 )
 

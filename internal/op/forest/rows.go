@@ -6,24 +6,26 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 )
 
-// rows holds the features in the forms that splits look at. Each matrix is flat, and has a row for each of the input's.
+// rows holds the input's features in the forms that splits test. Each matrix is flattened, in row-major order.
 type rows struct {
 	count Value
-	// cells has so many columns, and a spare one for the splits that look at none.
+	// A row of cells has as many as columns says, plus a spare one, which is read for splits that test no cell.
 	cells, columns Value
 	numbers        Value
-	// Each set is a run of codes, with a start and a length.
+	// The items of each set are a range of codes, given by starts and lengths.
 	codes, starts, lengths Value
 }
 
 func (f *sections) readRows(in []Value) *rows {
 	count := f.countRows(in)
-	// Those that the forest lacks may come with any number of rows.
+	// A kind of feature that the forest does not use may come with any number of rows, so each is reshaped to count
+	// rows.
 	numbers, booleans := in[0].Reshape(count, f.header[wordNumerical]), in[1].Reshape(count, f.header[wordBoolean])
 	codes := codesOf(in[2].Reshape(count, f.header[wordCategorical]), cut(f.categories, 0, f.header[wordCategorical]))
 	r := &rows{count: count, numbers: numbers.Reshape(-1)}
 	f.makeCells(r, numbers, booleans, codes)
-	// Without the reshapes, TensorFlow would infer the ranks from what follows, and drop their check.
+	// Without the reshapes, TensorFlow would infer from later ops that these are vectors, and optimise away the rank
+	// check.
 	f.listItems(r, in[3].Reshape(-1), in[4].Reshape(-1), in[5].Reshape(-1))
 	return r
 }
@@ -56,7 +58,7 @@ func codesOf(values, categories Value) Value {
 	return known.Keep(values).Add(codeOffset)
 }
 
-// keysOf is keyOf, but says which numbers are missing.
+// keysOf is keyOf in a graph, except that it reports NaNs separately, as missing.
 func keysOf(numbers Value) (keys, missing Value) {
 	bits := numbers.Op("Bitcast", builder.With("type", builder.Int32))
 	magnitude := bits.Op("BitwiseAnd", math.MaxInt32)
@@ -88,7 +90,7 @@ func (f *sections) listItems(r *rows, items, itemSplits, setSplits Value) {
 		And(all(starts.Op("GreaterEqual", 0).And(starts.Op("LessEqual", ends)).And(ends.Op("LessEqual", items.Size64())))), misfit, sets)
 	starts, ends = starts.Cast(builder.Int32), ends.Cast(builder.Int32)
 
-	// An item belongs to the first set that ends after it. Any that are left over are never read.
+	// An item belongs to the first set that ends after it. Items past the last set's end are never read.
 	owners := f.Op("UpperBound", ends.Op("ExpandDims", 0), f.Count(items.Op("Size")).Op("ExpandDims", 0)).Reshape(-1)
 	categories := cut(f.categories, f.header[wordCategorical], sets).Grown(0, 1, 1)
 	itemCodes := codesOf(items, at(categories, owners.Op("FloorMod", sets.AtLeast(1)))).Grown(0, 1, 1)

@@ -2,7 +2,7 @@ package forest
 
 import "github.com/opbridge-go/opbridge/internal/op/builder"
 
-// walk returns the leaf of each row in each tree. All of them go down one level in each turn of its loop.
+// walk returns the leaf that each row reaches in each tree. Each iteration moves every such pair down one level.
 func (f *sections) walk(r *rows) Value {
 	trees, numbers := f.header[wordTrees], f.header[wordNumerical].Mul(2)
 	nodes := f.roots.Op("Tile", f.Vector(r.count))
@@ -34,7 +34,8 @@ func (f *sections) walk(r *rows) Value {
 	return leaves
 }
 
-// revise replaces the outcomes where a condition holds, with those that decide gives for their indices. If there are none, it does not run.
+// revise returns passes, with the elements where condition holds replaced by what decide gives for their indices. The
+// nodes of decide run only if there are such elements.
 func (f *sections) revise(passes, condition Value, decide func(chosen Value) Value) Value {
 	return f.Repeat(condition.Op("Any", 0).Cast(builder.Int64), []Value{passes}, func(_ Value, s []Value) []Value {
 		chosen := f.Op("Where", condition).Cast(builder.Int32)
@@ -43,7 +44,8 @@ func (f *sections) revise(passes, condition Value, decide func(chosen Value) Val
 	})[0]
 }
 
-// eachPlace runs a loop over the places of some runs. Past the end of a run, body is given its place 0, and told that it is outside.
+// eachPlace loops over lists of different lengths in step: place goes from 0 up to the greatest length. For a list that
+// has ended, body gets place 0, and false in inside.
 func (f *sections) eachPlace(lengths Value, state []Value, body func(place, inside Value, state []Value) []Value) []Value {
 	return f.Repeat(lengths.Op("Max", 0).Cast(builder.Int64), state, func(i Value, s []Value) []Value {
 		place := i.Cast(builder.Int32)
@@ -63,7 +65,7 @@ func (f *sections) anyAmong(r *rows, row, set, record Value) Value {
 	starts, takesAll := at(r.starts, run), at(f.tests, record).Equals(int(AllItems))
 	return f.eachPlace(at(r.lengths, run), []Value{never(row), row.Op("ZerosLike")}, func(place, inside Value, s []Value) []Value {
 		code := inside.Keep(at(r.codes, starts.Add(place)))
-		code = place.Equals(0).Or(code.Op("NotEqual", NoCategory+codeOffset)).Keep(code) // a Gap's is 0
+		code = place.Equals(0).Or(code.Op("NotEqual", NoCategory+codeOffset)).Keep(code) // a later missing item is a Gap, whose code is 0
 		counts := inside.And(takesAll.Or(code.Op("GreaterEqual", s[1])))
 		return []Value{s[0].Or(counts.And(f.hasBit(record.Add(1), code))), s[1].AtLeast(code)}
 	})[0]

@@ -8,13 +8,13 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// The limits keep codes, and the places of cells, within int32.
+// The limits keep category codes and the indices of cells within int32.
 const (
 	MaxCategories = math.MaxInt32 - codeOffset
 	MaxFeatures   = 1 << 23
 )
 
-// Outline is all of a forest but its trees.
+// Outline describes everything about a forest except its trees.
 type Outline struct {
 	Numerical, Boolean int
 	// Categorical and Sets hold the number of categories of each feature, which is at most MaxCategories.
@@ -26,13 +26,14 @@ type Outline struct {
 	Labels []string
 }
 
-// Writer makes the tensor of a forest from its nodes. A split is followed by all that is under its failing side, and then
-// by its passing side. The methods trust their arguments, and after an error, which is about memory, they do nothing.
+// Writer makes the tensor of a forest from its nodes, which are added in pre-order: a split, the subtree for rows that
+// fail its test, and then the subtree for rows that pass. The methods do not check their arguments. They can fail only
+// for lack of memory, and do nothing after that.
 type Writer struct {
 	Outline
 	splits, roots, firstLeaves, values, tests []int32
 	leaves, depth                             int32
-	// open holds the sides of splits that have no node yet. The last gets the next.
+	// open is a stack of the sides of splits that have no child yet. The next node goes to the top one.
 	open []side
 	err  error
 }
@@ -52,7 +53,7 @@ func (w *Writer) Leaf(values ...float32) {
 	push(w, &w.values, floatWords(values)...)
 }
 
-// AtLeast adds a split that a numerical feature passes from a threshold up. No number passes NaN.
+// AtLeast adds a split whose test is feature >= threshold, for a numerical feature. No number passes a NaN threshold.
 func (w *Writer) AtLeast(feature int, threshold float32, missingPasses bool) {
 	if missingPasses {
 		feature += w.Numerical
@@ -60,7 +61,7 @@ func (w *Writer) AtLeast(feature int, threshold float32, missingPasses bool) {
 	w.split(keyOf(threshold), feature)
 }
 
-// OfClass adds a split that a boolean feature passes in some classes.
+// OfClass adds a split that tests whether a boolean feature is in one of the classes.
 func (w *Writer) OfClass(feature int, classes ...BooleanClass) {
 	bits := int32(0)
 	for _, class := range classes {
@@ -70,13 +71,13 @@ func (w *Writer) OfClass(feature int, classes ...BooleanClass) {
 	push(w, &w.tests, bits)
 }
 
-// Among adds a split that a categorical feature passes with some categories.
+// Among adds a split that tests whether a categorical feature is one of the categories.
 func (w *Writer) Among(feature int, categories []int32) {
 	w.split(int32(len(w.tests)), 2*w.Numerical+w.Boolean+feature)
 	w.bitmap(categories, w.Categorical[feature])
 }
 
-// AnyAmong adds a split that a set passes with any of some categories.
+// AnyAmong adds a split that tests whether a set has any of the categories.
 func (w *Writer) AnyAmong(set int, categories []int32, items Items) {
 	w.split(int32(len(w.tests)), 2*w.Numerical+w.Boolean+len(w.Categorical)+set)
 	push(w, &w.tests, int32(items))
@@ -104,7 +105,7 @@ type Term struct {
 	Weight, StandIn float32
 }
 
-// Oblique adds a split that a weighted sum of numerical features passes from a threshold up.
+// Oblique adds a split that tests whether a weighted sum of numerical features is at least the threshold.
 func (w *Writer) Oblique(terms []Term, threshold float32, ifMissing IfMissing) {
 	w.split(int32(len(w.tests)), obliqueColumn)
 	push(w, &w.tests, int32(len(terms)), floatWord(threshold), int32(ifMissing))
@@ -121,7 +122,8 @@ func (w *Writer) split(test int32, column int) {
 	push(w, &w.open, side{at + 3, depth}, side{at + 2, depth})
 }
 
-// attach gives a node its place, and returns the number of splits above it.
+// attach makes a node the child of the top open side, or else a new root. It returns the number of splits above the
+// node.
 func (w *Writer) attach(node int32) int32 {
 	if len(w.open) == 0 {
 		push(w, &w.roots, node)
@@ -148,7 +150,8 @@ func (w *Writer) Words() ([]int32, error) {
 		}
 		labelEnds = append(labelEnds, int32(len(labelBytes)))
 	}
-	// Neither of these may be empty, since a kernel reads a test to no effect, and Substr needs a place.
+	// Neither section may be empty. The native kernel reads a word of tests even for splits that do not use it, and
+	// Substr needs a position to read.
 	push(w, &w.tests, 0)
 	push(w, &labelBytes, 0)
 

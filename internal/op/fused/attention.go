@@ -54,7 +54,8 @@ func attention(g *Graph, in []Value) Value {
 	return y.OrZeros(shape)
 }
 
-// batchedProduct multiplies tensors of rank 4. It broadcasts them first, since oneDNN's product may write past its result if it must.
+// batchedProduct multiplies tensors of rank 4. It broadcasts them first, since oneDNN's product can write past the end
+// of its result when it broadcasts by itself.
 func batchedProduct(x, y Value, transposeY bool) Value {
 	batch, _ := broadcast(first(x.Shape64(), 2), first(y.Shape64(), 2))
 	whole := func(v Value) Value { return v.Op("BroadcastTo", join(batch, from(v.Shape64(), 2))) }
@@ -75,7 +76,7 @@ func maskedSoftmax(g *Graph, scores, mask Value) Value {
 	return probabilities
 }
 
-// withoutLaterKeys applies the causal mask, if that is of a kind.
+// withoutLaterKeys applies the causal mask if the attribute causal equals kind, and otherwise returns scores unchanged.
 func withoutLaterKeys(g *Graph, scores Value, kind string) Value {
 	if g.Text("causal") != kind {
 		return scores
@@ -106,7 +107,7 @@ func attentionShape(g *Graph, in []Value, maskShape Value) Value {
 
 	scored, keyFits := broadcast(g.Vector(q[0], q[1], q[2]), g.Vector(k[0], k[1], 1))
 	rows, valueFits := broadcast(scored, g.Vector(v[0], v[1], 1))
-	// A mask may stretch the score of one key over all the values.
+	// A single key is also allowed if the mask has a column for each value: its score is broadcast to them all.
 	maskKeys := elements(from(maskShape, 3))
 	lengthFits := k[2].Equals(keys).Or(k[2].Equals(1).And(maskKeys.Equals(keys)))
 	g.Require(q[3].Equals(k[3]).And(lengthFits).And(keyFits).And(valueFits),

@@ -45,7 +45,8 @@ func depthwiseConv(g *Graph, in []Value) Value {
 	if w.strides[0] == w.strides[1] && slices.Equal(w.dilations, ones) {
 		return finish(convolve(images, w.strides))
 	}
-	// The stock op takes one stride for both axes, and without oneDNN ignores dilations.
+	// The stock op needs equal strides on both axes, and without oneDNN ignores dilations. So dilate with
+	// SpaceToBatchND, convolve at stride 1, and apply the strides with a slice.
 	spare := from(first(images.Shape64(), 3), 1).Op("Neg").Op("FloorMod", w.dilations)
 	atEnd := g.Op("Pack", []Value{spare.Op("ZerosLike"), spare}, builder.With("axis", 1))
 	every := convolve(images.Op("SpaceToBatchND", w.dilations, atEnd), ones).Op("BatchToSpaceND", w.dilations, atEnd)

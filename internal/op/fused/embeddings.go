@@ -5,7 +5,7 @@ import "github.com/opbridge-go/opbridge/internal/op/builder"
 // MaxPieces is the most pieces that one Embeddings node joins.
 const MaxPieces = 254
 
-// The values of the attribute "rows" of Embeddings that are no number of rows.
+// Special values of the attribute "rows" of Embeddings. A positive value is a number of rows.
 const (
 	// RowsAsTheyAre leaves a piece in its shape.
 	RowsAsTheyAre = 0
@@ -67,7 +67,7 @@ func embeddings(g *Graph, in []Value) Value {
 		}
 	}
 	if len(pieces) == 1 {
-		// ConcatV2 needs two.
+		// ConcatV2 needs two inputs, so add an empty one.
 		pieces = append(pieces, pieces[0].Op("GatherV2", []int{}, g.Int("axis")))
 	}
 	return g.Op("ConcatV2", pieces, g.Int("axis"))

@@ -36,7 +36,7 @@ const (
 // Packed lists the ops whose compositions would spend most of each call on unpacking their weights.
 var Packed = []string{Conv, PackedDense}
 
-// The compositions are written in these.
+// Short names for the types that the compositions use.
 type (
 	Graph = builder.Graph
 	Value = builder.Value

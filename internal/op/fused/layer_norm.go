@@ -32,7 +32,8 @@ func layerNorm(g *Graph, in []Value) Value {
 	mean := func(v Value) Value { return v.Op("Mean", 1, builder.With("keep_dims", true)) }
 	deviations := rows
 	if g.Bool("centre") {
-		// Where the mean dwarfs the spread, so may its rounding error, which the second mean finds.
+		// If the mean is far larger than the spread, its rounding error may be too. The mean of the deviations is that
+		// error, so it is subtracted as well.
 		deviations = rows.Sub(mean(rows))
 		deviations = deviations.Sub(mean(deviations))
 	}

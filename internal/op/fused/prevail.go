@@ -11,8 +11,8 @@ import (
 var workless = strings.Fields(`Assert Assign Const EnsureShape ExpandDims Identity IdentityN NoOp Pack Placeholder
 	Reshape RestoreV2 Shape Squeeze StridedSlice VariableV2`)
 
-// Prevail reports whether fused ops do most of a graph's work, given how many nodes it has of each op.
-// Each of them uses every core, so such a graph gains nothing from running its nodes side by side.
+// Prevail reports whether fused ops do most of a graph's work, given how many nodes it has of each op. A fused op uses
+// every core by itself, so such a graph gains nothing from running its nodes in parallel.
 func Prevail(counts map[string]int) bool {
 	ours, others := 0, 0
 	for op, count := range counts {

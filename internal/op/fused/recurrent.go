@@ -4,11 +4,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 )
 
-// Places among the inputs of LSTM and GRU.
+// Indices among the inputs of LSTM and GRU.
 const (
-	// GoOnInput is a flag that another thread may lower while the kernel runs. See package stopflag.
+	// GoOnInput is a flag that another thread may clear, to stop the running kernel. See package stopflag.
 	GoOnInput = 2
-	// FirstList is where the lists start, which have a tensor for each layer.
+	// FirstList is the first of the list inputs, each of which has a tensor for each layer.
 	FirstList = 3
 )
 
@@ -37,7 +37,8 @@ func defineRecurrent(name, gates string, states, attrs []string, c cell) {
 		Outputs: []string{"y: M * T"},
 		Attrs: append([]string{
 			"T: {float}", "N: int >= 1", "M: int >= 1", "backwards: list(int)", "masking: {'none', 'repeat', 'zero'} = 'none'", "return_sequences: bool = false",
-			// These are for a model that was traced with fixed sizes. It takes just so many steps, and just that batch.
+			// These are for a model traced with fixed sizes: the op runs exactly that many steps, and accepts only that
+			// batch size.
 			"steps: int >= 0 = 0", "batch: int >= -1 = -1",
 			"needs_a_step: bool = false",
 		}, attrs...),
@@ -190,7 +191,7 @@ func (c cell) run(s sequences, w gateWeights, states []Value, backwards bool) []
 		requireResult(allSteps)
 	}
 	requireResult(shape)
-	// An empty batch may have any number of steps.
+	// An empty batch can claim a huge number of steps without holding any data, so none are run for it.
 	steps, zeros := s.steps.Mul(dims[0].AtMost(1)), g.Op("Fill", shape, 0.0)
 	at := func(v, step Value) Value {
 		if backwards {

@@ -20,7 +20,8 @@ func from(shape Value, i int) Value {
 	return shape.Op("StridedSlice", []int{i}, []int{0}, []int{1}, builder.With("end_mask", 1))
 }
 
-// last is from(shape, -1) for what may be a scalar's shape. On that slice, TensorFlow's optimisers give up on the whole graph.
+// last is from(shape, -1) for a shape that may be empty, as a scalar's is. With from's slice of an empty shape,
+// TensorFlow's optimisers fail, and leave the whole graph unoptimised.
 func last(shape Value) Value { return first(shape.Op("ReverseV2", []int{0}), 1) }
 
 func join(a, b Value) Value { return a.Graph().Op("ConcatV2", []Value{a, b}, 0) }
@@ -28,7 +29,7 @@ func join(a, b Value) Value { return a.Graph().Op("ConcatV2", []Value{a, b}, 0) 
 // elements returns the product of the dimensions.
 func elements(shape Value) Value { return shape.Op("Prod", 0) }
 
-// withRank puts dimensions of 1 before a shape that has less than a rank.
+// withRank pads a shape with leading dimensions of 1, up to a rank.
 func withRank(shape, rank Value) Value {
 	g := shape.Graph()
 	missing := rank.Sub(shape.Op("Size")).AtLeast(0)
@@ -64,7 +65,8 @@ func requireResult(shape Value) {
 	g.RequireFits(builder.Float32, shape)
 }
 
-// orNothing returns v, with at least one dimension, if wanted is 1. If it is 0, so is every dimension.
+// orNothing returns v, with at least one dimension, if wanted is 1. If wanted is 0, it returns an empty tensor of that
+// rank, whose dimensions are all 0.
 func orNothing(v, wanted Value) Value {
 	shape := withRank(v.Shape64(), v.Graph().Const(builder.Int32, 1))
 	return v.Cropped(v.Size64().Mul(wanted)).Op("Reshape", shape.Mul(wanted))

@@ -19,7 +19,7 @@ const (
 	paddingsAttr  = "paddings: list(int) = [0, 0, 0, 0]"
 )
 
-// steps returns an attribute that must have so many numbers, from least to MaxStep.
+// steps returns a list attribute. It refuses one that is not count numbers, each from least to MaxStep.
 func steps(g *Graph, name string, count int, least int64) []int64 {
 	values := g.Ints(name)
 	if len(values) != count || slices.Min(values) < least || slices.Max(values) > MaxStep {
@@ -28,16 +28,17 @@ func steps(g *Graph, name string, count int, least int64) []int64 {
 	return values
 }
 
-// window is where a window lies on x. Its vectors are for the height and the width.
+// window describes how a sliding window is placed on the images x. Each vector has a height and a width.
 type window struct {
 	x                  Value
 	strides, dilations []int64
-	// extent is what one window spans, and outputs is how many there are.
+	// extent is the pixels that one window spans, and outputs is the number of window positions.
 	extent, outputs Value
 	before, after   Value
 }
 
-// place lays a window with at least one tap each way on x, which has rank 4.
+// place works out the padding and outputs for a window on x, which has rank 4. taps is the filter's height and width,
+// each at least 1.
 func place(x, taps Value, dilations []int64) window {
 	g := x.Graph()
 	w := window{x: x, strides: steps(g, "strides", 2, 1), dilations: dilations}
@@ -54,7 +55,7 @@ func place(x, taps Value, dilations []int64) window {
 	}
 	w.before = g.Const(builder.Int64, []int64{paddings[0], paddings[2]})
 	w.after = g.Const(builder.Int64, []int64{paddings[1], paddings[3]})
-	// As in TensorFlow, a window that nearly fits gives no outputs.
+	// As in TensorFlow, a window that is too large by less than two strides gives no outputs, and no error.
 	room := sides.Add(w.before).Add(w.after).Sub(w.extent).Add(w.strides)
 	g.Require(room.Add(w.strides).Op("Greater", 0).Op("All", 0), "a window of %v does not fit x, of shape %v", taps, x.Shape64())
 	w.outputs = room.AtLeast(0).Op("FloorDiv", w.strides)
@@ -66,9 +67,9 @@ func (w window) result(channels Value) Value {
 	return join(join(first(w.x.Shape64(), 1), w.outputs), w.x.Graph().Vector(channels))
 }
 
-// padded returns x with its padding, for a stock op that adds none. If wanted is 0 and not 1,
-// it returns a batch of no images that one window fits, on which no stock op aborts.
-// channels must be those of x, if that is wanted.
+// padded returns x with its padding, for a stock op to use with VALID. wanted is 1 if the result has elements, and
+// channels must then be x's. If wanted is 0, it returns a batch of zero images, each the size of one window, since
+// stock ops can abort on other empty shapes.
 func (w window) padded(wanted, channels Value) Value {
 	g, dims := w.x.Graph(), w.x.Dims64(4)
 	x := w.x.Cropped(dims[0].Mul(wanted), dims[1].Mul(wanted), dims[2].Mul(wanted), channels)

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Rerun runs the tests that flags choose, which must include the one named and leave out the caller.
-// The library chooses its instruction set once, so each needs a process.
+// Rerun runs the tests that flags select, once for each instruction set. They must include mustPass, and must not
+// include the calling test. The kernel library chooses its instruction set once, so each set needs a new process.
 func Rerun(t *testing.T, mustPass string, flags ...string) {
 	t.Helper()
 	for _, isa := range []string{"baseline", "avx2"} {

@@ -25,7 +25,8 @@ func bucketizeFeatures(g *builder.Graph, in []builder.Value) (buckets []builder.
 	return buckets
 }
 
-// bucketize makes the same binary search as TensorFlow 2.8 did, so that NaNs and unsorted boundaries fare alike too.
+// bucketize makes the same binary search as TensorFlow 2.8 did, so that NaNs and unsorted boundaries give the same
+// results.
 func bucketize(values, boundaries builder.Value) builder.Value {
 	// Whatever the rank, that kernel read only as many values as the first dimension has.
 	length := values.Shape().Op("Slice", []int{0}, []int{1})

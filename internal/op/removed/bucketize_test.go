@@ -22,7 +22,7 @@ const (
 	features  = 2
 )
 
-// ways returns the composition, and TensorFlow's own kernel if it still has that.
+// ways returns a step that runs the composition and, if TensorFlow still has its own kernel, a step that runs that.
 func ways(t *testing.T) map[string]*capi.Step {
 	rt, err := capi.Open()
 	require.NoError(t, err)
@@ -76,7 +76,7 @@ func TestBucketizeMatchesTheKernelAndTheReference(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "20220202"))
 	require.NoError(t, flag.Set("rapid.nofailfile", "true"))
 	steps := ways(t)
-	// So few that values often equal a boundary, and boundaries one another.
+	// The choices are few, so that a value often equals a boundary, and boundaries often repeat.
 	number := rapid.SampledFrom([]float64{math.Inf(-1), -2, math.Copysign(0, -1), 0, 0.5, 1, 1.5, 3, math.MaxFloat32, math.Inf(1), math.NaN()})
 	rapid.Check(t, func(t *rapid.T) {
 		inputs, want := make([]tensor.Tensor, 2*features), make([][]int64, features)

@@ -1,4 +1,5 @@
-// Package folder keeps hold of a folder whose name may come to mean another, and tells when a file last changed.
+// Package folder holds a folder open, so that it can still be read after its path is renamed or replaced. It also tells
+// when a file last changed.
 package folder
 
 import "os"

@@ -6,14 +6,15 @@ import (
 )
 
 const (
-	// leastGarbage is how much Go must hold for a collection to be worth its work.
+	// leastGarbage is the smallest heap, counting its free space, for which a collection is worth its cost.
 	leastGarbage = 16 << 20
-	// mostToScan bounds that work. Beside a larger heap, the garbage of loading a model is not noticed.
+	// mostToScan bounds that cost. With a larger heap to scan, the garbage from loading a model is a small share
+	// anyway.
 	mostToScan = 128 << 20
 )
 
-// ReleaseGarbage collects Go's garbage and gives its memory back to the system, where that is cheap. Reading a graph
-// leaves ten times its size, and a service that makes little garbage of its own would keep that for minutes.
+// ReleaseGarbage collects Go's garbage and gives its memory back to the system, if that is cheap. Parsing a graph
+// leaves garbage of ten times its size, and a service that allocates little would not collect it for minutes.
 func ReleaseGarbage() {
 	samples := []metrics.Sample{
 		{Name: "/gc/gogc:percent"}, {Name: "/gc/scan/heap:bytes"},

@@ -1,11 +1,12 @@
 // Package heap keeps malloc and Go's heap from holding on to the memory of models that are gone.
 //
-// glibc's malloc has several arenas, and each version of a model lands in others than the last. An arena gives back only
-// the free space at its end, only in a call of free, and only past a threshold that soon moves up to 64 MiB.
-// malloc_trim gives back the rest, but not those ends. So this package lowers the thresholds while a model is loaded
-// or freed. At other times they are as high as glibc would move them, since low ones make every call fault its pages in.
+// glibc's malloc has several arenas, and each new version of a model tends to land in different ones. An arena gives
+// back only the free space at its end, only during a call of free, and only past a threshold that glibc soon raises to
+// 64 MiB. malloc_trim gives back the other free pages, but not those at the arenas' ends. So this package lowers the
+// thresholds while a model is loaded or freed. At other times it sets them as high as glibc would, since with low ones
+// every call of a model would take page faults for memory that was just given back.
 //
-// With another malloc, its functions are missing or do nothing.
+// With another malloc, mallopt and malloc_trim are missing or do nothing.
 package heap
 
 import (
@@ -19,7 +20,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/linker"
 )
 
-// A threshold is a parameter of mallopt, which is low while anyone needs it so.
+// A threshold is a parameter of mallopt. It has its low value while lowered, a count of callers, is above 0.
 type threshold struct {
 	parameter, low, high int
 	lowered              int // guarded by tuning
@@ -33,11 +34,12 @@ var (
 	trimming = &threshold{parameter: -1, low: 128 << 10, high: 64 << 20}
 )
 
-// Loading keeps large blocks from growing the arenas until done is called. Those are a model's weights, and
-// TensorFlow's short-lived copies of them.
+// Loading gives large blocks their own mappings until done is called, so that they do not grow the arenas. Such blocks
+// are a model's weights, and TensorFlow's short-lived copies of them.
 func Loading() (done func()) { return mapping.lower() }
 
-// Release calls free, and gives malloc's idle memory back to the system. Other threads wait for one arena at a time.
+// Release calls free, and gives malloc's idle memory back to the system. That locks one arena at a time, so other
+// threads that allocate may wait briefly.
 func Release(free func()) {
 	restore := trimming.lower()
 	defer restore()
@@ -57,7 +59,7 @@ func (t *threshold) count(change int) {
 	tuning.Lock()
 	defer tuning.Unlock()
 	t.lowered += change
-	// Setting either stops glibc from moving both.
+	// Setting either threshold stops glibc from adjusting the other too, so both are always set.
 	for _, each := range []*threshold{mapping, trimming} {
 		value := each.high
 		if each.lowered > 0 {

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-// Terms say how an allocator in C may go on until it next calls Take.
+// Terms tell an allocator in C what it may do before it must call Take again.
 type Terms struct {
 	// Credit is how many bytes it may allocate.
 	Credit int64
@@ -33,8 +33,8 @@ func Take(bytes uintptr, allocate func(pool bool) unsafe.Pointer) (unsafe.Pointe
 	return block, Terms{r.credit(), r.mayPool(), r.cache()}
 }
 
-// keep writes to each page of a promised block, so that the kernel counts it. The promise shrinks as it goes, or other
-// calls would find the block counted twice.
+// keep fulfils a promise: it writes to each page of the block, so that Linux counts the page as used. The promise is
+// reduced piece by piece, or other calls would see the written pages counted twice.
 func keep(block unsafe.Pointer, size int64) {
 	if block == nil {
 		ledger.kept.Add(size)
@@ -46,7 +46,8 @@ func keep(block unsafe.Pointer, size int64) {
 	}
 }
 
-// touch stays a call, at which the collector can stop this goroutine. On C's thread, a loop with none held it up to the end.
+// touch is not inlined, so that the garbage collector has a function call at which to stop this goroutine. On a thread
+// that C started, a loop with no calls would make the collector wait until the loop ended.
 //
 //go:noinline
 func touch(piece []byte) {
@@ -56,7 +57,7 @@ func touch(piece []byte) {
 	ledger.kept.Add(int64(len(piece)))
 }
 
-// Advice words the limit and the remedy, for the error of a block that Take has refused.
+// Advice returns the text that gives the limit and the remedy, for the error about a block that Take has refused.
 func Advice() string {
 	return fmt.Sprintf("the process is limited to %d MiB; %s", read().limit>>20, remedy)
 }

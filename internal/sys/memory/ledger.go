@@ -15,9 +15,10 @@ var ledger struct {
 	// limit is from SetLimit, or 0.
 	limit  atomic.Int64
 	survey atomic.Pointer[survey]
-	// promised counts all the bytes that were ever granted, and kept those that the kernel's accounts have shown since.
+	// promised is the running total of bytes granted, and kept the total of those that Linux has since counted, or that
+	// were never allocated. The difference is memory that is granted but does not show yet.
 	promised, kept atomic.Int64
-	// least is the least that the process has held since it last loaded a model.
+	// least is the lowest resident memory of the process since it last loaded a model: an estimate of its size at rest.
 	least atomic.Int64
 	// refusals counts the allocations that did not fit, but might at another time.
 	refusals atomic.Int64
@@ -29,8 +30,8 @@ func SetLimit(bytes int64) { ledger.limit.Store(bytes) }
 // Limit returns the most that the process may hold, by the lowest of all its limits.
 func Limit() int64 { return read().limit }
 
-// A survey is a reading of all the files, which takes 100 µs or more. While it is fresh, only the process's own memory is
-// read again.
+// A survey is a reading of all the files under /proc and /sys that give the limits, which takes 100 µs or more. For
+// surveyLasts afterwards, only the process's resident memory is read again.
 type survey struct {
 	reading
 	taken time.Time
@@ -47,7 +48,7 @@ func takeSurvey() *survey {
 	return s
 }
 
-// read returns the state of memory now, without the promises.
+// read returns the state of memory now, not counting the promises that are outstanding.
 func read() reading {
 	s := ledger.survey.Load()
 	if s == nil || time.Since(s.taken) > surveyLasts {
@@ -64,14 +65,14 @@ func read() reading {
 	return r
 }
 
-// promise grants so many bytes if they fit with so many to spare, and the caller then adds them to ledger.kept. It
-// returns the reading that decided.
+// promise grants bytes if they fit and leave spare bytes free. The caller must add them to ledger.kept once it has
+// written to them. promise also returns the reading on which it decided.
 func promise(bytes, spare int64) (r reading, ok bool) {
 	if s := ledger.survey.Load(); s != nil && bytes >= s.margin() {
 		takeSurvey() // other processes may have grown
 	}
 	for reclaimed := false; ; {
-		// In this order, a block that is being written may count twice, but cannot be missed.
+		// kept is loaded before memory is read, so a block that is being written may count twice, but cannot be missed.
 		kept, promised := ledger.kept.Load(), ledger.promised.Load()
 		r = read()
 		r.left -= promised - kept
@@ -100,21 +101,23 @@ var reclaiming struct {
 	releaseC func(probe int64)
 }
 
-// OnShortage names the function that gives C's idle memory back to the system. It may take probe bytes of unused
-// addresses from a pool while it does.
+// OnShortage sets the function that gives C's idle memory back to the system. To find a pool's idle blocks, it may
+// allocate from that pool for a moment, without writing; probe limits how much, as PoolProbe does.
 func OnShortage(release func(probe int64)) {
 	reclaiming.Lock()
 	defer reclaiming.Unlock()
 	reclaiming.releaseC = release
 }
 
-// PoolProbe returns the most bytes of unused addresses that may be taken from a pool, in the search for idle blocks.
+// PoolProbe returns the most bytes that may be allocated from oneDNN's pool, and left unwritten, to find its idle
+// blocks.
 func PoolProbe() int64 { return read().poolProbe() }
 
 // ReleaseIdle gives C's idle memory back to the system.
 func ReleaseIdle() { reclaim(0) }
 
-// reclaim gives idle memory back to the system. It collects Go's garbage only if that is needed, and could be enough.
+// reclaim gives C's idle memory back to the system. If that frees fewer than wanted bytes, and Go's heap is large
+// enough to make up the rest, it also collects Go's garbage.
 func reclaim(wanted int64) {
 	before := read()
 	reclaiming.Lock()

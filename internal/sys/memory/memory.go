@@ -1,8 +1,8 @@
 // Package memory makes allocations whose size a request chooses. Go cannot recover from an allocation that fails, and a
 // container that passes its limit is killed, so a large one is refused unless the process has room for it.
 //
-// Nothing needs releasing, and nothing is locked: the kernel's accounts say what is used, and a promise covers each
-// allocation until it shows in them.
+// A caller neither locks nor releases anything: Linux's own accounts say what is in use. Between the grant of an
+// allocation and its showing in those accounts, this package counts it itself, as a "promise".
 package memory
 
 import (
@@ -15,7 +15,7 @@ import (
 // MaxResult is the most bytes that one call of a Go kernel may give, and that any one of its buffers may take.
 const MaxResult = 1 << 30
 
-// small is the size under which an allocation is made without measuring, which would take longer than it does.
+// small is the size under which an allocation is not checked, since the check would take longer than the allocation.
 const small = 4 << 20
 
 var (
@@ -25,8 +25,9 @@ var (
 	ErrExhausted = errors.New("too little memory is free")
 )
 
-// Admit calls allocate if there is room for it to take so many bytes. It must write to all that it allocates, in Go or
-// in C. As much again must be free, since Go lets its garbage grow with what it holds.
+// Admit calls allocate if there is room for that many bytes. allocate must write to all that it allocates, in Go or in
+// C, so that Linux counts it. Twice that many bytes must be free, since Go lets garbage grow in proportion to its live
+// heap.
 func Admit(bytes int, allocate func()) error {
 	if bytes < small {
 		allocate()

@@ -9,18 +9,19 @@ import (
 )
 
 const (
-	// maxAttempts lets a call lose to so many others, one after another.
+	// maxAttempts bounds the runs of one call, which may lose the memory to a different call each time.
 	maxAttempts = 16
-	// maxGuesses is how often it is repeated when another call may have been in its way, but nothing shows that it was.
+	// maxGuesses bounds the retries that are made only because a long call ran at the same time, with no sign that
+	// memory has been freed since.
 	maxGuesses = 2
-	// brief is how long a first attempt may have taken to be repeated out of turn.
+	// A call whose first attempt took no longer than brief is retried once without waiting for turn.
 	brief = 300 * time.Millisecond
-	// linger is how long other calls get to return, and their callers to let go of the results.
+	// linger is how long awaitRoom waits for other calls to return, and for their callers to free the results.
 	linger = 160 * time.Millisecond
 	poll   = 20 * time.Millisecond
 )
 
-// turn is held by the one call that may try again. Lock it by sending; unlike a mutex, that wait can be cancelled.
+// turn lets only one call retry at a time. Lock it by sending; unlike a mutex, that wait can be cancelled.
 var turn = make(chan struct{}, 1)
 
 // attempts has a key for the latest attempt of each call in Retry.
@@ -29,25 +30,27 @@ var attempts sync.Map
 // An attempt is one run of a call.
 type attempt struct {
 	ended atomic.Bool
-	// Its rivals, which ran while something was refused, leave word here as they end: how long the longest took, of those
-	// that were refused themselves and of the others.
+	// A rival is another attempt, during which some allocation was refused. As it ends, it records its duration here,
+	// if that is the longest so far: in refusedRival if it failed for lack of memory itself, and otherwise in
+	// otherRival.
 	refusedRival, otherRival atomic.Int64
 
-	// refused says that it lacked memory that it might get at another time.
+	// refused says that the attempt failed for lack of memory that might be free at another time.
 	refused bool
 	took    time.Duration
 	// othersHeld is what the process held once a refused attempt had freed its own.
 	othersHeld int64
 }
 
-// Rebase says that what the process now holds is there to stay, as after it has loaded a model.
+// Rebase takes what the process now holds as its size at rest. Call it after loading a model.
 func Rebase() { ledger.least.Store(resident()) }
 
-// Retry runs a call, which reports whether it failed for lack of memory. If other calls were in its way, and it is
-// repeatable, it runs again when they have made room. Such calls take turns. The error is the context's, if that ends a wait.
+// Retry runs a call, which reports whether it failed for lack of memory. If it did, it is repeatable, and other calls
+// seem to have held that memory, it runs again once they have freed it. Calls that retry do so one at a time. The error
+// is the context's, if that ends a wait.
 //
-// Waiting at the allocation would not do: two calls that each hold half of what they need would wait for each other, and
-// on threads that the other calls need.
+// The call fails and starts again because waiting inside the allocation could deadlock: two calls that each hold half
+// of what they need would wait for each other, and would block threads that the other calls need.
 func Retry(ctx context.Context, repeatable bool, call func() (exhausted bool)) error {
 	a := &attempt{}
 	defer func() { attempts.Delete(a) }()
@@ -56,7 +59,7 @@ func Retry(ctx context.Context, repeatable bool, call func() (exhausted bool)) e
 	}
 	hasTurn := false
 	for n, guesses := 1, 0; n < maxAttempts && a.refused; n++ {
-		// A small call that met a full process must not wait for all the large ones.
+		// A short call that failed while large ones filled the memory must not queue behind all their retries.
 		if !hasTurn && (n > 1 || a.took > brief) {
 			select {
 			case turn <- struct{}{}:
@@ -99,12 +102,13 @@ func (a *attempt) run(call func() bool) {
 		longest.Store(max(longest.Load(), int64(a.took)))
 	}
 	if exhausted {
-		ReleaseIdle() // or what it took would stay in pools, out of the service's reach
+		ReleaseIdle() // or what the attempt freed would stay in C's pools, where Go cannot use it
 		a.othersHeld = resident()
 	}
 }
 
-// matchedBy says whether a rival ran long enough to have filled a like share of memory. It may have freed that unseen.
+// matchedBy says whether a rival ran at least half as long as this attempt, and so may have taken about as much memory.
+// The rival may have freed it before awaitRoom looked, so a retry can succeed even though no drop was seen.
 func (a *attempt) matchedBy(rival *atomic.Int64) bool {
 	return time.Duration(rival.Load()) >= max(a.took/2, poll)
 }
@@ -119,8 +123,9 @@ func (a *attempt) others() (others []*attempt) {
 	return others
 }
 
-// awaitRoom waits for the process to hold much less than it did, and reports whether it does. It gives up once the calls
-// that are running now have ended, and sooner if the process holds little more than at rest.
+// awaitRoom waits for the process's memory to drop by reading.large, and reports whether it did. It keeps waiting while
+// memory is well above its size at rest and a call that was running at the start still is. If just one of those holds,
+// it gives up after linger, and if neither does, at once.
 func (a *attempt) awaitRoom(ctx context.Context) (freed bool, err error) {
 	rivals, held := a.others(), a.othersHeld
 	for idle := time.Duration(0); ; {

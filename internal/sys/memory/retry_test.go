@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// refuse fails as a call does whose allocation might fit at another time.
+// refuse acts as a call that was refused an allocation which might fit at another time.
 func refuse() bool {
 	ledger.refusals.Add(1)
 	return true

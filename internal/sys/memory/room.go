@@ -17,12 +17,12 @@ type bounds struct {
 	machine int64
 }
 
-// within returns the bounds with one more limit, of which so much is used.
+// within returns the bounds under one more limit, of which used bytes are taken.
 func (b bounds) within(limit, used int64) bounds {
 	return bounds{min(b.limit, limit), min(b.left, limit-used), b.machine}
 }
 
-// unlimited leaves room for sums.
+// unlimited stands for no limit. It is small enough that sums of a few do not overflow.
 const unlimited = math.MaxInt64 / 8
 
 // readBounds reads Linux's files under system, and finds no limit where they are missing.
@@ -62,7 +62,8 @@ var cgroupVersions = map[string]struct {
 	"memory": {"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", []string{"total_active_file ", "total_inactive_file "}},
 }
 
-// withinCgroups takes the process's group and all above it. In a container, the mount's root may be the only one there.
+// withinCgroups adds the limits of the process's cgroup and of all its ancestors. In a container, only the one at the
+// root of the mount may be visible.
 func withinCgroups(system fs.FS, b bounds) bounds {
 	for line := range strings.Lines(string(readFile(system, "proc/self/cgroup"))) {
 		_, membership, _ := strings.Cut(strings.TrimSpace(line), ":")
@@ -82,9 +83,9 @@ func withinCgroups(system fs.FS, b bounds) bounds {
 	return b
 }
 
-// addressRoom returns the most that one allocation may take under ulimit -v and -d. Go's idle heap may be in scraps, and
-// is of no use to C, so an allocation must fit beside it. Since that heap never shrinks, it is kept from the last third
-// of the addresses.
+// addressRoom returns the most that one allocation may take under ulimit -v and -d. Go's idle heap may be fragmented,
+// and C cannot use it, so an allocation must fit in addresses that are not mapped yet. Go never unmaps its heap, so the
+// heap is also kept to two thirds of the addresses available to it.
 func addressRoom(system fs.FS, heap goHeap) int64 {
 	// Go reserves addresses 64 MiB at a time, aligned, and so does each of malloc's arenas.
 	const rounding = 192 << 20

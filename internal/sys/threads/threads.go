@@ -1,5 +1,5 @@
-// Package threads holds how many threads one call of a kernel may use. Like TensorFlow's own count, that
-// is one for the whole process.
+// Package threads holds how many threads one call of a kernel may use. Like TensorFlow's intra-op thread count, it is a
+// single setting for the whole process.
 package threads
 
 import (
@@ -28,7 +28,7 @@ var variable = sync.OnceValue(func() string { return os.Getenv("TF_NUM_INTRAOP_T
 
 func allowed(limit int, variable string, cores int) int {
 	if limit == 0 && variable != "" {
-		limit, _ = strconv.Atoi(variable) // 0 for a word
+		limit, _ = strconv.Atoi(variable) // 0 if it is not a number
 	}
 	if limit <= 0 {
 		return cores

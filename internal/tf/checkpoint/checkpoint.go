@@ -8,7 +8,7 @@
 // A tensor is saved whole, or as slices that may lie in different shards. This package calls either
 // a piece: one run of bytes under one checksum.
 //
-// An error about damage names the file by its base name, and the cause. It holds no remedy.
+// An error about damage gives the file's base name and the cause. The caller adds any remedy.
 package checkpoint
 
 import (
@@ -38,7 +38,7 @@ type piece struct {
 	count        int64
 	shard        int32
 	offset, size int64
-	// checksum is masked.
+	// checksum is in its stored form: see mask.
 	checksum uint32
 }
 
@@ -70,5 +70,5 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func extend(crc uint32, data []byte) uint32 { return crc32.Update(crc, castagnoli, data) }
 
-// mask returns a checksum as it is stored. It is scrambled, since stored checksums are checksummed in turn.
+// mask returns a checksum as it is stored. The format scrambles it, since a CRC is weak on data that contains CRCs.
 func mask(crc uint32) uint32 { return bits.RotateLeft32(crc, -15) + 0xa282ead8 }

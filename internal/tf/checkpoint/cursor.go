@@ -12,7 +12,7 @@ import (
 const (
 	// bufferSize is small enough that bytes are still in the processor's cache when they are checksummed.
 	bufferSize = 256 << 10
-	// minBufferSize is for each of many slices that are read in turn.
+	// minBufferSize is the least that each slice gets, when many slices that are read in turn share bufferSize.
 	minBufferSize = 4 << 10
 )
 
@@ -79,7 +79,7 @@ func (c *cursor) left() uint64 { return uint64(c.piece.size-c.fetched) + uint64(
 func (c *cursor) take(limit uint64) ([]byte, error) {
 	if len(c.unread) == 0 {
 		if c.left() == 0 {
-			return nil, c.changed() // only a changed length leads past the end
+			return nil, c.changed() // the piece's size is checked, so only a corrupt length can lead past its end
 		}
 		next := c.buffer[:min(uint64(len(c.buffer)), c.left())]
 		if err := c.files.readAt(c.piece, next, c.piece.offset+c.fetched); err != nil {
@@ -113,7 +113,7 @@ func (c *cursor) varint() (number uint64, err error) {
 		c.unread = c.unread[n:]
 		return number, nil
 	}
-	// It goes on past the buffer.
+	// The varint crosses the end of the buffer, so read it a byte at a time.
 	for shift := 0; shift < 64; shift += 7 {
 		taken, err := c.take(1)
 		if err != nil {

@@ -37,7 +37,7 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("is not valid: "+format, args...)
 }
 
-// unreadable words an error from the system, without the path in it.
+// unreadable turns an error from the system into a cause, which leaves out the path.
 func unreadable(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return absent{}
@@ -80,7 +80,7 @@ func sizeOf(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-// openFile opens a regular file, or returns a cause. It looks first, since opening a pipe would wait.
+// openFile opens a regular file, or returns a cause. It checks the file's type first, since opening a pipe would block.
 func openFile(path string) (file *os.File, size int64, err error) {
 	if size, err = sizeOf(path); err != nil {
 		return nil, 0, err

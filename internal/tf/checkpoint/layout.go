@@ -16,7 +16,7 @@ import (
 //
 // A length goes into the checksum as a plain integer, and not as the varint that is stored.
 
-// scratchSize is the room for lengths on their way into a checksum, which is slow for a few bytes at a time.
+// scratchSize is the size of a buffer in which lengths are gathered, since checksumming a few bytes at a time is slow.
 const scratchSize = 4 << 10
 
 type byteOrder interface {

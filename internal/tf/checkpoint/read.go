@@ -77,7 +77,7 @@ func (r *Reader) stream(ctx context.Context, w io.Writer, t *saved) error {
 	}
 	files := &shardFiles{ctx: ctx, reader: r}
 	defer files.close()
-	// Slices of an inner dimension take turns, so each has a buffer: its share of a fixed amount.
+	// Slices along an inner dimension are read alternately, so each has its own buffer: an equal share of bufferSize.
 	share := max(minBufferSize, bufferSize/int64(len(t.pieces)))
 	cursors := make([]cursor, len(t.pieces))
 	for i, p := range t.pieces {
@@ -137,7 +137,7 @@ func (c *cursor) strings(scratch []byte) ([]string, error) {
 	return elements, c.finish()
 }
 
-// swapper turns big-endian numbers around on their way to a writer.
+// swapper converts big-endian numbers to little-endian on their way to a writer.
 type swapper struct {
 	to      io.Writer
 	size    int

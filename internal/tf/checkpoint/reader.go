@@ -14,7 +14,7 @@ import (
 type Reader struct {
 	prefix string
 	*index
-	// pieces holds those of all tensors, in the order of the shards and within them.
+	// pieces holds the pieces of all tensors, sorted by shard and then by offset.
 	pieces []*piece
 	closed atomic.Bool
 }

@@ -10,7 +10,7 @@ import (
 // so each piece is read once, from start to end.
 func (t *saved) runs() iter.Seq2[int, int64] {
 	return func(yield func(int, int64) bool) {
-		// waiting holds each unfinished piece under the place in the tensor where it goes on.
+		// waiting maps the position in the tensor of each unfinished piece's next element to that piece's index.
 		waiting := map[int64]int{}
 		for i, p := range t.pieces {
 			if p.count > 0 {
@@ -45,7 +45,7 @@ func (p *piece) place(n int64) (place int64) {
 	return place
 }
 
-// runLength returns how many of the piece's elements at a time are neighbours in the tensor.
+// runLength returns how many consecutive elements of the piece are also consecutive in the tensor.
 func (p *piece) runLength() int64 {
 	run := int64(1)
 	for dim, extent := range slices.Backward(p.slice) {

@@ -108,7 +108,8 @@ func sliceKey(name string, saved *tfpb.TensorSliceProto) string {
 	return string(key)
 }
 
-// appendOrdered appends a signed number that is not negative: big-endian, after a 1 bit for each byte, and a 0 bit.
+// appendOrdered appends a number that is not negative, in ordered code's signed form. A code of n bytes is n 1 bits, a
+// 0 bit, and then the number, big-endian.
 func appendOrdered(key []byte, number int64) []byte {
 	var room [10]byte
 	binary.BigEndian.PutUint64(room[2:], uint64(number))

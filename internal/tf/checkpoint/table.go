@@ -21,7 +21,7 @@ const (
 	// TensorFlow reads Snappy blocks, though only its first checkpoints had any.
 	snappyCompressed = 1
 
-	// A key is stored as its difference from the one before, except at a restart.
+	// A key leaves out the prefix that it shares with the one before, except at a restart: one row in restartInterval.
 	restartInterval = 16
 	// blockSize is where a writer ends a block.
 	blockSize = 256 << 10

@@ -22,7 +22,8 @@ func (r *Reader) Verify(ctx context.Context) error {
 			return err
 		}
 	}
-	// Workers take the pieces in order, and finish what they take. So none before a failed one is left out.
+	// Workers take the pieces in order, and finish each that they take. So every piece before a failed one is checked,
+	// and the damage that is reported is always the first.
 	problems := make([]error, len(r.pieces))
 	var taken atomic.Int64
 	var failed atomic.Bool

@@ -152,7 +152,8 @@ func (w *Writer) add(e Entry, slice Slice, write func(count int64) (size int64, 
 	})
 }
 
-// claim returns the key for a new piece. It lists a slice in its tensor's record.
+// claim checks a new piece, and returns its key in the index. If it is a slice, claim also lists it in its tensor's
+// record.
 func (w *Writer) claim(e Entry, slice Slice) (key string, err error) {
 	if _, err := tensor.Count(e.Shape); err != nil {
 		return "", err

@@ -11,11 +11,11 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The fields of the messages. We write them by hand, since generated code would allocate several times for each value.
+// Field numbers. We encode the messages by hand, since generated code would allocate several times for each value.
 const (
-	// An Example's features have the number of a SequenceExample's context, so one format serves for both.
+	// An Example's features have the same field number as a SequenceExample's context, so one encoding serves for both.
 	featuresField, featureListsField = 1, 2
-	// Each of those holds a map.
+	// Features and FeatureLists each hold a map.
 	entryField, keyField, valueField = 1, 1, 2
 	// A Feature holds one list of these.
 	bytesListField, floatListField, int64ListField = 1, 2, 3
@@ -23,7 +23,7 @@ const (
 	itemField = 1
 )
 
-// maxListed bounds the names in one message.
+// maxListed bounds the features or problems that one error message lists.
 const maxListed = 50
 
 // Encoder serializes examples for one input of a model. It is not safe for concurrent use.
@@ -37,7 +37,7 @@ type Encoder struct {
 	message            []byte
 }
 
-// NewEncoder returns an encoder for some features. With none, every value is typed by itself.
+// NewEncoder returns an encoder for some features. If there are none, each value's type is inferred from the value.
 func NewEncoder(features []Feature) *Encoder {
 	e := &Encoder{features: features, known: make(map[string]bool, len(features))}
 	for _, f := range features {
@@ -58,7 +58,8 @@ func (e *Encoder) Encode(example map[string]any) (string, error) {
 		}
 	}
 	for _, key := range others {
-		// These are kept for any reader that was not found in the graph, and are no reason to refuse an example.
+		// Unknown keys are encoded too, in case the graph parses them in a way that we did not detect. One that cannot
+		// be encoded is dropped, unless no features are known at all.
 		if err := e.add(Feature{Name: key, Shape: []int64{-1}, Optional: true}, example[key]); err != nil && len(e.features) == 0 {
 			problems = append(problems, fmt.Sprintf("feature %q %v", key, err))
 		}

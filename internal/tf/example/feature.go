@@ -49,8 +49,8 @@ func shapeText(shape []int64) string {
 	return strings.NewReplacer(" ", ", ", "-1", "?").Replace(fmt.Sprint(shape))
 }
 
-// Count returns how many values a shape holds or, if it is not fixed, of what number they are a multiple.
-// A count that no Example could hold is cut to math.MaxInt32.
+// Count returns how many values a shape holds. If the shape has an unknown dimension, fixed is false, and the values
+// must be a multiple of count. A count that no Example could hold is cut to math.MaxInt32.
 func Count(shape []int64) (count int64, fixed bool) {
 	count, fixed = 1, true
 	for _, size := range shape {

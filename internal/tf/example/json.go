@@ -14,10 +14,12 @@ import (
 // Types holds the type of each feature that a model is known to read.
 type Types map[string]string
 
-// AppendJSON appends the Example that the next value is, in TensorFlow Serving's form: an object with a value or
-// a flat list for each feature. A value gets its feature's type if that is known, and null means that it is missing.
+// AppendJSON reads the cursor's next value, and appends it as a serialized Example. The JSON is in TensorFlow Serving's
+// form: an object with a value or a flat list for each feature. A value gets its feature's type if that is known, and
+// null means that it is missing.
 //
-// Unlike an Encoder, it takes no memory but the message's, and leaves all other checks to TensorFlow's parser.
+// Unlike an Encoder, it allocates nothing but the message, and leaves the checks of shapes and required features to
+// TensorFlow's parser.
 func (types Types) AppendJSON(message []byte, c *jsonscan.Cursor) (_ []byte, err error) {
 	if kind := c.Kind(); kind != jsonscan.Object {
 		return nil, fmt.Errorf(`it must be an object of features, such as {"age": 31}, not %s`, c.Excerpt())
@@ -46,7 +48,8 @@ func begin(message []byte, field protowire.Number) ([]byte, int) {
 	return message, len(message)
 }
 
-// end writes the size ahead of a field's content, which it moves if that takes more than a byte.
+// end fills in the size of a field that begin started. If the size takes more than one byte, the content is moved
+// along.
 func end(message []byte, start int) []byte {
 	var size [10]byte
 	return slices.Replace(message, start-1, start, protowire.AppendVarint(size[:0], uint64(len(message)-start))...)
@@ -63,7 +66,7 @@ func eachValue(c *jsonscan.Cursor, visit func() error) (err error) {
 	return err
 }
 
-// jsonType returns the type that the next value or list has by itself. It is "" for an empty list.
+// jsonType infers a type from the next value or list. It is "" for an empty list.
 func jsonType(c jsonscan.Cursor) (dtype string) {
 	_ = eachValue(&c, func() error {
 		switch kind := c.Kind(); {

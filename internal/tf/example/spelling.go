@@ -6,8 +6,9 @@ import (
 	"unicode"
 )
 
-// misspellings finds the slips among an example's other keys. TensorFlow ignores a key that it does not read, and so do we,
-// since rows come with their labels and ids. But a slip would leave a feature at its default, with no error.
+// misspellings reports the unknown keys, others, that look like a typo for a feature that the example lacks. Any other
+// unknown key is allowed, as in TensorFlow, since rows often include labels and ids. But a typo would silently leave
+// the feature at its default.
 func (e *Encoder) misspellings(example map[string]any, others []string) (problems []string) {
 	if len(others) == 0 || len(e.features) == 0 {
 		return nil
@@ -44,11 +45,11 @@ func plain(name string) string {
 	}, name)
 }
 
-// minTypoLength is the shortest name in which one wrong letter more likely is a slip than another name.
+// minTypoLength is the shortest name in which one wrong letter is more likely a typo than a different name.
 const minTypoLength = 3
 
 // resembles reports whether two names are equal but for one letter added, dropped, changed, or swapped with the next.
-// Names that differ in a digit are siblings, such as f1 and f2.
+// Names that differ in a digit, such as f1 and f2, are taken to be different features.
 func resembles(a, b string) bool {
 	if a == b {
 		return true

@@ -31,7 +31,7 @@ func bare(v reflect.Value) reflect.Value {
 	return v
 }
 
-// unwrap is bare, and also takes a nil slice for no value.
+// unwrap is bare, and also treats a nil slice as no value.
 func unwrap(v reflect.Value) reflect.Value {
 	if v = bare(v); v.Kind() == reflect.Slice && v.IsNil() {
 		return reflect.Value{}
@@ -45,12 +45,12 @@ func isBytes(v reflect.Value) bool {
 
 func isText(v reflect.Value) bool { return v.Kind() == reflect.String && v.Type() != jsonNumber }
 
-// isList takes a []byte for a string, unless numbers are wanted.
+// isList reports whether v is a slice or an array. A []byte counts as a string instead, unless dtype is numeric.
 func isList(v reflect.Value, dtype string) bool {
 	return v.Kind() == reflect.Array || v.Kind() == reflect.Slice && (dtype == Float || dtype == Int || !isBytes(v))
 }
 
-// ownType returns the type that a value or a flat list has by itself. It is "" for an empty list.
+// ownType infers a type from a value or a flat list. It is "" for an empty list.
 func ownType(v reflect.Value) (dtype string) {
 	if !isList(v, "") {
 		return typeOfOne(v)

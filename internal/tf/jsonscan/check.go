@@ -1,4 +1,5 @@
-// Package jsonscan walks JSON where it lies, so that a large tensor takes no memory but its own.
+// Package jsonscan reads JSON in place, without building a tree, so that reading a large tensor allocates only the
+// tensor.
 // Unlike package json, it reads the bare NaN and Infinity that Python and TensorFlow Serving write.
 package jsonscan
 
@@ -48,7 +49,7 @@ func Check(text string) (Cursor, error) {
 	return Cursor{}, fmt.Errorf("%w, at line %d, column %d: %.20q", err, line, column, text[c.at:])
 }
 
-// checkValue passes a value and the space after it, or stops at a mistake.
+// checkValue moves past a value and the space after it, or stops at a mistake.
 func (c *Cursor) checkValue(depth int) (err error) {
 	switch c.peek() {
 	case '[':
@@ -125,7 +126,7 @@ func (c *Cursor) checkString() error {
 	return errors.New("a closing quote must follow")
 }
 
-// unescape reads the escape that starts a text. The size is 0 if that is no character.
+// unescape reads the escape that starts a text. The size is 0 if the escape is invalid.
 func unescape(text string) (r rune, size int) {
 	if len(text) > 1 {
 		if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {

@@ -25,8 +25,8 @@ const (
 	Object
 )
 
-// Cursor is a place in a text that Check has passed. A copy of it keeps the place.
-// Each method that reads a value must be given one of its kind, and moves past it.
+// Cursor is a position in a text that Check has accepted. Copy it to save the position. A method that reads a value
+// moves past it, and must be called only when the next value is of the right kind.
 type Cursor struct {
 	text string
 	at   int
@@ -45,7 +45,7 @@ func (c *Cursor) skipSpace() {
 	}
 }
 
-// take passes a mark and the space after it, if it is next.
+// take moves past a punctuation mark and the space after it, if that mark is next.
 func (c *Cursor) take(mark byte) bool {
 	if c.peek() != mark {
 		return false
@@ -71,7 +71,7 @@ func (c *Cursor) Word() string {
 	return text[:end]
 }
 
-// Kind returns that of the next value.
+// Kind returns the kind of the next value.
 func (c *Cursor) Kind() Kind {
 	switch c.peek() {
 	case '[':
@@ -97,7 +97,7 @@ func (c Cursor) kindOfObject() Kind {
 	return Object
 }
 
-// Enter goes into a list or an object. Next must then come ahead of each item.
+// Enter goes into a list or an object. Call Next before reading each item.
 func (c *Cursor) Enter() {
 	c.at++
 	c.skipSpace()
@@ -172,7 +172,7 @@ func (c *Cursor) AppendText(to []byte) (_ []byte, err error) {
 	return to, nil
 }
 
-// quoted passes a string, and returns what is between its quotes.
+// quoted moves past a string, and returns what is between its quotes.
 func (c *Cursor) quoted() string {
 	start := c.at + 1
 	for c.at = start; c.text[c.at] != '"'; c.at++ {
@@ -214,7 +214,7 @@ func (s Size) Add(more Size) Size {
 	return Size{s.Leaves + more.Leaves, s.Lists + more.Lists, s.Text + more.Text}
 }
 
-// Skip passes a value of any kind, and measures it.
+// Skip moves past a value of any kind, and measures it.
 func (c *Cursor) Skip() (size Size) {
 	for depth := 0; ; {
 		switch b := c.text[c.at]; {

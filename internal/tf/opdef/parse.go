@@ -53,7 +53,7 @@ func Parse(name string, inputs, outputs, attrs []string) (*tfpb.OpDef, error) {
 			return nil, fmt.Errorf("the name %s is used twice among the inputs, outputs and attributes", name)
 		}
 	}
-	// Only now are the least lengths known.
+	// Defaults are checked last, since parseArg may give an attribute a minimum.
 	for _, attr := range def.GetAttr() {
 		if value := attr.GetDefaultValue(); value != nil {
 			if err := checkValue(attr, value); err != nil {

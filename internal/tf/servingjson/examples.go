@@ -12,7 +12,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Examples serializes those of a classify or regress request, with any context ahead of each.
+// Examples serializes the examples of a classify or regress request. Any context is put in front of each, so that a
+// parser merges the two.
 func (r *Request) Examples(types example.Types, charge servingwire.Charge) (t tensor.Tensor, err error) {
 	if r.examples == nil {
 		return t, errors.New(`the body must have "examples", such as [{"age": 31}]`)
@@ -56,13 +57,13 @@ type serializer struct {
 	scratch []byte
 }
 
-// large is the size of an example that keeps the scratch space, in place of being copied out of it.
+// A serialized example of at least large bytes takes over the scratch buffer, instead of being copied out of it.
 const large = 64 << 10
 
 func (s *serializer) serialize(c *jsonscan.Cursor) (_ string, err error) {
 	ahead := *c
 	size := ahead.Skip()
-	// That is about right for texts and floats.
+	// The estimate is close for strings and floats. Any excess is charged below.
 	guess := len(s.context) + size.Text + 4*size.Leaves
 	if err := s.charge(int64(guess)); err != nil {
 		return "", err

@@ -16,7 +16,7 @@ type Forms map[string]tensorfile.Form
 // ByRows reports whether a predict request has "instances", and so wants its reply by rows too.
 func (r *Request) ByRows() bool { return r.instances != nil }
 
-// Inputs reads the tensors of a predict request. It leaves out those that the request does.
+// Inputs reads the tensors of a predict request. An input that the request omits is absent from the result.
 func (r *Request) Inputs(forms Forms, charge servingwire.Charge) (map[string]tensor.Value, error) {
 	if (r.instances == nil) == (r.inputs == nil) {
 		return nil, errors.New(`the body must have either "instances" or "inputs"`)
@@ -61,7 +61,8 @@ func readColumn(p part, name string, form tensorfile.Form, charge servingwire.Ch
 	return v, nil
 }
 
-// readColumns passes over a name that is no input, as TensorFlow Serving does, unless it may be a misspelling of one.
+// readColumns reads "inputs" that are an object. It ignores an unknown name, as TensorFlow Serving does, unless an
+// input is missing too, in which case the name may be a typo for it.
 func readColumns(c jsonscan.Cursor, forms Forms, charge servingwire.Charge) (_ map[string]tensor.Value, err error) {
 	values := map[string]tensor.Value{}
 	var unknown error
@@ -129,7 +130,8 @@ func readRows(c jsonscan.Cursor, forms Forms, charge servingwire.Charge) (map[st
 	return values, nil
 }
 
-// measureRows also checks that each instance names the same inputs, once.
+// measureRows adds up each input's size over the instances. It also checks that each instance names the same inputs,
+// once.
 func measureRows(c jsonscan.Cursor, forms Forms) (map[string]*column, error) {
 	columns := map[string]*column{}
 	for row, more := 0, true; more; row, more = row+1, c.Next() {

@@ -12,7 +12,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensorfile"
 )
 
-// A Reply is written straight from its tensors, so its text takes no memory. Only the writing can still fail.
+// A Reply writes a response body straight from its tensors, without holding the text in memory. The tensors have been
+// checked already, so it fails only if the writer does.
 type Reply func(*bufio.Writer) error
 
 func reply(key string, value func(*tensorfile.Writer)) Reply {
@@ -25,7 +26,7 @@ func reply(key string, value func(*tensorfile.Writer)) Reply {
 	}
 }
 
-// Predictions returns the reply to a predict request. An only output goes without its name.
+// Predictions returns the reply to a predict request. If there is just one output, its name is left out.
 func Predictions(outputs map[string]tensor.Value, byRows bool) (Reply, error) {
 	names := slices.Sorted(maps.Keys(outputs))
 	values := make([]tensor.Value, len(names))

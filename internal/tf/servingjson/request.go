@@ -9,7 +9,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/jsonscan"
 )
 
-// Request is a body whose tensors have not been read yet, since that takes its signature.
+// Request is a body whose tensors have not been read yet, since reading them needs the types in the model's signature.
 type Request struct {
 	Signature string
 

@@ -1,7 +1,8 @@
 // Package servingwire reads and writes those of TensorFlow Serving's protobuf messages that hold tensors.
 //
-// Generated code would make a few bytes into hundreds before any limit could see them, and would copy each
-// tensor twice. These readers ask before they take memory, and what they return may share the message's bytes.
+// Generated code would expand a few bytes of a message into hundreds before any limit could be checked, and would copy
+// each tensor twice. These readers call a Charge before they allocate, and what they return may share the message's
+// bytes.
 package servingwire
 
 import (
@@ -10,7 +11,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/wire"
 )
 
-// Charge is told the bytes that a tensor will take, beforehand. Its error ends the reading.
+// Charge is called with the bytes that a tensor will take, before they are allocated. If it returns an error, reading
+// stops.
 type Charge = func(bytes int64) error
 
 // EachPart visits the fields of a message that are strings or messages.
@@ -23,7 +25,7 @@ func EachPart(message []byte, visit func(number protowire.Number, content []byte
 	})
 }
 
-// readInt sets a value to a message's first field, if it has that.
+// readInt sets value to the message's field number 1, if it has that field.
 func readInt(message []byte, value *int64) error {
 	return wire.EachField(message, func(f wire.Field) error {
 		if f.Number == 1 && f.Kind == protowire.VarintType {
@@ -33,7 +35,8 @@ func readInt(message []byte, value *int64) error {
 	})
 }
 
-// sizeOfPart is for a field whose number is under 16, as are all those that hold messages.
+// sizeOfPart returns the encoded size of a field with that much content. It counts one byte for the tag, which is right
+// for field numbers under 16, as all those of strings and messages here are.
 func sizeOfPart(content int) int { return 1 + protowire.SizeBytes(content) }
 
 // appendHeader starts a field whose content, of some size, is to follow.

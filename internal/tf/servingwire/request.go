@@ -47,12 +47,12 @@ func (s *Spec) merge(message []byte) error {
 // Predict is a PredictRequest.
 type Predict struct {
 	Spec Spec
-	// Inputs holds what ReadTensor takes.
+	// Inputs holds each input's encoded TensorProto, for ReadTensor.
 	Inputs  map[string][]byte
 	Outputs []string
 }
 
-// ReadPredict leaves the tensors unread.
+// ReadPredict reads a PredictRequest, but leaves its tensors encoded.
 func ReadPredict(message []byte) (p Predict, err error) {
 	p.Inputs = map[string][]byte{}
 	err = EachPart(message, func(number protowire.Number, content []byte) error {
@@ -143,8 +143,8 @@ func ReadMultiInference(message []byte) (OnExamples, error) {
 	return OnExamples{tasks, message}, err
 }
 
-// Examples returns the serialized Examples, with any context ahead of each. To a
-// parser that merges the two, and the example's features win.
+// Examples returns the serialized Examples, with any context in front of each. A protobuf parser merges the two, and
+// where both have a feature, the example's wins.
 func (r OnExamples) Examples(charge Charge) (t tensor.Tensor, err error) {
 	var count, bytes int64
 	var context []byte
@@ -178,7 +178,8 @@ func (r OnExamples) Examples(charge Charge) (t tensor.Tensor, err error) {
 	return t, err
 }
 
-// eachOfInput visits the parts of the input's list, which is of one of two kinds with the same fields.
+// eachOfInput visits the fields of the request's ExampleList or ExampleListWithContext. In both, field 1 is an example;
+// the latter's field 2 is the context.
 func (r OnExamples) eachOfInput(visit func(protowire.Number, []byte) error) error {
 	var chosen protowire.Number
 	visitList := func(kind protowire.Number, list []byte) error {

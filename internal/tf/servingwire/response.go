@@ -11,7 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// A Message knows its size before it is written, so that it takes its memory once.
+// A Message knows its size before it is written, so that its buffer is allocated just once.
 type Message struct {
 	size     int
 	appendTo func([]byte) []byte
@@ -51,12 +51,13 @@ func join(fields ...Message) (m Message) {
 	return m
 }
 
-// message is for a reply, which names its version.
+// message encodes the spec for a reply. Version must be set.
 func (s Spec) message() Message {
 	return raw(appendPart(appendPart(appendPart(nil, 1, s.Name), 2, appendInt(nil, 1, *s.Version)), 3, s.Signature))
 }
 
-// PredictResponse has each tensor's values in its type's list or, if asked and they are no strings, as raw content.
+// PredictResponse returns the reply to a PredictRequest. Each tensor's values go in the list for its type, such as
+// float_val. With asContent, all but strings go in tensor_content instead.
 func PredictResponse(spec Spec, outputs map[string]tensor.Tensor, asContent bool) Message {
 	var fields []Message
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
@@ -103,7 +104,7 @@ func varints(t tensor.Tensor) (m Message) {
 	return m
 }
 
-// repeated returns a field for each of many items, and takes no memory for any.
+// repeated returns a repeated field of count items, without allocating anything for each.
 func repeated(number protowire.Number, count int, size func(i int) int, appendTo func(to []byte, i int) []byte) (m Message) {
 	for i := range count {
 		m.size += sizeOfPart(size(i))
@@ -121,15 +122,15 @@ func repeated(number protowire.Number, count int, size func(i int) int, appendTo
 type Result struct {
 	Spec     Spec
 	Examples int
-	// Regressed says that Scores has one float32 for each example. Otherwise it and
-	// Labels have as many as there are Classes, and one of them may be empty.
+	// Regressed says that Scores has one float32 for each example. Otherwise Scores and Labels each have Classes
+	// elements for each example, or one of the two is empty.
 	Regressed bool
 	Classes   int
 	Scores    tensor.Tensor
 	Labels    []string
 }
 
-// floatSize is that of a field that holds one.
+// floatSize is the encoded size of a float field: a tag and four bytes.
 const floatSize = 5
 
 func (r *Result) appendScore(to []byte, number protowire.Number, i int) []byte {
@@ -172,7 +173,7 @@ func (r *Result) message() Message {
 // Response returns a ClassificationResponse or a RegressionResponse.
 func (r *Result) Response() Message { return join(r.message().in(1), r.Spec.message().in(2)) }
 
-// MultiInferenceResponse has the results in their order.
+// MultiInferenceResponse returns the reply to a MultiInferenceRequest, with the results in the order given.
 func MultiInferenceResponse(results []*Result) Message {
 	var fields []Message
 	for _, r := range results {

@@ -47,11 +47,12 @@ var (
 	}
 )
 
-// The lists of all types have these numbers.
+// The fields that list values, for all types, have numbers in this range.
 const firstList, lastList = 5, 18
 
-// ReadTensor reads a TensorProto in any encoding: raw content, or a list, packed or not, whose last value stands for
-// the rest and none for zeros. Unlike TensorFlow, it refuses values that it would have to drop or cut.
+// ReadTensor reads a TensorProto in any encoding: raw content, or a list, packed or not. A short list is filled up with
+// its last value, and an empty one with zeros. Unlike TensorFlow, it refuses values that it would have to drop or
+// truncate.
 func ReadTensor(message []byte, charge Charge) (tensor.Tensor, error) {
 	t, err := readHeader(message)
 	if err != nil {
@@ -192,7 +193,8 @@ func appendListed(t *tensor.Tensor, bits uint64) error {
 	return nil
 }
 
-// repeatLast lengthens a slice, within its capacity, with copies of the few items that end it.
+// repeatLast lengthens a slice to length, within its capacity, by repeating its last few items. An empty slice is
+// filled with zeros.
 func repeatLast[E any](items []E, few, length int) []E {
 	if len(items) == 0 {
 		clear(items[:length])
@@ -224,7 +226,7 @@ func readStrings(message, content []byte, count int, charge Charge) ([]string, e
 		bytes += last
 		return nil
 	})
-	if err == nil { // TensorFlow copies each repeat
+	if err == nil { // the repeats share memory here, but TensorFlow will copy each
 		err = charge(bytes + last*int64(count-len(texts)))
 	}
 	if err != nil {

@@ -54,7 +54,7 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 	}
 	appendAll(&t, value.GetBoolVal(), func(v bool) uint64 { return map[bool]uint64{true: 1}[v] })
 
-	// The last value stands for the rest, and none for zeros.
+	// A short list is filled up with its last value, and an empty one with zeros.
 	size, rest := SizeOf(t.Type), max(count-t.Len(), 0)
 	switch {
 	case rest > maxRepeated:
@@ -70,7 +70,7 @@ func FromProto(value *tfpb.TensorProto) (Tensor, error) {
 }
 
 // UnpackStrings reads raw content, which has the length of each string as a varint, and then all their bytes.
-// The strings share those.
+// The strings share content's memory.
 func UnpackStrings(content []byte, count int) ([]string, error) {
 	malformed := fmt.Errorf("its tensor_content is not that of %d strings", count)
 	rest := content
@@ -97,7 +97,7 @@ func UnpackStrings(content []byte, count int) ([]string, error) {
 
 func appendAll[T any](t *Tensor, values []T, bits func(T) uint64) {
 	if SizeOf(t.Type) > 8 {
-		return // they are not of its type, and TensorFlow ignores them
+		return // the type is complex128, for which TensorFlow ignores these lists
 	}
 	for _, value := range values {
 		t.AppendBits(bits(value))

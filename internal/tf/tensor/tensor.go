@@ -140,7 +140,7 @@ func (t *Tensor) AppendFloat(x float64) {
 func BFloat16Bits(x float32) uint16 {
 	bits := math.Float32bits(x)
 	if math.IsNaN(float64(x)) {
-		return uint16(bits>>16) | 0x40 // its lower half alone may be what makes it NaN
+		return uint16(bits>>16) | 0x40 // the NaN's fraction may be all in the bits that are dropped
 	}
 	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
 }

@@ -10,7 +10,7 @@ import (
 
 // Value is a dense, ragged or sparse tensor.
 type Value struct {
-	// Elements is all there is to a dense one. A ragged one divides its first dimension into rows.
+	// Elements is the whole of a dense value. In a ragged one, RowSplits divides its first dimension into rows.
 	Elements Tensor
 	// RowSplits holds, for each ragged dimension from the outermost, where each row starts and where the last ends.
 	RowSplits [][]int64
@@ -18,7 +18,7 @@ type Value struct {
 	Sparse *Sparse
 }
 
-// Sparse holds a sparse tensor's whole shape, and the coordinates of one element after another.
+// Sparse holds a sparse tensor's dense shape, and its elements' coordinates, flattened in the order of the elements.
 type Sparse struct{ Indices, Shape []int64 }
 
 // IsDense reports whether the value is neither ragged nor sparse.
@@ -35,7 +35,7 @@ func (v Value) Shape() []int64 {
 	return append([]int64{}, v.Elements.Shape...)
 }
 
-// Clone returns a value with elements of its own. Its other parts never change.
+// Clone returns a value with its own copy of Elements. The other parts are shared, since they never change.
 func (v Value) Clone() Value {
 	v.Elements = v.Elements.Clone()
 	return v

@@ -10,7 +10,7 @@ import (
 	"math/bits"
 )
 
-// maxRecordBytes holds a batch of a hundred images.
+// maxRecordBytes is enough for a batch of a hundred images.
 const maxRecordBytes = 64 << 20
 
 var (
@@ -36,7 +36,8 @@ func readRecord(file io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// readChecked takes memory only for the bytes that are there.
+// readChecked reads size bytes and verifies the checksum after them. Its buffer grows as data arrives, so a false size
+// allocates no more than the file holds.
 func readChecked(file io.Reader, size int64) ([]byte, error) {
 	var buffer bytes.Buffer
 	if read, err := io.CopyN(&buffer, file, size+4); read > 0 && errors.Is(err, io.EOF) {

@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// File is where a model has them: a TFRecord file, with a PredictionLog in each record.
+// File is where a model keeps its warm-up requests: a TFRecord file, with a PredictionLog in each record.
 const File = "assets.extra/tf_serving_warmup_requests"
 
 const (

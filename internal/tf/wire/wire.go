@@ -1,4 +1,5 @@
-// Package wire reads the fields of a protobuf message where they lie, for messages that are too many or too large for generated code.
+// Package wire reads the fields of a protobuf message in place, for messages that are too many or too large for
+// generated code.
 package wire
 
 import (
@@ -18,7 +19,7 @@ type Field struct {
 	Bytes  []byte
 }
 
-// EachField stops at the first error.
+// EachField visits a message's fields in order, and stops at the first error.
 func EachField(message []byte, visit func(Field) error) error {
 	for len(message) > 0 {
 		number, kind, size := protowire.ConsumeTag(message)

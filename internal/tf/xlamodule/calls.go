@@ -14,7 +14,7 @@ type call struct {
 	conditionals int
 }
 
-// customCalls returns Module.Calls and Module.BranchCalls: those that the function main can reach.
+// customCalls returns Module.Calls and Module.BranchCalls, counting only the calls that the function main can reach.
 func (w *walker) customCalls() (always, inBranch []string) {
 	found := [2]map[string]bool{{}, {}}
 	seen := map[call]bool{}

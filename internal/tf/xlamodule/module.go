@@ -16,24 +16,24 @@ const RangeTerm = "builtin.file_line_range"
 
 // Module is what a module asks of the TensorFlow that compiles it.
 type Module struct {
-	// Producer is the StableHLO that it was written for, as in "StableHLO_v1.9.3".
-	// An older one reads it too, if it knows all the terms.
+	// Producer is the version of StableHLO that the module was written for, as in "StableHLO_v1.9.3". An older version
+	// can read the module too, if it knows all of Terms.
 	Producer string
-	// Terms names, in order, the parts of its language that depend on the release:
-	// versioned ops such as "vhlo.add_v1", and RangeTerm.
+	// Terms names, sorted, the features of StableHLO that the module uses and that only some releases know: versioned
+	// ops such as "vhlo.add_v1", and RangeTerm.
 	Terms []string
-	// Calls names, in order, the custom calls that it makes outside any conditional: routines that
-	// are not XLA's ops. BranchCalls names the others that are within just one conditional.
+	// Calls names, sorted, the custom calls (routines that are not XLA's ops) that the module makes outside any
+	// conditional. BranchCalls names the other custom calls that are inside exactly one conditional.
 	Calls, BranchCalls []string
 }
 
 const (
 	magic = "ML\xefR"
-	// newestFormat is the last that MLIR has defined, in 2023.
+	// newestFormat is the latest version of the bytecode format, which MLIR defined in 2023.
 	newestFormat = 6
 )
 
-// The formats that changed what is read here.
+// The versions of the format that changed a part that this package reads.
 const (
 	formatWithDialectVersions = 1
 	formatWithRegionSections  = 2

@@ -6,7 +6,7 @@ type walker struct {
 	functions map[string]*function
 }
 
-// place is where an op is: in which function, and within how many ops, and conditionals among them.
+// place is where an op is: its function, how many ops enclose it, and how many of those are conditionals.
 type place struct {
 	function            *function
 	depth, conditionals int
@@ -116,7 +116,8 @@ func (w *walker) op(r *reader, here place) {
 	}
 }
 
-// symbol reads the attributes of an op that has the given parts, and returns the name that they hold, if it is one of symbols.
+// symbol reads the attributes of an op that has the given parts. If the op is in symbols, it returns the name that the
+// op defines or calls.
 func (w *walker) symbol(r *reader, op string, parts byte) (name string) {
 	symbol, hasSymbol := symbols[op]
 	if parts&hasAttributes != 0 {

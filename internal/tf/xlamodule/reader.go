@@ -60,7 +60,8 @@ func (r *reader) flagged() (uint64, bool) {
 	return n >> 1, n&1 != 0
 }
 
-// times counts up to n, or to the first error. So a loop that reads ends with the data, whatever n is.
+// times yields n times, but stops at the first error. So a loop that reads ends with the data, however large a damaged
+// n is.
 func (r *reader) times(n uint64) func(yield func() bool) {
 	return func(yield func() bool) {
 		for n > 0 && *r.err == nil && yield() {

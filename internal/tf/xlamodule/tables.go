@@ -46,7 +46,7 @@ func readTables(format uint64, section func(id byte) *reader) *tables {
 	return t
 }
 
-// readStrings reads their sizes, last first, and then the strings, each with a NUL.
+// readStrings reads the table of strings: their sizes, last first, and then the strings, each ending in a NUL.
 func (t *tables) readStrings(r *reader) {
 	var sizes []uint64
 	for range r.times(r.number()) {

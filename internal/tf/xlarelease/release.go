@@ -1,8 +1,8 @@
 // Package xlarelease tells what the XLA of each release of TensorFlow can compile.
 //
-// The facts are in a table, which internal/cmd/genxla measures on the real releases. A process
-// cannot be asked: XLA lists its kernels only once a session has started, and the first session
-// sizes TensorFlow's thread pools and claims the GPUs.
+// The facts are in a table, which internal/cmd/genxla measures on the real releases. We cannot ask the loaded
+// TensorFlow instead: XLA lists its kernels only once a session has started, and the first session fixes the sizes of
+// TensorFlow's thread pools and claims the GPUs.
 package xlarelease
 
 import (
@@ -32,7 +32,7 @@ const (
 	ModuleTermFact = "module-term"
 )
 
-// LastListedType ends the types that a mask covers. Later ones, such as float8, exist only for XLA.
+// LastListedType is the highest type that a mask covers. Later ones, such as float8, exist only for XLA.
 const LastListedType = tfpb.DataType_DT_UINT64
 
 // Release is a series of TensorFlow 2, by its minor version.
@@ -43,7 +43,7 @@ type fact struct {
 	details     []string
 }
 
-// facts holds them by kind and subject.
+// facts holds the table's lines, by kind and subject.
 var facts = sync.OnceValue(func() map[[2]string][]fact {
 	all := map[[2]string][]fact{}
 	for line := range strings.Lines(table) {
@@ -90,7 +90,8 @@ func allows(constraint string, attrs opdef.Attrs) bool {
 
 // TakesModuleVersion reports whether XlaCallModule accepts a value of its version attribute.
 func (r Release) TakesModuleVersion(version int64) bool {
-	// TensorFlow 2.12 objects to none, but from version 4 on a module is in versioned ops, which it cannot read.
+	// TensorFlow 2.12 accepts any version number, but modules from version 4 on use versioned ops, which it cannot
+	// read.
 	if version >= 4 && !r.ReadsTerm("vhlo.func_v1") {
 		return false
 	}
