@@ -21,8 +21,9 @@ bool SameBits(T a, T b) {
   return memcmp(&a, &b, sizeof a) == 0;
 }
 
-// Runs an activation on all but the first `skip` features and the last, which must stay as they
-// were. The gradients are 1 or -1, with no period, so that one read from the wrong place shows.
+// Runs an activation on all but the first `skip` features and the last, whose outputs must stay
+// untouched. The gradients are 1 or -1 in a pattern with no period, so that reading one from the
+// wrong offset gives a wrong result.
 template <class T>
 void CheckActivation(Activation activation, const std::vector<T>& features, int skip,
                      bool in_place) {
@@ -80,8 +81,8 @@ void CheckEveryFloat() {
   for (std::thread& worker : workers) worker.join();
 }
 
-// More elements than an int32 counts. They are not aligned, so threads take one at a time, and
-// loop.
+// Checks more elements than an int32 can count. They are not aligned, so each thread loads single
+// elements and not packs, and must loop to cover them all.
 void CheckHugeTensor() {
   constexpr int64_t kCount = (int64_t{1} << 31) + 9;
   const Half feature = Narrow<Half>(-1);

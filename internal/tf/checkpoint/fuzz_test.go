@@ -24,7 +24,7 @@ func blockOf(t testing.TB, prefix string) []byte {
 	return encodeBlock(rows)
 }
 
-// sealed returns a table around any bytes as its block, with checksums that match.
+// sealed returns a table whose one block is the given bytes, with checksums that match.
 func sealed(block []byte, compression byte) []byte {
 	table := appendSealed(nil, block, compression)
 	list := encodeBlock([]row{{"\xff\xff\xff\xff", handle{0, uint64(len(block))}.encode()}})
@@ -32,7 +32,8 @@ func sealed(block []byte, compression byte) []byte {
 	return appendFooter(appendSealed(table, list, uncompressed), at, at)
 }
 
-// FuzzReader takes an index whole, or as a block that it seals, so that changes get past the checksums.
+// FuzzReader fuzzes either a whole index, or one block to which it adds valid checksums, so that mutations reach the
+// code behind the checksums.
 func FuzzReader(f *testing.F) {
 	const wholeFile = 2
 	prefix := write(f, func(w *Writer) {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The kinds of large checkpoint. Each writes about so many bytes.
+// The kinds of large checkpoint. Each writes about size bytes.
 var large = map[string]func(w *Writer, size int64) error{
 	"one_tensor": func(w *Writer, size int64) error {
 		return w.Add(Entry{"v", float, []int64{size / 4}}, nil, rand.NewChaCha8([32]byte{}))
@@ -53,7 +53,7 @@ func TestVerifyKeepsNoShardOpen(t *testing.T) {
 			require.NoError(t, w.NextShard())
 		}
 	})
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close them
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // finalizers would close leaked files, and hide the leak
 	r := open(t, prefix)
 	before, err := os.ReadDir("/dev/fd")
 	require.NoError(t, err)

@@ -47,7 +47,7 @@ func newSample(seed uint64) *sample {
 	s := &sample{tensors: map[string]tensor.Tensor{}, shards: make([][]part, 1+random.IntN(4))}
 	next := 0
 	for _, dtype := range sampleTypes {
-		// A slice's key escapes the last two.
+		// The last two suffixes hold the bytes that a slice's key must escape.
 		name := fmt.Sprint("layer/", dtype, []string{"", "/é", "\x00x", "\xff"}[random.IntN(4)])
 		shape := make([]int64, random.IntN(4))
 		for i := range shape {

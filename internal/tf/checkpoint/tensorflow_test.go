@@ -54,7 +54,8 @@ func (g *program) step(t *testing.T, fetches ...string) func() ([]tensor.Tensor,
 	return func() ([]tensor.Tensor, error) { return step.Run(nil) }
 }
 
-// spec words a part as the ops take it, such as "4 6 0,2:-". A dash, where allowed, is a whole dimension.
+// spec returns a part as SaveV2 and RestoreV2 take it, such as "4 6 0,2:-". With dashes, a whole dimension is written
+// "-".
 func (p part) spec(dashes bool) string {
 	if slices.Equal(p.slice, whole(p.Shape)) {
 		return ""
@@ -223,7 +224,7 @@ func TestSlicesThatOverlapOrLeaveAGap(t *testing.T) {
 	require.EqualError(t, check(t, prefix), `variables.index is not valid: slices of tensor "v" overlap`)
 }
 
-// No tested TensorFlow writes one, but each reads it.
+// No tested TensorFlow writes an index compressed with Snappy, but each can read one.
 func TestASnappyIndex(t *testing.T) {
 	s := newSample(3)
 	prefix := s.write(t)

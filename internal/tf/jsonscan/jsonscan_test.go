@@ -100,7 +100,7 @@ func walk(c *Cursor, leaves *int) any {
 	return map[string]any{"true": true, "false": false}[c.Word()]
 }
 
-// differs matches where we mean to differ from package json.
+// differs matches the texts that we treat differently from package json on purpose.
 var differs = regexp.MustCompile(`NaN|Inf|\\u[dD][89a-fA-F]`)
 
 func FuzzItReadsWhatPackageJSONDoes(f *testing.F) {

@@ -70,7 +70,7 @@ type exchange struct {
 
 var answered = []exchange{
 	{floats, `{"instances": [0, 1.5, -0, NaN, Infinity, -Infinity, "NaN"]}`, `{"predictions":[0.0,1.5,-0.0,NaN,Infinity,-Infinity,NaN]}`},
-	// These are as C's %g has them, with six digits or else nine.
+	// Floats are written as by C's %g: with six digits, or with nine if six would lose the value.
 	{floats, `{"inputs": [0.2, 100000, 9000000, 0.00003, 0.0003, 0.8650984, 16777216]}`, `{"outputs":[0.2,100000.0,9e+06,3e-05,0.0003,0.865098417,16777216.0]}`},
 	{doubles, `{"inputs": [0.1, 0.1234567, 1e300]}`, `{"outputs":[0.1,0.1234567,1e+300]}`},
 	{floats, `{"instances": [{"x": [[1], [2]]}, {"x": [[3], [4]]}], "signature_name": "s"}`, `{"predictions":[[[1.0],[2.0]],[[3.0],[4.0]]]}`},
@@ -144,7 +144,7 @@ func TestOutputsThatHaveNoCommonRows(t *testing.T) {
 	}
 }
 
-// A reply, sent back as a request, must give itself.
+// A reply, sent back as a request, must get the same reply.
 func FuzzPredictBodies(f *testing.F) {
 	all := append(answered, refused...)
 	for i, test := range all {
@@ -230,7 +230,7 @@ func TestExamplesAreThoseOfTensorFlowsOwnProto(t *testing.T) {
 	}
 }
 
-// examplesOf requires whatever is accepted to parse.
+// The check is in examplesOf, which requires every Example that it gets to parse.
 func FuzzExamples(f *testing.F) {
 	for body := range exampleBodies {
 		f.Add(strings.ReplaceAll(body, long, long[:200]))

@@ -36,7 +36,7 @@ func encode(t testing.TB, message proto.Message, text string) []byte {
 
 const three = ` tensor_shape {dim {size: 3}} `
 
-// encodings holds each tensor's JSON.
+// encodings maps a TensorProto, in text format, to its value as JSON.
 var encodings = map[string]string{
 	`dtype: DT_FLOAT float_val: 1.5`:                             `1.5`,
 	`dtype: DT_FLOAT` + three + `float_val: [1, nan, -inf]`:      `[1,"NaN","-Infinity"]`,
@@ -64,7 +64,7 @@ var encodings = map[string]string{
 	`dtype: DT_STRING` + three + `tensor_content: "\1\0\2abc"`:   `["a","","bc"]`,
 }
 
-// mistakes holds a part of each one's error.
+// mistakes maps an invalid TensorProto, in text format, to a part of its error.
 var mistakes = map[string]string{
 	`dtype: DT_STRING` + three + `tensor_content: "\1\0\3abc"`:              `not that of 3 strings`,
 	`dtype: DT_STRING string_val: ["a", "b"]`:                               `more values than the 1 of its shape`,
@@ -114,7 +114,8 @@ func requireSame(t *testing.T, want *tfpb.TensorProto, got tensor.Tensor) {
 	require.True(t, proto.Equal(read.Proto(), got.Proto()), "%v\n%v", read, got)
 }
 
-// What it accepts, generated code must read as the same tensor, and again once it has been written in each way.
+// Generated code must agree with ReadTensor on any message that it accepts, and on each encoding that we write of the
+// result.
 func FuzzReadTensor(f *testing.F) {
 	for _, table := range []map[string]string{encodings, mistakes} {
 		for text := range table {
@@ -127,7 +128,7 @@ func FuzzReadTensor(f *testing.F) {
 			return
 		}
 		require.NoError(t, got.Check())
-		if want := (&tfpb.TensorProto{}); proto.Unmarshal(message, want) == nil { // it also checks fields that we pass over
+		if want := (&tfpb.TensorProto{}); proto.Unmarshal(message, want) == nil { // generated code may refuse fields that we ignore
 			requireSame(t, want, got)
 		}
 		for _, asContent := range []bool{false, true} {

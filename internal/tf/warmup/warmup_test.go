@@ -70,7 +70,7 @@ func TestBadRecordsAndTheLimits(t *testing.T) {
 	long := strings.Repeat("a", 1<<16)
 	for want, test := range map[string]struct {
 		file []byte
-		// requests counts those that are read, with a good record after the file.
+		// requests is how many are read when one good record is appended to the file.
 		requests int
 	}{
 		"a file can have only 1000": {bytes.Repeat(good, maxRecords), maxRecords},
@@ -93,7 +93,7 @@ func TestBadRecordsAndTheLimits(t *testing.T) {
 	}
 }
 
-// It also frames the input as a record, since few changes would get past a checksum.
+// FuzzRead also wraps each input in a valid record, since few mutations would get past the checksums.
 func FuzzRead(f *testing.F) {
 	f.Add(written(f))
 	for file := bytes.NewReader(written(f)); file.Len() > 0; {

@@ -34,7 +34,7 @@ func TestCustomCalls(t *testing.T) {
 		"old_lapack":                {calls: []string{"lapack_spotrf"}},
 		"old_lapack_elsewhere":      {inBranch: []string{"lapack_spotrf"}},
 		"old_xla_calls":             {calls: []string{"ApproxTopK", "mhlo.tan", "shape_assertion"}},
-		"new":                       {}, // though a scope in it has the name of one
+		"new":                       {}, // although one of its scopes is named like a custom call
 		"new_own_kernel":            {calls: []string{"team_norm"}},
 		"new_both_lapack":           {inBranch: []string{"cusolver_potrf_ffi", "lapack_spotrf_ffi"}},
 		"new_both_lapack_elsewhere": {},

@@ -39,7 +39,7 @@ def traced(function: Any, shape: list[int | None] | None) -> Any:
 
 
 def functions() -> None:
-    """Each signature parses in another way of TensorFlow 2's."""
+    """Each signature uses a different one of TensorFlow 2's ways to parse Examples."""
     module = tf.Module()
     module.default = tf.constant("nowhere")
 

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-# So many float32s are a MiB.
+# The number of float32s in a MiB.
 ROW = 1 << 18
 
 
@@ -50,7 +50,7 @@ def stages(mib: Any) -> Any:
     return tf.reverse(ones(mib // 2, ROW), [0])
 
 
-# Each needs about so many MiB, and its largest value is 1.
+# Each takes a size in MiB and needs about that much memory. The largest value in its result is 1.
 WAYS: dict[str, Callable[[Any], Any]] = {
     "pad": pad,
     "fill": lambda mib: ones(mib, ROW),

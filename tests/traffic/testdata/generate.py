@@ -1,4 +1,4 @@
-"""Write model/, which has a signature for each way in which calls meet. From the repository's root:
+"""Write model/, which has a signature for each case of admission and batching. From the repository's root:
 
 "$(scripts/python.sh 2.8)" tests/traffic/testdata/generate.py
 """
@@ -59,7 +59,7 @@ def main() -> None:
     add("gathered", lambda x: {"y": gathered(x)}, x=floats)
     add("parts", lambda ids: {"found": tf.gather([0, 1], ids), **{f"plus_{i}": ids + i for i in range(1, 6)}}, ids=ids)
 
-    # The outputs of these follow their rows.
+    # In these, each row of an output comes from the same row of the inputs, so calls can be batched.
     add("lookup", lambda ids: {"y": tf.gather(model.table, ids)}, ids=ids)
     add("scale", lambda x, factor: {"y": x * factor}, x=floats, factor=(tf.float32, []))
     add("words", words, text=texts)
@@ -72,7 +72,7 @@ def main() -> None:
     add("means", lambda x: {"y": tf.reduce_mean(x, 1)}, x=matrix)
     add("noisy", lambda x: {"y": x + tf.random.uniform(tf.shape(x))}, x=floats)
 
-    # Those of these do not.
+    # In these, rows or calls affect one another, so batching would change the results.
     add("total", lambda x: {"y": tf.reduce_sum(x)}, x=floats)
     add("add_up", lambda x: {"y": x + model.total.assign_add(1.0)}, x=floats)
     add("centre", lambda x: {"y": x - tf.reduce_mean(x)}, x=floats)
