@@ -74,7 +74,8 @@ func broadcast(a, b []int64) (shape []int64, ok bool) {
 	return shape, true
 }
 
-// cast makes float32 of other floats. Weights that are saved in a narrower type stay so, since that is to save memory.
+// cast folds a Cast from another float type to float32. It leaves large 16-bit or 8-bit
+// weights alone, since they are narrow to save memory.
 func cast(s step) *Constant {
 	x, to := s.in[0], s.Attr("DstT").GetType()
 	switch {

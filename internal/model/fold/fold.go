@@ -1,7 +1,7 @@
 // Package fold works out the values of a graph that are known ahead of time: constants, weights, and arithmetic on those.
 //
-// A Constant has its type and shape at once, and computes its elements only when asked. So a
-// model of any size is folded a tensor at a time. What TensorFlow would fail on is no constant.
+// A Constant knows its type and shape at once, but computes its elements only when asked, so a model of
+// any size can be folded one tensor at a time. An operation on which TensorFlow would fail is not folded.
 package fold
 
 import (
@@ -17,13 +17,15 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Small is the most elements of a tensor that is kept in the graph. TensorFlow holds several copies of that.
+// Small is the most elements that a constant kept in the graph may have. Larger ones go
+// in the checkpoint, because TensorFlow holds several copies of the graph in memory.
 const Small = 4096
 
 // A few nodes can ask for any amount of work or memory, so these limit one constant.
 const (
 	maxSteps = 1000
-	// maxGrowth allows for the padding of a single column to a panel.
+	// maxGrowth bounds a result's size as a multiple of its sources'. It allows for padding
+	// one column of weights to a whole panel.
 	maxGrowth = 64
 )
 
@@ -31,13 +33,13 @@ const (
 type Constant struct {
 	Type  tfpb.DataType
 	Shape []int64
-	// Entry is its key in the checkpoint, if it is a weight as it was saved.
+	// Entry is the checkpoint key of a saved weight. It is "" for any other constant.
 	Entry string
 	// Sources lists the Const nodes and the weights that it is computed from, which may be itself alone.
 	Sources []*Constant
 
 	literal *tfpb.TensorProto
-	// formula tells compute from other functions of the same inputs.
+	// formula describes compute, so that ID differs for different functions of the same inputs.
 	formula string
 	inputs  []*Constant
 	compute func(inputs []tensor.Tensor) []byte
@@ -47,7 +49,7 @@ type Constant struct {
 // Len returns its number of elements.
 func (c *Constant) Len() int { return int(tensor.Elements(c.Shape)) }
 
-// Value computes it. read returns an entry of the checkpoint, and may be nil if none is needed.
+// Value computes the elements. read returns an entry of the checkpoint, and may be nil if none is needed.
 func (c *Constant) Value(read func(key string) (tensor.Tensor, error)) (tensor.Tensor, error) {
 	switch {
 	case c.literal != nil:
@@ -75,7 +77,7 @@ func (c *Constant) Value(read func(key string) (tensor.Tensor, error)) (tensor.T
 func (c *Constant) ID() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%d %d %q %q\n", c.Type, c.Shape, c.Entry, c.formula)
-	literal, _ := proto.MarshalOptions{Deterministic: true}.Marshal(c.literal) // it was read from this form
+	literal, _ := proto.MarshalOptions{Deterministic: true}.Marshal(c.literal) // a TensorProto always encodes
 	hash.Write(literal)
 	for _, input := range c.inputs {
 		fmt.Fprintln(hash, input.ID())
@@ -83,13 +85,14 @@ func (c *Constant) ID() string {
 	return fmt.Sprintf("%.12x", hash.Sum(nil))
 }
 
-// Folder finds constants. The zero value is ready to use, and is valid until a node that it has seen computes something else.
+// Folder finds constants. The zero value is ready to use. It caches its answers, so
+// discard it after an edit that changes what a node computes.
 type Folder struct {
 	known map[*graph.Value]*Constant
 	depth int
 }
 
-// Of returns the constant that a value always is, or nil. A node that waits for another gives none.
+// Of returns the constant that v always equals, or nil. A node with control inputs is never constant.
 func (f *Folder) Of(v *graph.Value) *Constant {
 	n := v.Node()
 	if !n.Exists() || len(n.Controls()) > 0 || f.depth > maxSteps {

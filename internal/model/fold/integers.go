@@ -64,7 +64,8 @@ func ofScalars(f func(x, y int64) int64, floats func(step) *Constant) func(step)
 	}
 }
 
-// floorDiv gives a result that is not folded where TensorFlow fails, or rounds otherwise than Go.
+// floorDiv divides as TensorFlow does. Where TensorFlow would fail or round differently
+// from Go, it returns a number too large for literal, which stops the folding.
 func floorDiv(x, y int64) int64 {
 	if x < 0 || y <= 0 {
 		return math.MaxInt64

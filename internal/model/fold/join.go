@@ -8,7 +8,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// placed returns zeros of a shape, with each of some tensors in its place.
+// placed returns a tensor of the given shape that is zero except where each of parts is copied to its view in places.
 func placed(shape []int64, parts []*Constant, places []view) *Constant {
 	size := int64(tensor.SizeOf(parts[0].Type))
 	return &Constant{Type: parts[0].Type, Shape: shape, inputs: parts, formula: fmt.Sprint(places), compute: func(in []tensor.Tensor) []byte {

@@ -116,7 +116,7 @@ func slice(s step) *Constant {
 	return viewed(s.in[0], v, v.sizes)
 }
 
-// stridedSlice takes runs and single places along the leading axes, as in x[2, :, 1:-1].
+// stridedSlice folds ranges with stride 1 and single indices along the leading axes, as in x[2, :, 1:-1].
 func stridedSlice(s step) *Constant {
 	begins, hasBegins := s.ints(1, 1)
 	ends, hasEnds := s.ints(2, 1)

@@ -14,7 +14,7 @@ type step struct {
 	output int
 }
 
-// rules holds, by op, what gives the result of a step, or nil if that cannot be folded or would fail.
+// rules holds the folding function of each op. One returns nil if the step cannot be folded or would fail.
 var rules = map[string]func(step) *Constant{
 	"Identity": same, "StopGradient": same, "Snapshot": same, "Shape": shapeOf, "Size": sizeOf, "Rank": rankOf, "Fill": fill,
 	"Reshape": reshape, "Squeeze": squeeze, "ExpandDims": expandDims, "Transpose": transpose, "Tile": tile,
@@ -44,7 +44,7 @@ func smaller[T number](x, y T) T  { return min(x, y) }
 
 func same(s step) *Constant { return s.in[0] }
 
-// ints returns the elements of an input that is a few integers, in a tensor of some rank.
+// ints returns the elements of an input, if it is a small integer tensor of the given rank.
 func (s step) ints(input, rank int) (values []int64, ok bool) {
 	if input >= len(s.in) {
 		return nil, false
@@ -61,7 +61,7 @@ func (s step) ints(input, rank int) (values []int64, ok bool) {
 	return values, err == nil
 }
 
-// axis returns an input that is a scalar, as one of so many axes.
+// axis reads a scalar input as an axis of a tensor of the given rank.
 func (s step) axis(input, rank int) (int, bool) {
 	values, ok := s.ints(input, 0)
 	if !ok {

@@ -6,7 +6,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// view is a way to walk over some elements of a buffer. Its numbers count elements.
+// view selects elements of a buffer by an offset and strides, which count elements and not bytes.
 type view struct {
 	offset         int64
 	sizes, strides []int64
@@ -29,7 +29,7 @@ func (v view) part(axis int, begin, size int64) view {
 	return v
 }
 
-// broadcast repeats it to a shape that it broadcasts to.
+// broadcast returns a view of the given shape that repeats v's elements, as broadcasting does.
 func (v view) broadcast(shape []int64) view {
 	strides := make([]int64, len(shape))
 	for axis, size := range v.sizes {
@@ -40,7 +40,7 @@ func (v view) broadcast(shape []int64) view {
 	return view{v.offset, shape, strides}
 }
 
-// eachRow calls a function for each run along the last axis of two views of one shape, with where it starts in each.
+// eachRow calls row for each run along the last axis of two views of one shape, with the run's offset in each.
 // Views of rank 0 have no rows.
 func eachRow(a, b view, row func(a, b int64)) {
 	var walk func(axis int, i, j int64)
@@ -59,7 +59,7 @@ func eachRow(a, b view, row func(a, b int64)) {
 	}
 }
 
-// rows gives a scalar one axis, and returns the length of a row and the step along it.
+// rows returns the length and stride of v's last axis. It also returns v, with one axis added if v is a scalar.
 func (v view) rows() (_ view, length, stride int64) {
 	if len(v.sizes) == 0 {
 		v.sizes, v.strides = []int64{1}, []int64{1}
@@ -67,7 +67,7 @@ func (v view) rows() (_ view, length, stride int64) {
 	return v, v.sizes[len(v.sizes)-1], v.strides[len(v.sizes)-1]
 }
 
-// transfer copies elements of some size between two views of one shape. The rows of the target are contiguous.
+// transfer copies elements of size bytes between two views of one shape. The rows of target must be contiguous.
 func transfer(to []byte, target view, from []byte, origin view, size int64) {
 	target, length, _ := target.rows()
 	origin, _, stride := origin.rows()

@@ -10,7 +10,7 @@ import (
 type Body struct {
 	// Function is nil for the main body.
 	Function *tfpb.FunctionDef
-	// ID is its place in Graph.Bodies.
+	// ID is the body's index in Graph.Bodies.
 	ID int
 
 	graph *Graph
@@ -26,7 +26,7 @@ type links struct {
 	// nodes holds, by ID, every node that the body has had, and the stand-ins for arguments and missing nodes.
 	nodes  []*Node
 	byName map[string]*Node
-	// suffixes holds the last number that made each name fresh.
+	// suffixes holds, by base name, the last suffix that FreshName gave out.
 	suffixes map[string]int
 
 	args           []*Value
@@ -49,7 +49,7 @@ type controlResult struct {
 	node *Node
 }
 
-// Graph returns the graph that it is part of.
+// Graph returns the graph that the body is part of.
 func (b *Body) Graph() *Graph { return b.graph }
 
 // Name returns the function's name, or "".
@@ -63,13 +63,13 @@ func (b *Body) Nodes() []*Node {
 // IDs returns a number above the ID of every node, arguments included.
 func (b *Body) IDs() int { return len(b.linked().nodes) }
 
-// Defs returns the nodes as they are saved, after committing any edits. It links no edges.
+// Defs returns the body's NodeDefs, after committing any edits. It is cheaper than Nodes, which builds the edges.
 func (b *Body) Defs() []*tfpb.NodeDef {
 	b.commit()
 	return *b.defs
 }
 
-// Node returns the node that has a name, or that gives the tensor which has it, or nil.
+// Node returns the node with the given name, or nil. A tensor's name, such as "node:1", finds its node too.
 func (b *Body) Node(name string) *Node {
 	name, _ = parseInput(name)
 	if n := b.linked().byName[name]; n.Exists() {
@@ -78,7 +78,7 @@ func (b *Body) Node(name string) *Node {
 	return nil
 }
 
-// Value returns the tensor that has a name, such as a signature gives it, or nil.
+// Value returns the tensor with the given name, such as "node:0" in a signature, or nil.
 func (b *Body) Value(name string) *Value {
 	if n := b.Node(name); n != nil {
 		_, at := parseInput(name)
@@ -108,14 +108,14 @@ func (b *Body) ControlResults() []*Node {
 	return nodes
 }
 
-// HasLoops reports whether it has loops of TensorFlow 1. In those every node, even
-// a constant, must read or wait for something of its own iteration.
+// HasLoops reports whether the body has TensorFlow 1 loops, which are built of Enter and Exit nodes.
+// Inside one, every node, even a constant, must read or wait for a node of the same iteration.
 func (b *Body) HasLoops() bool { return b.linked().hasLoops }
 
-// HasFlow reports whether it has loops or branches of TensorFlow 1.
+// HasFlow reports whether the body has TensorFlow 1 control flow: loops, or branches built of Switch nodes.
 func (b *Body) HasFlow() bool { return b.linked().hasLoops || b.links.hasBranches }
 
-// Upstream says of each node, by its ID, whether running some nodes needs it, when some values are given.
+// Upstream reports, by node ID, which nodes must run in order to run roots. The values in given count as fed.
 func (b *Body) Upstream(roots []*Node, given map[*Value]bool) []bool {
 	needed := make([]bool, b.IDs())
 	var unvisited []*Node

@@ -3,7 +3,7 @@ package graph
 import "strings"
 
 // Reachable returns the main body, then the functions that it names, those that they name, and so on.
-// These are all that a session can run. The rest serve only Python, which may want to train them.
+// A session can run only these. The other functions serve Python, for example to train the model further.
 func (g *Graph) Reachable() []*Body {
 	bodies := []*Body{g.Main()}
 	g.callers = map[*Body][]*Node{}
@@ -20,16 +20,16 @@ func (g *Graph) Reachable() []*Body {
 	return bodies
 }
 
-// Callers returns the nodes that name a function, in the bodies that are reachable.
+// Callers returns the nodes of reachable bodies that name this function.
 func (b *Body) Callers() []*Node {
 	if b.graph.callers == nil {
-		b.graph.Reachable() // which notes them on its way
+		b.graph.Reachable() // fills in callers
 	}
 	return b.graph.callers[b]
 }
 
 // Argument returns the input that a call, a branch or a loop gives to its functions as argument i.
-// A loop gives it only to the first turn. For any other node it returns nil.
+// For a loop, that is the argument of the first iteration only. For any other node, Argument returns nil.
 func (n *Node) Argument(i int) *Value {
 	switch op := strings.TrimPrefix(n.Op(), "Stateless"); {
 	case i < 0:

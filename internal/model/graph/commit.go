@@ -63,7 +63,7 @@ func (n *Node) inputNames() (names []string) {
 	return names
 }
 
-// Name returns the name by which its body knows it. In the main body, that of a first output is its node's.
+// Name returns the value's name as a NodeDef of its body spells an input. In the main body, output 0 has no ":0".
 func (v *Value) Name() string {
 	switch at := v.port; {
 	case at.number == unnumbered:

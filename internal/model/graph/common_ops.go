@@ -10,9 +10,9 @@ import (
 
 const pure, stateful = false, true
 
-// commonOps tells the inputs and outputs of the stock ops that passes look for and add. A model's own
-// list lacks those that it has only in branches and loops, and there may be no runtime to ask.
-// "N * T" is a list of one type, and "T..." one of several. A test holds the table to TensorFlow.
+// commonOps lists the inputs and outputs of the stock ops that passes look for and add. A model's own op list
+// lacks the ops that it uses only in branches and loops, and there may be no runtime to ask. "N * T" is a
+// list of tensors of one type, and "T..." a list of mixed types. A test checks the table against TensorFlow.
 var commonOps = []struct {
 	names, inputs, outputs string
 	stateful               bool
@@ -99,7 +99,7 @@ var commonDefs = sync.OnceValue(func() map[string]*tfpb.OpDef {
 	return defs
 })
 
-// indexDefaults returns the attributes that are int32 where saving has stripped them.
+// indexDefaults defines the index type attributes that args use. They default to int32, and saving strips defaults.
 func indexDefaults(args []*tfpb.OpDef_ArgDef) (attrs []*tfpb.OpDef_AttrDef) {
 	for _, name := range []string{"Tdim", "Tidx", "Tmultiples", "Tpaddings", "Tperm", "Tshape", "index_type", "out_type"} {
 		if slices.ContainsFunc(args, func(arg *tfpb.OpDef_ArgDef) bool { return arg.GetTypeAttr() == name }) {

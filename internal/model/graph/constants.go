@@ -15,10 +15,10 @@ type Constants struct {
 // maxSources bounds the constants that one value is traced to, and so keeps the work linear.
 const maxSources = 16
 
-// maxDepth bounds a recursion along edges, which a long enough chain would take past the end of the stack.
+// maxDepth bounds recursion along edges, so that a very long chain of nodes cannot overflow the stack.
 const maxDepth = 10_000
 
-// Sources returns constants that a value holds at some call. It may hold other values at others.
+// Sources returns constants that v holds in at least one call of its function. In other calls it may hold other values.
 func (c *Constants) Sources(v *Value) []*tfpb.TensorProto { return c.trace(v, 0) }
 
 func (c *Constants) trace(v *Value, depth int) (sources []*tfpb.TensorProto) {

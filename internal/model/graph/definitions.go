@@ -15,9 +15,9 @@ type definitions struct {
 	lookups []func(op string) *tfpb.OpDef
 }
 
-// Define adds a source of definitions, such as a runtime, which returns nil for an op that it lacks.
-// A graph goes by its functions, then the definitions that the model records, then these sources from
-// the latest back, then our own ops, then a table of common stock ops.
+// Define adds a source of op definitions, such as a runtime. lookup returns nil for an op that it
+// lacks. An op is looked up in this order: the graph's functions, the definitions that the model
+// records, these sources (newest first), opbridge's own ops, and a table of common stock ops.
 func (g *Graph) Define(lookup func(op string) *tfpb.OpDef) {
 	g.definitions = definitions{lookups: append(g.definitions.lookups, lookup)}
 }
@@ -55,7 +55,7 @@ func (d *definitions) find(op string) *tfpb.OpDef {
 	return commonDefs()[op]
 }
 
-// attrOrDefault allows for the attributes that saving stripped.
+// attrOrDefault returns an attribute, or the op's default for it, since saving strips attributes that have their defaults.
 func (n *Node) attrOrDefault(def *tfpb.OpDef, name string) *tfpb.AttrValue {
 	if value := n.Attr(name); value != nil {
 		return value
@@ -63,10 +63,10 @@ func (n *Node) attrOrDefault(def *tfpb.OpDef, name string) *tfpb.AttrValue {
 	return opdef.Attr(def, name).GetDefaultValue()
 }
 
-// unknownLength is the length of a list for which a node has no attribute, or a senseless one. It is above every port's number.
+// unknownLength stands for the length of a list whose length attribute is missing or negative. It is above every port's number.
 const unknownLength = 1 << 30
 
-// lengthOf returns how many tensors an input or an output of its op is.
+// lengthOf returns the number of tensors in arg, an input or output of the node's op.
 func (n *Node) lengthOf(def *tfpb.OpDef, arg *tfpb.OpDef_ArgDef) int {
 	switch {
 	case arg.GetTypeListAttr() != "":
@@ -83,7 +83,7 @@ func (n *Node) lengthOf(def *tfpb.OpDef, arg *tfpb.OpDef_ArgDef) int {
 	return unknownLength
 }
 
-// countOf returns how many tensors its op's inputs or outputs are, or unknownLength.
+// countOf returns the total number of tensors in args, or unknownLength.
 func (n *Node) countOf(def *tfpb.OpDef, args []*tfpb.OpDef_ArgDef) (count int) {
 	for _, arg := range args {
 		count = min(count+n.lengthOf(def, arg), unknownLength)
@@ -91,7 +91,7 @@ func (n *Node) countOf(def *tfpb.OpDef, args []*tfpb.OpDef_ArgDef) (count int) {
 	return count
 }
 
-// locate returns which of its op's inputs or outputs holds tensor i, or nil, and where in it.
+// locate returns the one of args that holds tensor i, and the tensor's index within it. It returns nil if none does.
 func (n *Node) locate(def *tfpb.OpDef, args []*tfpb.OpDef_ArgDef, i int) (*tfpb.OpDef_ArgDef, int) {
 	for _, arg := range args {
 		length := n.lengthOf(def, arg)
@@ -129,10 +129,10 @@ func baseType(t tfpb.DataType) tfpb.DataType {
 	return t % (tfpb.DataType_DT_FLOAT_REF - tfpb.DataType_DT_FLOAT)
 }
 
-// hasOneOutput reports whether tracing recorded that. It tells something of an op that the graph does not know.
+// hasOneOutput reports whether the node's recorded shapes show exactly one output. This works even if its op is unknown.
 func (n *Node) hasOneOutput() bool { return len(n.Attr("_output_shapes").GetList().GetShape()) == 1 }
 
-// portOf returns the port of output i. In a function, one that it cannot name has only the number.
+// portOf returns the port of output i. In a function, the port has only a number if the output's name is unknown.
 func (n *Node) portOf(i int) port {
 	if n.body.Function == nil {
 		return port{number: i}

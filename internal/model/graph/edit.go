@@ -54,7 +54,7 @@ func (b *Body) FreshName(base string) string {
 	return name
 }
 
-// AddArg gives a function a last argument. The caller must see to the calls of it.
+// AddArg appends an argument to a function. The caller must update the nodes that call the function.
 func (b *Body) AddArg(name string, dtype tfpb.DataType) *Value {
 	arg, signature := &tfpb.OpDef_ArgDef{Name: b.FreshName(name), Type: dtype}, b.signature()
 	signature.InputArg = append(signature.InputArg, arg)
@@ -65,7 +65,7 @@ func (b *Body) AddArg(name string, dtype tfpb.DataType) *Value {
 	return b.addArg(arg)
 }
 
-// AddResult gives a function a last result, with a name that no other has. The caller must see to the calls of it.
+// AddResult appends a result to a function. The caller must choose an unused name, and update the nodes that call the function.
 func (b *Body) AddResult(name string, v *Value) {
 	l, signature := b.linked(), b.signature()
 	signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: name, Type: v.Type()})
@@ -74,7 +74,7 @@ func (b *Body) AddResult(name string, v *Value) {
 	b.touch()
 }
 
-// AddControlResult has every call of a function run a node.
+// AddControlResult makes every call of the function run n.
 func (b *Body) AddControlResult(n *Node) {
 	name, signature := n.Name(), b.signature()
 	for slices.ContainsFunc(b.linked().controlResults, func(r controlResult) bool { return r.name == name }) {
@@ -115,10 +115,10 @@ func (n *Node) SetAttr(name string, value *tfpb.AttrValue) {
 	n.body.graph.edited()
 }
 
-// SetDevice says where it is to run. With "", TensorFlow chooses.
+// SetDevice sets the device on which the node runs. With "", TensorFlow chooses.
 func (n *Node) SetDevice(device string) { n.def.Device = device }
 
-// SetInput has it read another value in place of one of its inputs.
+// SetInput makes v the node's input i.
 func (n *Node) SetInput(i int, v *Value) {
 	use := Use{Kind: Read, Node: n, Index: i}
 	drop(&n.inputs[i].uses, use)
@@ -149,7 +149,7 @@ func drop(uses *[]Use, use Use) {
 	}
 }
 
-// After makes it wait for other nodes too. The caller must rule out a cycle.
+// After adds a control edge from each of others to the node. The caller must rule out a cycle.
 func (n *Node) After(others ...*Node) {
 	awaited := make(map[*Node]bool, len(n.controls))
 	for _, before := range n.controls {
@@ -174,9 +174,9 @@ func (n *Node) SetControls(others ...*Node) {
 	n.touch()
 }
 
-// Reset gives it another op, with that op's attributes and inputs. It keeps its name, device, control edges,
-// annotations (the attributes that start with "_") and uses: what read output i reads the new output i.
-// An output whose Index is unknown is taken to belong to the old op's first.
+// Reset gives the node another op, with that op's attributes and inputs. The node keeps its name, device,
+// control edges, annotations (the attributes that start with "_") and uses: what read output i reads the
+// new output i. An output whose Index is unknown is assumed to be part of the old op's first output.
 func (n *Node) Reset(op string, attrs map[string]*tfpb.AttrValue, inputs ...*Value) {
 	outputs, indexes := n.outputs, make([]int, len(n.outputs))
 	for i, v := range outputs {
@@ -194,7 +194,7 @@ func (n *Node) Reset(op string, attrs map[string]*tfpb.AttrValue, inputs ...*Val
 	n.body.links.noteOp(op)
 	n.SetInputs(inputs...)
 
-	// A function names a tensor by its op's output.
+	// In a function, a tensor's name includes the name of the op's output, which may have changed with the op.
 	n.outputs, n.byPort = nil, nil
 	for i, v := range outputs {
 		if at := n.portOf(indexes[i]); at != v.port {
@@ -217,8 +217,8 @@ func (v *Value) touchReaders() {
 	}
 }
 
-// ReplaceUses has the nodes and results that read it read another value. The node that gives the other
-// value is exempt, so that a node can be put after a value. Uses that hold a name stay: see UseKind.
+// ReplaceUses makes the nodes and results that read v read another value. The node that produces that value goes on
+// reading v, so that a node can be inserted after v. Uses by name, such as a signature's, stay: see UseKind.
 func (v *Value) ReplaceUses(with *Value) {
 	uses, b := v.uses, v.node.body
 	v.uses = nil
@@ -238,7 +238,8 @@ func (v *Value) ReplaceUses(with *Value) {
 	b.touch()
 }
 
-// ReplaceWaits has the nodes and control results that wait for it wait for another node, which is itself exempt.
+// ReplaceWaits makes the nodes and control results that wait for n wait for another node.
+// If that node itself waits for n, it still does.
 func (n *Node) ReplaceWaits(with *Node) {
 	for _, use := range slices.Clone(n.waits) {
 		switch {
@@ -253,7 +254,7 @@ func (n *Node) ReplaceWaits(with *Node) {
 	n.body.touch()
 }
 
-// Bypass has the nodes that wait for it wait for what it does instead.
+// Bypass makes the nodes that wait for n wait for n's own control inputs instead.
 func (n *Node) Bypass() {
 	for _, use := range n.Uses() {
 		if use.Kind == Awaited {

@@ -7,13 +7,13 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// An Expansion replaces one node with several that do its work. They wait for what it waited for, take its
-// device, and stay in its loop or branch. The node becomes an identity of their results, so that whatever
-// fetches it, waits for it or is placed with it needs no change.
+// An Expansion replaces one node with several that do its work. The new nodes wait for what the old
+// one waited for, take its device, and stay in its loop or branch. The old node becomes an identity of
+// their results, so that whatever fetches it, waits for it or is colocated with it needs no change.
 type Expansion struct {
 	// Inputs holds what the new nodes are to read in place of the node's inputs.
 	Inputs []*Value
-	// Gate passes those on once the node could have started. It is nil if none is needed.
+	// Gate is an identity that passes the inputs on once the old node could have started. It is nil if none is needed.
 	Gate *Node
 
 	old   *Node
@@ -22,7 +22,7 @@ type Expansion struct {
 	ungated map[*Value]bool
 }
 
-// Expand starts to replace a node, with nodes whose names start with scope. The types are those of its inputs.
+// Expand starts to replace n with nodes whose names start with scope. types holds the types of n's inputs.
 func (n *Node) Expand(scope string, types []tfpb.DataType) *Expansion {
 	x := &Expansion{Inputs: slices.Clone(n.inputs), old: n, scope: scope, ungated: map[*Value]bool{}}
 	if l := n.body.links; len(n.controls) == 0 && (len(n.inputs) == 0 || !l.hasLoops && !l.hasBranches) {
@@ -32,7 +32,8 @@ func (n *Node) Expand(scope string, types []tfpb.DataType) *Expansion {
 	var gated []*Value
 	var gatedTypes []tfpb.DataType
 	for i, input := range n.inputs {
-		// TensorFlow places a node with every resource that it reads, so one node must not read two.
+		// TensorFlow places a node on the device of each resource that it reads. Two resources
+		// may be on different devices, so the gate reads at most one.
 		if types[i] == tfpb.DataType_DT_RESOURCE && slices.Contains(gatedTypes, types[i]) {
 			x.ungated[input] = true
 			continue
@@ -61,14 +62,14 @@ func (x *Expansion) add(spec Spec) *Node {
 	return n
 }
 
-// holdBack has a new node wait for the gate, unless it does so by way of its edges.
+// holdBack makes a new node wait for the gate, unless its inputs or control edges already make it do so.
 func (x *Expansion) holdBack(n *Node) {
 	if x.Gate != nil && len(n.controls) == 0 && !slices.ContainsFunc(n.inputs, func(v *Value) bool { return !x.ungated[v] }) {
 		n.After(x.Gate)
 	}
 }
 
-// Finish makes the old node an identity of some results, which have the given types, once some effects are done.
+// Finish turns the old node into an identity of results, which have the given types, and makes it wait for effects.
 func (x *Expansion) Finish(results []*Value, types []tfpb.DataType, effects ...*Node) {
 	op, attrs := identityOf(types)
 	fullType := x.old.def.GetExperimentalType()
@@ -77,7 +78,7 @@ func (x *Expansion) Finish(results []*Value, types []tfpb.DataType, effects ...*
 	x.old.After(effects...)
 }
 
-// identityOf returns the op that passes on tensors of some types, if there are any.
+// identityOf returns the op that passes on tensors of the given types, or NoOp if there are none.
 func identityOf(types []tfpb.DataType) (op string, attrs map[string]*tfpb.AttrValue) {
 	switch len(types) {
 	case 0:

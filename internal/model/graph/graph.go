@@ -1,4 +1,4 @@
-// Package graph is the one representation of a model's graph, on which the survey and every pass work.
+// Package graph is the one representation of a model's graph. Every analysis and every pass works on it.
 //
 // A Graph has bodies: the main one, and one for each function. A Body has nodes. A Node reads
 // values, and may wait for other nodes. A Value is an output of a node, and knows its uses.
@@ -33,14 +33,14 @@ type Graph struct {
 	variables map[*Node][]int64
 	// captured holds, by function, the tensors that the object graph names. It is nil until it is needed.
 	captured map[string][]string
-	// These two are nil until they are needed, and after an edit.
+	// callers and proved are caches, which every edit clears.
 	callers map[*Body][]*Node
 	proved  map[subject]fact
 	// symbols numbers the axes whose sizes vary.
 	symbols map[axisOf]int32
 }
 
-// New opens a meta graph, which it goes on sharing. A body's edges are linked when they are first needed.
+// New returns a Graph that edits meta in place. A body's edges are linked when they are first needed.
 func New(meta *tfpb.MetaGraphDef) *Graph {
 	if meta.GraphDef == nil {
 		meta.GraphDef = &tfpb.GraphDef{}
@@ -59,10 +59,10 @@ func (g *Graph) index(function *tfpb.FunctionDef) {
 	g.Bodies, g.functions[body.Name()] = append(g.Bodies, body), body
 }
 
-// edited drops what was worked out from the graph as it was.
+// edited clears the caches that an edit makes stale.
 func (g *Graph) edited() { g.callers, g.proved = nil, nil }
 
-// Main returns the body that is no function.
+// Main returns the body of the main graph.
 func (g *Graph) Main() *Body { return g.Bodies[0] }
 
 // Function returns a function by name, or nil.
@@ -110,7 +110,7 @@ func (g *Graph) Defs() iter.Seq2[*Body, *tfpb.NodeDef] {
 	}
 }
 
-// Ops counts the nodes of each op. A call to a function is no op.
+// Ops counts the nodes of each op, leaving out the nodes whose op is one of the graph's functions.
 func (g *Graph) Ops() map[string]int {
 	counts := map[string]int{}
 	for _, node := range g.Defs() {

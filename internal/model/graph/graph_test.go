@@ -22,7 +22,7 @@ var ofFloat = opdef.Attrs{"T": tfpb.TypeAttr(float)}
 
 func parse(t *testing.T, text string) *graph.Graph { return graph.New(graphtest.Parse(t, text)) }
 
-// requireGraph commits the edits, and holds the result to a text.
+// requireGraph commits the edits, and requires the result to equal the graph that want describes.
 func requireGraph(t *testing.T, want string, g *graph.Graph) {
 	t.Helper()
 	g.Commit()

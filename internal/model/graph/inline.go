@@ -17,8 +17,9 @@ var (
 	ErrDamaged     = errors.New("it or its function is damaged")
 )
 
-// Inline replaces a plain call with a copy of its function's nodes, which it returns. The node becomes an identity
-// of the results that also waits for the function's effects. The function itself stays. After an error nothing has changed.
+// Inline replaces a plain call with a copy of its function's nodes, and returns the
+// copies. The call becomes an identity of the results that also waits for the function's
+// side effects. The function itself stays. After an error nothing has changed.
 func (n *Node) Inline() ([]*Node, error) { return newInliner(n.body.graph).inline(n) }
 
 // The limits of InlineCalls, since a few functions that call each other twice can stand for billions of nodes.
@@ -27,7 +28,7 @@ const (
 	maxInlinedDepth = 32
 )
 
-// InlineCalls inlines each call that can be, and those that this brings in, and returns how many there were.
+// InlineCalls inlines every call that it can, including calls in the nodes that it copies, and returns how many it inlined.
 func (b *Body) InlineCalls() (count int) {
 	in, nodes, limit := newInliner(b.graph), b.Nodes(), b.IDs()+maxInlinedNodes
 	for range maxInlinedDepth {
@@ -55,10 +56,10 @@ type inliner struct {
 // inlinePlan is what to copy of a function, or why not to.
 type inlinePlan struct {
 	err error
-	// needed says of each node, by its ID, whether a call runs it. nodes lists those.
+	// needed reports, by node ID, whether a call runs the node. nodes lists the nodes that it runs.
 	needed []bool
 	nodes  []*Node
-	// effects holds the nodes that a call must run, and no result needs.
+	// effects holds the nodes that a call must run although no result needs them.
 	effects []*Node
 }
 
@@ -111,7 +112,7 @@ func (in *inliner) inline(call *Node) ([]*Node, error) {
 	return plan.copyInto(call, function), nil
 }
 
-// mustStay says why a call or a function that has some attributes cannot be inlined.
+// mustStay returns an error if attrs, the attributes of a call or a function, forbid inlining.
 func mustStay(attrs map[string]*tfpb.AttrValue) error {
 	for _, name := range []string{
 		MustCompile, "_XlaCompile", "_xla_compile_id", "_tpu_replicate", "_noinline", "api_implements", "executor_type", "_kernel",
@@ -173,7 +174,8 @@ func checkInlining(function, into *Body) error {
 		if n.Attr("use_node_name_sharing").GetB() && len(n.Attr("shared_name").GetS()) == 0 {
 			return fmt.Errorf("%w, since a resource in its function goes by the name of its node", ErrMustStay)
 		}
-		// The main body needs an output's number, where a function has its name.
+		// The main body refers to an output by number. A function gives only its name, and the
+		// number needs the op's definition.
 		if into.Function == nil && slices.ContainsFunc(n.outputs, func(v *Value) bool { return len(v.uses) > 0 && v.Index() < 0 }) {
 			return ErrUnknownOp
 		}
@@ -184,7 +186,7 @@ func checkInlining(function, into *Body) error {
 // inlining is one call while it is inlined.
 type inlining struct {
 	*Expansion
-	// copies holds, by ID, what stands for each of the function's nodes.
+	// copies holds the copy of each of the function's nodes, by the original's ID.
 	copies []*Node
 }
 
@@ -209,7 +211,7 @@ func (plan *inlinePlan) copyInto(call *Node, function *Body) (added []*Node) {
 	}
 	effects := each(plan.effects, in.node)
 	for i, arg := range function.Args() {
-		// What gives an argument that the function ignores must still run.
+		// A call runs the node that produces each argument, even one that the function ignores. So must the inlined nodes.
 		if source := call.inputs[i].node; !plan.needed[arg.node.id] && (len(source.inputs) > 0 || len(source.controls) > 0 || !isInert(source)) {
 			effects = append(effects, in.node(arg.node))
 		}
@@ -235,7 +237,7 @@ func each[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// value returns what stands for one of the function's values.
+// value returns the caller's counterpart of one of the function's values.
 func (in inlining) value(v *Value) *Value {
 	switch twin := in.copies[v.node.id]; {
 	case v.ArgIndex() >= 0:
@@ -247,8 +249,8 @@ func (in inlining) value(v *Value) *Value {
 	}
 }
 
-// node returns what stands for one of the function's nodes. For an argument it adds an identity, since
-// to wait for the node that gives it would make that node run even when the argument is fed.
+// node returns the caller's counterpart of one of the function's nodes. For an argument it adds an identity:
+// a control edge from the argument's producer would make the producer run even when its output is fed.
 func (in inlining) node(n *Node) *Node {
 	if in.copies[n.id] == nil {
 		arg := n.Output(0)
@@ -258,7 +260,7 @@ func (in inlining) node(n *Node) *Node {
 	return in.copies[n.id]
 }
 
-// colocate has the copy of a node share a device with the copies of those that the node does.
+// colocate gives the copy of n the same colocation requests as n, renamed to refer to the copies.
 func (in inlining) colocate(n *Node) {
 	var names [][]byte
 	for _, with := range n.colocatedWith() {

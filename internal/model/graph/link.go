@@ -34,7 +34,7 @@ func (b *Body) linked() *links {
 	return b.links
 }
 
-// slab hands out parts of one allocation, since linking is on the way to a service's first answer.
+// slab hands out parts of one allocation. Linking happens while a model loads, so many small allocations would slow startup.
 type slab[T any] []T
 
 // take returns an empty slice with room for count.
@@ -78,7 +78,7 @@ func (b *Body) link() {
 	l.linkResults()
 }
 
-// enrol gives a node its place in the body. Where a damaged graph has two of one name, the later takes the name.
+// enrol adds a node to the body's tables. If a damaged graph has two nodes of one name, the name finds the later one.
 func (b *Body) enrol(n *Node) {
 	l := b.links
 	n.body, n.id, n.order = b, int32(len(l.nodes)), int32(2*len(l.nodes)+1)
@@ -114,7 +114,7 @@ func (l *linker) linkInputs(n *Node) {
 	}
 }
 
-// maxSpelledOut bounds the edges that one input of a NodeDef may become.
+// maxSpelledOut bounds the length of a list output that resolve expands into one edge for each tensor.
 const maxSpelledOut = 64
 
 // resolve returns the outputs that an input names. In a function, "node:output" with no number is all of that output.

@@ -10,13 +10,13 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// mention is a use that holds a name, and is no edge. Its value is nil if it is of a node as a whole.
+// mention is a use by name and not by edge, such as a signature's or a colocation's. value is nil if it names the whole node.
 type mention struct {
 	Use
 	value *Value
 }
 
-// mentions is those of one body.
+// mentions holds the mentions of one body's nodes.
 type mentions struct {
 	of        map[*Node][]mention
 	fedNodes  map[*Node]bool
@@ -65,7 +65,7 @@ func (m *mentions) add(l *links, kind UseKind, names []string) {
 	}
 }
 
-// forget drops those that a node makes, if they have been read.
+// forget drops the colocation requests that n makes. m may be nil.
 func (m *mentions) forget(n *Node) {
 	if m == nil {
 		return
@@ -119,7 +119,8 @@ func fedNames(meta *tfpb.MetaGraphDef) []string {
 	return names
 }
 
-// otherNames returns the nodes and tensors of the main body that anything else names, among other words.
+// otherNames returns the names in signature outputs, the saver, collections and the object
+// graph. It takes every string from a collection's records, so some of the results name no node.
 func otherNames(meta *tfpb.MetaGraphDef) []string {
 	names := []string{meta.GetSaverDef().GetSaveTensorName(), meta.GetSaverDef().GetRestoreOpName()}
 	for _, signature := range meta.GetSignatureDef() {
@@ -155,7 +156,8 @@ func TensorNames(infos map[string]*tfpb.TensorInfo) (names []string) {
 // maxNesting is deep enough for TensorFlow 1's records of nested loops.
 const maxNesting = 16
 
-// appendStrings adds the fields of an encoded message of any type that may be strings.
+// appendStrings appends each field that could be a string, nested ones included, of an
+// encoded protobuf message of unknown type.
 func appendStrings(all []string, message []byte, depth int) []string {
 	for len(message) > 0 && depth > 0 {
 		_, kind, size := protowire.ConsumeField(message)

@@ -10,26 +10,27 @@ import (
 // ArgOp is the op of the node that stands for a function's argument. No body lists such a node.
 const ArgOp = "_Arg"
 
-// Node is one use of an op. Its name, op, attributes and inputs may be asked of
-// nil, which has none, so that a chain of such calls needs one check, at its end.
+// Node is one use of an op. Name, Op, Attr, Input and the like work on a nil Node and
+// return zero values, so a chain of such calls needs only one check, at its end.
 type Node struct {
-	// def has all but the edges, which commit writes to it.
+	// def is up to date except for its inputs, which commit writes.
 	def  *tfpb.NodeDef
 	body *Body
 
 	inputs []*Value
-	// controls holds the nodes that it waits for, and waits the uses that wait for it.
+	// controls holds the nodes that this one waits for. waits holds the control edges and
+	// control results that wait for this one.
 	controls []*Node
 	waits    []Use
-	// outputs holds those that have been asked for, in no order. A node that has many also has byPort.
+	// outputs holds the outputs that have been used or asked for, in no order. byPort indexes them if there are many.
 	outputs []*Value
 	byPort  map[port]*Value
 
 	id int32
-	// order is where commit puts it among the others.
+	// order is the key by which commit sorts the NodeDefs. Nodes get odd keys, so that Expansion can put others in between.
 	order int32
 	state state
-	// changed says that def does not have its edges.
+	// changed says that def's inputs are out of date.
 	changed bool
 }
 
@@ -49,7 +50,7 @@ func (n *Node) Exists() bool { return n != nil && (n.state == present || n.state
 // Body returns the body that it is in.
 func (n *Node) Body() *Body { return n.body }
 
-// ID is a small number that no other node of its body has had. It suits an index into a slice of length Body.IDs.
+// ID returns a small number that no other node of the body has had. It can index a slice of length Body.IDs.
 func (n *Node) ID() int { return int(n.id) }
 
 func (n *Node) saved() *tfpb.NodeDef {
@@ -85,7 +86,7 @@ func (n *Node) Inputs() []*Value {
 	return slices.Clip(n.inputs)
 }
 
-// Input returns one of those, or nil.
+// Input returns input i, or nil.
 func (n *Node) Input(i int) *Value {
 	if inputs := n.Inputs(); i >= 0 && i < len(inputs) {
 		return inputs[i]
@@ -120,7 +121,7 @@ func (n *Node) Predecessors() iter.Seq[*Node] {
 // Output returns an output. To give one a new use in a function, the graph must know the op: see Graph.Define.
 func (n *Node) Output(i int) *Value { return n.valueAt(n.portOf(i)) }
 
-// Outputs returns those that have been used or asked for, in no order.
+// Outputs returns the outputs that have been used or asked for, in no order.
 func (n *Node) Outputs() []*Value { return slices.Clone(n.outputs) }
 
 // Uses returns every use of the node and of its outputs.
@@ -155,7 +156,7 @@ func (n *Node) Callees() []*Body { return n.body.graph.Callees(n.def) }
 // IsPlainCall reports whether it does nothing but call a function on its inputs.
 func (n *Node) IsPlainCall() bool { return n.body.graph.IsPlainCall(n.def) }
 
-// manyOutputs is as many as are searched one by one.
+// manyOutputs is the most outputs that findValue searches linearly. A node with more gets a map.
 const manyOutputs = 8
 
 // valueAt returns the one Value for a port.

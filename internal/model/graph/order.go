@@ -8,13 +8,13 @@ func (b *Body) InOrder() []*Node {
 	return slices.DeleteFunc(b.ordered(), func(n *Node) bool { return n.state != present })
 }
 
-// ordered takes away each node whose inputs have all been taken, arguments and missing nodes included.
+// ordered sorts the nodes topologically, arguments and missing nodes included. It leaves out those in or after a cycle.
 func (b *Body) ordered() (ready []*Node) {
 	nodes := b.linked().nodes
 	unmet, followers := make([]int, len(nodes)), make([][]*Node, len(nodes))
 	for _, n := range nodes {
 		for before := range n.Predecessors() {
-			// A loop of TensorFlow 1 goes back from a NextIteration.
+			// An edge from a NextIteration is the back edge of a TensorFlow 1 loop, and does not count.
 			if before.Op() != "NextIteration" && before.Op() != "RefNextIteration" {
 				unmet[n.id]++
 				followers[before.id] = append(followers[before.id], n)

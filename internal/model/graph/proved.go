@@ -6,7 +6,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// ProvedShape returns the shape that it has whenever a session computes it, whatever the caller feeds.
+// ProvedShape returns the shape that v has whenever a session computes it, whatever the caller feeds.
 // A size that may vary is -1, and the shape is nil if the rank may. The proof comes from a constant, a variable
 // given to ProveVariable, or an op that fails on any other shape. A fed tensor proves nothing.
 func (v *Value) ProvedShape() []int64 {
@@ -18,7 +18,7 @@ func (v *Value) ProvedShape() []int64 {
 	return shape
 }
 
-// ProvedSizes returns the sizes of the last axes that it is proved to have, and whether those are all its axes.
+// ProvedSizes returns the sizes of the trailing axes that v is proved to have, and whether those are all its axes.
 func (v *Value) ProvedSizes() (sizes []Size, all bool) {
 	f := prover{graph: v.node.body.graph}.of(v)
 	return slices.Clone(f.sizes), f.ranked
@@ -27,13 +27,14 @@ func (v *Value) ProvedSizes() (sizes []Size, all bool) {
 // ProvedInts returns the elements of an integer scalar or short vector, or nil if not even their number is proved.
 func (v *Value) ProvedInts() []Size { return slices.Clone(prover{graph: v.node.body.graph}.ints(v)) }
 
-// RecordedInts is ProvedInts for the calls in which every tensor has its RecordedShape. It is only a guess at the others.
+// RecordedInts is like ProvedInts, but assumes that every tensor has its RecordedShape.
+// Where one does not, the result may be wrong.
 func (v *Value) RecordedInts() []Size {
 	return slices.Clone(prover{graph: v.node.body.graph, recorded: true}.ints(v))
 }
 
-// ProveVariable gives the shape of a variable, by its VarHandleOp or VariableV2 node. The caller must know
-// it from the checkpoint, and that nothing assigns another: TensorFlow lets an assignment change a shape.
+// ProveVariable declares the shape of the variable of a VarHandleOp or VariableV2 node. The caller must have
+// read the shape from the checkpoint, and must know that no assignment changes it, which TensorFlow would allow.
 func (g *Graph) ProveVariable(handle *Node, shape []int64) {
 	if g.variables == nil {
 		g.variables = map[*Node][]int64{}
@@ -42,8 +43,8 @@ func (g *Graph) ProveVariable(handle *Node, shape []int64) {
 	g.edited()
 }
 
-// KeepingProofs makes an edit after which every value that remains is what it was. What has been proved
-// then still holds, so a pass that goes back and forth between proving and editing stays linear.
+// KeepingProofs runs edit without clearing the cache of proved shapes. The edit must not change what any
+// remaining value computes. Keeping the cache lets a pass alternate between proving and editing in linear time.
 func (g *Graph) KeepingProofs(edit func()) {
 	proved, callers, bodies := g.proved, g.callers, len(g.Bodies)
 	edit()
@@ -53,12 +54,12 @@ func (g *Graph) KeepingProofs(edit func()) {
 	}
 }
 
-// fact is what is proved of a tensor. The zero value is nothing.
+// fact is what is proved of a tensor. The zero value says that nothing is.
 type fact struct {
-	// sizes holds those of its last axes, and ranked says that it has no others.
+	// sizes holds the sizes of the trailing axes. ranked says that the tensor has no other axes.
 	sizes  []Size
 	ranked bool
-	// like is a tensor of the same shape, after which any other axes are named.
+	// like is a tensor of the same shape. Axes not in sizes take their symbols from it, so that they compare equal to its axes.
 	like *Value
 	// ints holds the elements of an integer scalar or vector, or is nil.
 	ints []Size
@@ -69,7 +70,7 @@ func ranked(sizes ...Size) fact { return fact{sizes: sizes, ranked: true} }
 // shaped returns the fact of a shape, which is nil if the rank is unknown.
 func shaped(shape []int64) fact { return fact{sizes: fixedSizes(shape), ranked: shape != nil} }
 
-// subject is what has a shape: a value, or the variable whose handle it is.
+// subject is what a fact is about: a value or, if variable is set, the variable whose handle the value is.
 type subject struct {
 	value              *Value
 	variable, recorded bool
@@ -81,24 +82,24 @@ type axisOf struct {
 	fromEnd int
 }
 
-// prover is one step of a proof. The graph keeps the results until it is edited.
+// prover is one level of a recursive proof. The graph caches the results until it is edited.
 type prover struct {
 	graph *Graph
 	depth int
-	// recorded has it take recorded shapes on trust.
+	// recorded makes the proof trust recorded shapes.
 	recorded bool
 }
 
 func (p prover) of(v *Value) fact { return p.prove(subject{value: v, recorded: p.recorded}) }
 
-// shape returns the fact of a tensor that has the shape of v, and other elements.
+// shape returns what is proved of v's shape, without its elements.
 func (p prover) shape(v *Value) fact {
 	f := p.of(v)
 	f.ints = nil
 	return f
 }
 
-// last returns the sizes of the last axes of a tensor, for an op that fails if it has fewer.
+// last returns the sizes of v's last count axes. Use it only for an op that fails if v has fewer.
 func (p prover) last(v *Value, count int) []Size {
 	f, sizes := p.of(v), unknowns(count)
 	for i := 1; i <= count; i++ {
@@ -111,7 +112,7 @@ func (p prover) last(v *Value, count int) []Size {
 	return sizes
 }
 
-// atLeast returns the fact of the shape of a tensor, for an op that fails if it has fewer axes.
+// atLeast returns what is proved of v's shape, given that v has at least rank axes. Use it only for an op that fails otherwise.
 func (p prover) atLeast(v *Value, rank int) fact {
 	f := p.of(v)
 	return fact{sizes: p.last(v, max(rank, len(f.sizes))), ranked: f.ranked}
@@ -163,7 +164,7 @@ func (p prover) prove(s subject) fact {
 	return f
 }
 
-// and adds that the tensor has a shape, unless that is nil. Where the two differ, it is never computed.
+// and adds to f that the tensor has shape, unless that is nil. A conflict is harmless: such a tensor is never computed.
 func (f fact) and(shape []int64) fact {
 	if shape == nil {
 		return f
@@ -176,7 +177,7 @@ func (f fact) and(shape []int64) fact {
 	return f
 }
 
-// follow goes back through whatever only passes a value on.
+// follow derives a fact from where the subject comes from: an identity, a function's callers, a call's result, or an op.
 func (p prover) follow(s subject) fact {
 	v, n := s.value, s.value.node
 	switch {
@@ -200,7 +201,7 @@ func (p prover) follow(s subject) fact {
 	return f
 }
 
-// passes returns the value that its node hands on unchanged, or nil.
+// passes returns the input that v's node passes on unchanged as v, or nil.
 func (v *Value) passes() *Value {
 	switch v.node.Op() {
 	case "Identity", "IdentityN", "Snapshot", "StopGradient", "Enter":
@@ -209,7 +210,7 @@ func (v *Value) passes() *Value {
 	return nil
 }
 
-// origin returns the value before any such nodes, or nil if a caller may feed one on the way.
+// origin follows v back through nodes that only pass it on. It returns nil if a caller may feed a value on the way.
 func (v *Value) origin() *Value {
 	for steps := 0; v != nil && !v.IsFed() && steps < maxDepth; steps++ {
 		if v.passes() == nil {
@@ -248,7 +249,8 @@ func (p prover) returned(s subject) fact {
 	return p.common(results, s.variable)
 }
 
-// common returns what holds of all of some values of other bodies. Their symbols stay there, since each call has its own sizes.
+// common returns what is proved of every one of values, which belong to other bodies. It
+// keeps only fixed sizes, since a symbolic size means something different in each call.
 func (p prover) common(values []*Value, variable bool) (all fact) {
 	shared := func(a, b []Size) []Size {
 		sizes := unknowns(min(len(a), len(b)))
@@ -273,7 +275,7 @@ func (p prover) common(values []*Value, variable bool) (all fact) {
 	return all
 }
 
-// keeps reports whether a loop gives each turn the same value for argument i.
+// keeps reports whether a loop passes argument i unchanged from each iteration to the next.
 func (n *Node) keeps(i int) bool {
 	body := n.body.graph.Function(n.Attr("body").GetFunc().GetName())
 	if body == nil {

@@ -43,7 +43,7 @@ func (p prover) byOurOp(n *Node, output int) fact {
 	return joined(parts...)
 }
 
-// filtered returns the channels that a depthwise convolution gives with some weights.
+// filtered returns the number of output channels of a depthwise convolution with the given weights.
 func (p prover) filtered(weights *Value) Size {
 	if f := p.shape(weights); f.ranked && len(f.sizes) > 2 {
 		return Product(f.sizes[2:]...)
@@ -110,7 +110,7 @@ func (p prover) recurrent(n *Node, output int) fact {
 		return ranked(p.recurrentState(n, layers, (output-outputs)%layers))
 	}
 	batch, units := p.recurrentState(n, layers, output)
-	for layer := outputs; layer < layers; layer++ { // they are side by side
+	for layer := outputs; layer < layers; layer++ { // these layers' outputs are concatenated
 		_, more := p.recurrentState(n, layers, layer)
 		units = sum(units, more)
 	}
@@ -124,7 +124,7 @@ func (p prover) recurrent(n *Node, output int) fact {
 }
 
 func (p prover) recurrentState(n *Node, layers, layer int) (batch, units Size) {
-	const bias, firstState = 2, 3 // among the lists
+	const bias, firstState = 2, 3 // indexes among the op's input lists
 	of := func(list int) *Value { return n.Input(fused.FirstList + list*layers + layer) }
 	state := ranked(p.last(n.Input(0), 3)[0], Fixed(1))
 	if n.text("masking", "none") != "none" {

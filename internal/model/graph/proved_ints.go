@@ -59,7 +59,7 @@ func constantInts(n *Node) []Size {
 	return ints
 }
 
-// elements returns those of an output that is a scalar or a vector, or nil.
+// elements returns the elements of an integer output that is a scalar or a vector, or nil.
 func (p prover) elements(n *Node, output int) (ints []Size) {
 	x, y := n.Input(0), n.Input(1)
 	switch n.Op() {
@@ -72,7 +72,7 @@ func (p prover) elements(n *Node, output int) (ints []Size) {
 	case "Cast":
 		if isIndexType(n.Attr("DstT").GetType()) {
 			for _, element := range p.ints(x) {
-				ints = append(ints, Product(element)) // which is unknown if an int32 cannot hold it
+				ints = append(ints, Product(element)) // Product gives unknown for a value too large for an int32
 			}
 		}
 	case "EnsureShape", "ExpandDims", "Reshape", "Squeeze":
@@ -122,7 +122,7 @@ func (p prover) allInts(parts []*Value) (all []Size) {
 	return all
 }
 
-// slicedInts returns one element of a vector, or a run of them.
+// slicedInts returns the elements that a StridedSlice takes from an integer vector, or nil.
 func (p prover) slicedInts(n *Node) []Size {
 	x, begin := n.Input(0), p.ints(n.Input(1))
 	from := p.ints(x)
@@ -137,7 +137,7 @@ func (p prover) slicedInts(n *Node) []Size {
 	case from != nil:
 		return pick(from, begin...)
 	case x.origin().Node().Op() == "Shape":
-		// The last sizes need no rank.
+		// A negative index into a Shape names a trailing axis, whose size may be proved even if the rank is not.
 		if axis, fixed := begin[0].Number(); fixed && axis < 0 && axis >= -tensor.MaxRank {
 			return p.last(x.origin().Node().Input(0), int(-axis))[:1]
 		}

@@ -70,8 +70,9 @@ func (p prover) givenBy(vector *Value) fact {
 	return ranked(sizes...)
 }
 
-// reshaped works out a size of -1 where the other sizes are numbers, or axes of x. If one of those axes is 0, TensorFlow
-// leaves every 0 out of its division. So it gives 1 for what is 0 here, but only to a tensor with two empty axes.
+// reshaped returns the shape of a Reshape of x. It works out a size of -1 if the other
+// sizes are numbers or axes of x. That can be wrong only for a tensor with two empty
+// axes: TensorFlow leaves zeros out of its division, so it may give 1 where this gives 0.
 func (p prover) reshaped(x, shape *Value) fact {
 	f, from := p.givenBy(shape), p.of(x)
 	open := slices.Index(p.ints(shape), Fixed(-1))
@@ -96,7 +97,7 @@ func (p prover) transposed(x, order *Value) fact {
 	case !known:
 		return fact{}
 	case slices.IsSorted(axes) && !slices.ContainsFunc(axes, func(axis int64) bool { return axis < 0 }):
-		return p.shape(x) // TensorFlow may drop such a node, and its check of the rank
+		return p.shape(x) // TensorFlow may drop a transpose that moves nothing, so it proves no rank
 	}
 	from, sizes := ranked(p.last(x, len(axes))...), unknowns(len(axes))
 	for i, axis := range axes {
@@ -107,7 +108,7 @@ func (p prover) transposed(x, order *Value) fact {
 	return ranked(sizes...)
 }
 
-// with returns the shape with a new axis, whose place counts from the end if it is negative.
+// with returns the shape with a new axis inserted. A negative axis counts from the end.
 func (f fact) with(axis int64, size Size) fact {
 	at, found := f.followedBy(size).axis(axis)
 	if !found {
@@ -253,7 +254,8 @@ func (p prover) sliced(n *Node) fact {
 	return ranked(append(sizes, rest...)...)
 }
 
-// run returns the start and the length of what the i-th index of a StridedSlice takes of an axis, if its stride is 1.
+// run returns the start and length of the range that index i of a StridedSlice takes
+// from an axis of the given size. The length is unknown unless the stride is 1.
 func (p prover) run(n *Node, i int, size Size) (start int64, length Size) {
 	given := func(input int) Size {
 		if all := p.ints(n.Input(input)); i < len(all) {

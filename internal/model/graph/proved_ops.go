@@ -23,7 +23,7 @@ func wordSet(words string) map[string]bool {
 	return set
 }
 
-// KeepsAxes reports whether its first output has at least the rank of each tensor that it computes on.
+// KeepsAxes reports whether the node's first output always has at least the rank of the given input.
 func (n *Node) KeepsAxes(input int) bool {
 	op := n.Op()
 	return broadcasters[op] || input == 0 && (shapeKeepers[op] || op == "BiasAdd" || op == "Identity" || op == "StopGradient" ||
@@ -46,7 +46,7 @@ func (p prover) byOp(n *Node, output int) fact {
 		return p.shape(x)
 	case reductions[op]:
 		return p.reduced(x, y, n.Attr("keep_dims").GetB())
-	// These two can be told to answer with a scalar where they would fail.
+	// Without incompatible_shape_error, Equal and NotEqual return a scalar for shapes that do not broadcast.
 	case broadcasters[op], (op == "Equal" || op == "NotEqual") && n.flag("incompatible_shape_error", true):
 		all := ranked()
 		for _, input := range n.inputs {
@@ -115,7 +115,7 @@ func (n *Node) text(name, byDefault string) string {
 	return byDefault
 }
 
-// without returns the shape less some last axes, which are among its sizes.
+// without returns the shape without its last count axes. f.sizes must have that many.
 func (f fact) without(count int) fact {
 	return fact{sizes: f.sizes[:len(f.sizes)-count], ranked: f.ranked}
 }
@@ -135,7 +135,7 @@ func joined(parts ...fact) fact {
 	return all
 }
 
-// axis returns where among its sizes an axis is, which counts from the end if it is negative.
+// axis returns the index of an axis in f.sizes, and whether it is there. A negative axis counts from the end.
 func (f fact) axis(axis int64) (int, bool) {
 	if axis < 0 {
 		axis += int64(len(f.sizes))
@@ -200,7 +200,7 @@ func (p prover) side(matrix *Value, columns bool) Size {
 	return p.last(matrix, 2)[0]
 }
 
-// einsum takes an ellipsis only before the labels.
+// einsum returns the shape of an Einsum's result. It handles an ellipsis only at the start of a term.
 func (p prover) einsum(n *Node) fact {
 	operands, result, _ := strings.Cut(n.text("equation", ""), "->")
 	batch, sizes := ranked(), map[byte]Size{}

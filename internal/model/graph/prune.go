@@ -50,7 +50,7 @@ func (g *Graph) Discard(nodes ...*Node) {
 	g.Commit()
 }
 
-// forget drops the entries of a collection that hold some names, and reports whether those were all.
+// forget drops the entries of a collection that name a removed node, and reports whether that emptied the collection.
 func forget(c *tfpb.CollectionDef, isGone func(string) bool) (emptied bool) {
 	holdsGone := func(record []byte) bool { return slices.ContainsFunc(appendStrings(nil, record, maxNesting), isGone) }
 	switch kind := c.GetKind().(type) {
@@ -91,11 +91,12 @@ func (g *Graph) Prune() {
 	library.Gradient = slices.DeleteFunc(library.Gradient, func(d *tfpb.GradientDef) bool {
 		return g.functions[d.GetFunctionName()] == nil || g.functions[d.GetGradientFunc()] == nil
 	})
-	library.RegisteredGradients = nil // the fused ops have none
+	library.RegisteredGradients = nil // only training needs these, and they may name removed functions
 	g.edited()
 }
 
-// usable returns the bodies that are reachable, and those that TensorFlow may run in their place or look up beside them.
+// usable returns the reachable bodies, with the functions that TensorFlow may
+// substitute for them (api_implements) and their forward and backward functions.
 func (g *Graph) usable() map[*Body]bool {
 	alternatives := map[string][]*Body{}
 	for _, body := range g.Bodies {

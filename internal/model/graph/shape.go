@@ -26,7 +26,7 @@ func (v *Value) RecordedShape() []int64 {
 		return sizesOf(n.Attr("shape").GetShape())
 	}
 	shape := at(n.Attr("_output_shapes"), v.Index())
-	// In early graphs, a placeholder with no dimensions may have any.
+	// In old graphs, a placeholder's shape with no dimensions means an unknown shape, not a scalar.
 	if declared := n.Attr("shape").GetShape(); shape == nil && n.Op() == "Placeholder" && len(declared.GetDim()) > 0 {
 		shape = declared
 	}

@@ -45,7 +45,7 @@ func TestRecordedAndProvedShapes(t *testing.T) {
 		loop  = "l = While(x, v) cond=&cond body=&body; func cond(i, a); end;"
 		takes = "func f(a); y = Neg(a);"
 	)
-	// Each has a node y in its last body. The variable v has the shape [2 3], and w has [2 5].
+	// Each case has a node y in its last body. The variable v has the shape [2 3], and w has [2 5].
 	for name, test := range map[string]struct{ graph, recorded, proved string }{
 		"a placeholder":            {"y = Placeholder() shape={shape{" + dims(-1, 4) + "}}", "[-1 4]", "?"},
 		"a traced shape":           {"y = Neg(x)" + traced(4), "[4]", "?"},

@@ -4,11 +4,11 @@ import (
 	"slices"
 )
 
-// Size is an integer of the arithmetic on shapes: a number, times the sizes of some axes that vary from call to call.
-// Two of one body that are Same are equal at every call.
+// Size is a symbolic integer in shape arithmetic: a constant factor times the sizes of up to four
+// axes that vary from call to call. If two Sizes of one body are Same, they are equal in every call.
 type Size struct {
 	factor int64
-	// axes holds the symbols of those axes, the largest first, and then zeros.
+	// axes holds the symbols of the varying axes in descending order, padded with zeros.
 	axes [4]int32
 }
 
@@ -55,7 +55,7 @@ func Product(sizes ...Size) Size {
 	return product
 }
 
-// over returns the size divided by a number that is proved to divide it.
+// over returns s divided by divisor, or unknown unless divisor is a positive number that is proved to divide s.
 func (s Size) over(divisor Size) Size {
 	if by, fixed := divisor.Number(); fixed && by > 0 && s != unknown && s.factor%by == 0 {
 		s.factor /= by
@@ -64,7 +64,7 @@ func (s Size) over(divisor Size) Size {
 	return unknown
 }
 
-// sum adds numbers, and zeros to anything.
+// sum adds sizes. The result is unknown unless all the nonzero ones have the same symbols.
 func sum(sizes ...Size) Size {
 	total := Fixed(0)
 	for _, s := range sizes {
@@ -81,7 +81,7 @@ func sum(sizes ...Size) Size {
 	return total
 }
 
-// either returns the more telling of two sizes that must be equal.
+// either returns the more informative of two sizes that must be equal.
 func either(a, b Size) Size {
 	if _, fixed := b.Number(); fixed || a == unknown {
 		return b
@@ -89,7 +89,7 @@ func either(a, b Size) Size {
 	return a
 }
 
-// stretched returns the size that an elementwise op makes of two.
+// stretched returns the size that results from broadcasting two sizes.
 func stretched(a, b Size) Size {
 	_, aFixed := a.Number()
 	_, bFixed := b.Number()

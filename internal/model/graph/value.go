@@ -10,24 +10,25 @@ import (
 type Value struct {
 	node *Node
 	port port
-	// uses holds those within the body. The others are mentions.
+	// uses holds the edges from the value. Uses by name are in the body's mentions.
 	uses []Use
 }
 
-// port tells the outputs of a node apart. The main body numbers them all. A function
-// has the name that the op gives to an output, and a number in case that is a list.
+// port identifies an output of a node. The main body uses only a number. A function uses the
+// name that the op gives to the output, and an index within it, since the output may be a list.
 type port struct {
 	name   string
 	number int
 }
 
-// unnumbered is the number of a port that is only a name, and could not be spelled out. It is kept as it was written.
+// unnumbered marks a port written with a name but no index that could not be expanded
+// into single tensors. It is saved as written.
 const unnumbered = -1
 
 // Use is something that depends on a value, or on a node.
 type Use struct {
 	Kind UseKind
-	// Node is the node that reads, waits or is placed with it, or nil.
+	// Node is the node that reads, waits or asks to be colocated. It is nil for the other kinds.
 	Node *Node
 	// Index says which input of that node, or which result of the function.
 	Index int
@@ -36,8 +37,8 @@ type Use struct {
 // UseKind is a way to depend on a value or a node.
 type UseKind uint8
 
-// The first four are edges of a body. The rest hold a name, which editing leaves as it is:
-// such a node must stay, and Reset changes what they get from it.
+// The first four kinds are edges within a body. The others refer to a node by name, and edits
+// do not redirect them: the node must stay, and only Reset can change what they get from it.
 const (
 	// Read is an input of a node.
 	Read UseKind = iota
@@ -66,8 +67,8 @@ func (v *Value) Node() *Node {
 // Index returns which output of its node it is. In a function, that is -1 unless the graph knows the op.
 func (v *Value) Index() int { return v.node.indexOf(v.port) }
 
-// IsWholeList reports whether it stands for all of an output, which may be a list of any length. A function
-// may name one so. The graph has a value for each tensor instead, if it knows the op and the list is short.
+// IsWholeList reports whether v stands for a whole output, which may be a list of any length, as "node:output"
+// does in a function. If the graph knows the op and the list is short, it has a value for each tensor instead.
 func (v *Value) IsWholeList() bool { return v.port.number == unnumbered }
 
 // ArgIndex returns which argument of its function it is, or -1.

@@ -39,8 +39,8 @@ func (f Fault) Error() string {
 // Faults is what is wrong with a graph.
 type Faults []Fault
 
-// Since returns those that an edit is to blame for, given the faults from before it. An edit may carry
-// a fault on to other nodes, so it is not blamed for a rule that was broken in that body already.
+// Since returns the faults that an edit caused, given the faults from before the edit. An edit may
+// move an old fault to other nodes, so Since ignores any rule that the same body already broke.
 func (faults Faults) Since(before Faults) Faults {
 	broken := map[Fault]bool{}
 	for _, f := range before {

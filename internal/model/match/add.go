@@ -2,12 +2,12 @@ package match
 
 import "github.com/opbridge-go/opbridge/internal/model/graph"
 
-// These serve a pass that edits the graph itself, as one must whose new node has several outputs.
+// This file serves passes that edit the graph directly, because Replace cannot add a node with several outputs.
 
-// Tensor returns a value of the body.
+// Tensor wraps a value of the body as a Tensor.
 func (b *Body) Tensor(value *graph.Value) Tensor { return b.tensor(value) }
 
-// Add adds a node, with the new ones that it reads. They are named after a node that is there, and take its device.
+// Add adds n and its new inputs to the graph. They take the device of beside, and their names start with its name.
 func (n *New) Add(beside *graph.Node) (added *graph.Node) {
 	e := emitter{body: beside.Body(), scope: beside.Name() + "/", device: beside.Device()}
 	e.body.Graph().KeepingProofs(func() { added = e.add(n).Node() })

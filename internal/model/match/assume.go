@@ -9,22 +9,22 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// An assumption is something that a replacement needs, and that is not proved. Where the nodes that it replaces
-// would fail without it, prefer Ensured, which costs less than a guard.
+// An assumption is a condition that a replacement needs but that is not proved, so a guard tests it at run
+// time. If the old nodes would fail when the condition is false, prefer Ensured, which costs less than a guard.
 type assumption struct {
 	claim
 	// test gives a bool scalar, and never fails.
 	test *New
 }
 
-// claim tells assumptions apart.
+// claim identifies an assumption, so that a match does not make the same one twice.
 type claim struct {
 	of          *graph.Value
 	what        string
 	place, want int64
 }
 
-// assuming adds some assumptions while visit runs, and drops any that it makes.
+// assuming runs visit with more added to the match's assumptions. Afterwards it drops those, and any that visit added.
 func (m *Match) assuming(more []assumption, visit func() bool) bool {
 	defer func(n int) { m.assumed = m.assumed[:n] }(len(m.assumed))
 	for _, a := range more {
@@ -39,11 +39,12 @@ func (m *Match) assume(a assumption) {
 	}
 }
 
-// Assumes reports whether its replacement would need a guard.
+// Assumes reports whether the match has assumptions, so that its replacement would need a guard.
 func (m *Match) Assumes() bool { return len(m.assumed) > 0 }
 
-// AssumeRank says that the replacement needs a tensor to have a rank. Like the other assumptions, it
-// costs nothing if that is proved, and otherwise returns false unless the model records it.
+// AssumeRank notes that the replacement needs t to have the given rank, and reports
+// whether it may go ahead. As with the other Assume methods, a proved fact costs
+// nothing, one that the model only records gets a guard, and anything else gives false.
 func (m *Match) AssumeRank(t Tensor, rank int) bool {
 	if proved := t.ProvedShape(); proved != nil {
 		return len(proved) == rank
@@ -56,7 +57,7 @@ func (m *Match) AssumeRank(t Tensor, rank int) bool {
 	return true
 }
 
-// AssumeSize says that it needs an axis to have a size. The axis is negative, and counts from the end.
+// AssumeSize is like AssumeRank for the size of one axis. The axis must be negative, and counts from the end.
 func (m *Match) AssumeSize(t Tensor, axis int, size int64) bool {
 	if sizes := t.ProvedLast(-axis); sizes != nil {
 		if proved, fixed := sizes[0].Number(); fixed {
@@ -69,7 +70,7 @@ func (m *Match) AssumeSize(t Tensor, axis int, size int64) bool {
 	const index = tfpb.DataType_DT_INT64
 	shape := &New{Op: "Shape", Inputs: []Input{t}, Attrs: typed("T", t.dtype())}
 	shape.Attrs["out_type"] = tfpb.TypeAttr(index)
-	// The tensor may lack the axis.
+	// Pad the shape with -1s, so that the test is false, and does not fail, if the tensor lacks the axis.
 	padded := &New{Op: "ConcatV2", Attrs: typed("T", index), Inputs: []Input{
 		integers(index, slices.Repeat([]int64{-1}, -axis)...), shape, integer(tfpb.DataType_DT_INT32, 0),
 	}}
@@ -78,7 +79,7 @@ func (m *Match) AssumeSize(t Tensor, axis int, size int64) bool {
 	return true
 }
 
-// AssumeShape says that it needs a whole shape, in which -1 is any size.
+// AssumeShape is like AssumeRank for a whole shape, in which -1 is any size.
 func (m *Match) AssumeShape(t Tensor, shape ...int64) bool {
 	likely := m.AssumeRank(t, len(shape))
 	for axis, size := range shape {
@@ -87,7 +88,7 @@ func (m *Match) AssumeShape(t Tensor, shape ...int64) bool {
 	return likely
 }
 
-// AssumeElement says that it needs an element of an integer vector to have a value.
+// AssumeElement is like AssumeRank for the value of element i of an integer vector.
 func (m *Match) AssumeElement(t Tensor, i int, value int64) bool {
 	proved := t.ProvedInts()
 	if i >= len(proved) {
@@ -103,7 +104,8 @@ func (m *Match) AssumeElement(t Tensor, i int, value int64) bool {
 	return true
 }
 
-// elementIs takes a scalar, or a vector that is proved to have the element.
+// elementIs returns the assumption that element i of t has a value. t must be proved to
+// be a scalar, or a vector with that element.
 func elementIs(t Tensor, i int, value int64) assumption {
 	dtype, found := cmp.Or(typeOf(t.value), tfpb.DataType_DT_INT32), Input(t)
 	if !t.HasShape() {
@@ -112,15 +114,15 @@ func elementIs(t Tensor, i int, value int64) assumption {
 	return assumption{claim{t.value, "element", int64(i), value}, equal(found, dtype, value)}
 }
 
-// Ensured returns the tensor, behind a node that fails unless it has a shape, in which -1 is any size. It is for a
-// replacement that takes more shapes than the nodes that it replaces. What is proved needs no such node.
+// Ensured returns t behind an EnsureShape node, or t itself if the shape is proved. In shape,
+// -1 is any size. Use it where a replacement would accept shapes that the old nodes reject.
 func (t Tensor) Ensured(shape ...int64) Input {
 	proved := t.ProvedShape()
 	fits := func(have, want int64) bool { return want < 0 || have == want }
 	if proved != nil && slices.EqualFunc(proved, shape, fits) {
 		return t
 	}
-	// Layers that read one tensor go on doing so.
+	// Reuse an equal check, so that layers which read the same tensor still do and can be merged.
 	for reader := range t.Readers() {
 		checked := reader.Attr("shape").GetShape()
 		if reader.Op() == "EnsureShape" && len(reader.Node().Controls()) == 0 && !checked.GetUnknownRank() &&

@@ -12,8 +12,9 @@ import (
 // Body is a body of a graph while it is searched.
 type Body struct {
 	body *graph.Body
-	// unread removes the sizes that tracing took and never used, since they would count as readers.
-	// It takes effect with the first replacement, so that a body with none stays as it was.
+	// unread is the pending removal of Shape nodes, and slices of them, that nothing uses.
+	// Tracing leaves them behind, and they would count as readers that block a replacement.
+	// The first replacement applies it, so a body with no match is left unchanged.
 	unread change
 }
 

@@ -23,12 +23,12 @@ func (t Tensor) Ints() (values []int64, all bool) {
 // evaluator folds one expression, in at most maxSteps.
 type evaluator struct {
 	steps int
-	// guessing lets it take an integer from recorded shapes, and note that in assumed.
+	// guessing lets the evaluator take an integer from recorded shapes. It notes each such guess in assumed.
 	guessing bool
 	assumed  []assumption
 }
 
-// constant returns the value of a Const of at most so many elements.
+// constant returns the value of a Const that has at most limit elements.
 func (t Tensor) constant(limit int) (tensor.Tensor, bool) {
 	count, err := tensor.Count(t.RecordedShape())
 	if t.Op() != "Const" || err != nil || count > limit {
@@ -79,7 +79,7 @@ func (e *evaluator) float(t Tensor) (float64, bool) {
 	return 0, false
 }
 
-// integer takes a tensor that is proved to be a scalar.
+// integer returns the value of t, which must be proved to be an integer scalar.
 func (e *evaluator) integer(t Tensor) (int64, bool) {
 	if value, fixed := t.ProvedInts()[0].Number(); fixed || !e.guessing {
 		return value, fixed
@@ -99,7 +99,7 @@ func (t Tensor) TakesOneElement() bool {
 	return t.hasMask("shrink_axis") && !t.hasMask("ellipsis") && !t.hasMask("new_axis") && !t.hasMask("begin")
 }
 
-// maxFilled bounds the constants that are searched for being all one value.
+// maxFilled bounds the size of the constants whose elements isFilledWith checks.
 const maxFilled = 1 << 20
 
 // isFilledWith reports whether all the elements of a float32 tensor are one value.

@@ -9,7 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// guardPrefix starts the names of a guard's two functions. Python refuses a function that has an attribute of ours.
+// guardPrefix starts the names of a guard's two functions. They are marked by name
+// because Python refuses to load a function that has an unknown attribute.
 const guardPrefix = "opbridge_guard_"
 
 // IsGuarded reports whether a body is a branch of a guard. Fusing the old nodes in one would only guard them again.
@@ -25,7 +26,7 @@ type guard struct {
 	types []tfpb.DataType
 }
 
-// newGuard takes the nodes that go. It returns nil if the type of a tensor that they read is unknown.
+// newGuard returns a guard for replacing the nodes in old. It returns nil if the type of a tensor that they read is unknown.
 func newGuard(m *Match, with *New, old map[*graph.Node]bool) *guard {
 	g := &guard{Match: m, with: with}
 	seen := map[*graph.Value]bool{}
@@ -43,7 +44,7 @@ func newGuard(m *Match, with *New, old map[*graph.Node]bool) *guard {
 	return g
 }
 
-// build adds the functions, and returns the node.
+// build adds the two branch functions to the graph, and returns the StatelessIf to add.
 func (g *guard) build() *New {
 	holds := g.assumed[0].test
 	for _, a := range g.assumed[1:] {
@@ -64,7 +65,7 @@ func (g *guard) build() *New {
 	return node
 }
 
-// addFunction returns an empty branch, and its argument for each tensor that is given.
+// addFunction adds an empty branch function. It returns the function, and its argument for each tensor in g.given.
 func (g *guard) addFunction(kind string) (*graph.Body, map[*graph.Value]*graph.Value) {
 	whole := g.Root.body.body.Graph()
 	name := fmt.Sprint(guardPrefix, kind, "_", len(whole.Bodies))
@@ -79,8 +80,8 @@ func (g *guard) addFunction(kind string) (*graph.Body, map[*graph.Value]*graph.V
 	return function, args
 }
 
-// copyInto returns a value's counterpart in a function, after copying the nodes between it and those that have one.
-// The copies have no annotations, so that no recorded shape comes with them.
+// copyInto copies the nodes that compute v into function, as far back as the values in known, and returns
+// v's copy. It drops annotations, since the copies run exactly when the recorded shapes are wrong.
 func copyInto(function *graph.Body, v *graph.Value, known map[*graph.Value]*graph.Value) *graph.Value {
 	if known[v] != nil {
 		return known[v]

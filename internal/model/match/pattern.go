@@ -21,7 +21,7 @@ type Match struct {
 	Scale float64
 
 	bound []binding
-	// middles holds the nodes that the pattern spells out, which a replacement must make needless.
+	// middles holds the nodes that the pattern matched by op. Replace refuses unless it can remove them all but the root.
 	middles []*graph.Node
 	// assumed holds what a replacement needs, and nothing proves.
 	assumed []assumption
@@ -48,10 +48,11 @@ func (m *Match) Get(name string) Tensor {
 	return Tensor{}
 }
 
-// Middles returns the nodes that the pattern spells out, the root's among them.
+// Middles returns the nodes that the pattern matched by op, including the root's.
 func (m *Match) Middles() []*graph.Node { return slices.Clone(m.middles) }
 
-// enter takes the node behind any identities as a middle, while visit runs.
+// enter calls visit with the tensor behind any identities. While visit runs, that
+// tensor's node and the identities count as middles.
 func (m *Match) enter(t Tensor, visit func(Tensor) bool) bool {
 	defer func(n int) { m.middles = m.middles[:n] }(len(m.middles))
 	for i := 0; i < maxSteps && t.isIdentity(); i++ {
@@ -84,7 +85,7 @@ func (p Pattern) If(test func(Tensor) bool) Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool { return test(t.Source()) && p(m, t, next) }
 }
 
-// Shared lets the nodes that fit have other readers, which they stay for.
+// Shared lets the nodes that fit p have readers outside the match. A replacement keeps such nodes for those readers.
 func (p Pattern) Shared() Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool {
 		before := len(m.middles)
@@ -149,7 +150,7 @@ var Scalar = Any.If(func(t Tensor) bool {
 // isNear allows for the rounding of a few float32 operations.
 func isNear(got, want float64) bool { return math.Abs(got-want) <= 3e-7*math.Abs(want) }
 
-// Number fits a float32 scalar with a value. Only a fraction may be off by rounding.
+// Number fits a float32 scalar equal to want. A whole number must match exactly; any other may differ by rounding.
 func Number(want float64) Pattern {
 	return Any.If(func(t Tensor) bool {
 		got, ok := t.Float()

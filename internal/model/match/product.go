@@ -18,7 +18,8 @@ func Product(coefficient float64, factors ...Pattern) Pattern {
 // Scaled is as Product for any finite coefficient, which it multiplies into Match.Scale.
 func Scaled(factors ...Pattern) Pattern { return scaledBy(false, factors) }
 
-// ScaledAsTraced is as Scaled, and the coefficient may come from a size that is only recorded. The match then assumes it.
+// ScaledAsTraced is like Scaled, but the coefficient may come from a size that is
+// recorded and not proved. The match then assumes that size.
 func ScaledAsTraced(factors ...Pattern) Pattern { return scaledBy(true, factors) }
 
 func scaledBy(guessing bool, factors []Pattern) Pattern {
@@ -41,7 +42,8 @@ type product struct {
 	done     func(coefficient float64) bool
 }
 
-// fit shares the pending tensors out among the factors and the coefficient.
+// fit matches each pending tensor to one of the factors, or multiplies it into the
+// coefficient, or expands it into more tensors.
 func (p product) fit(pending []Tensor, factors []Pattern, coefficient float64, expansions int) bool {
 	if len(pending) == 0 {
 		return len(factors) == 0 && p.done(coefficient)

@@ -59,7 +59,7 @@ var foldable = []string{
 }
 
 // Replace gives the root's node a new op and inputs, and removes what only it needed. The node
-// keeps its name and device, and waits for all that the old nodes waited for. The match is then spent.
+// keeps its name and device, and waits for all that the old nodes waited for. Do not use the match afterwards.
 // If the match assumes anything, the node becomes a guard, which runs the old nodes where that does not hold.
 func (m *Match) Replace(with *New) error {
 	b, root := m.Root.body, m.Root.Node()
@@ -108,7 +108,8 @@ func (m *Match) Replace(with *New) error {
 	return nil
 }
 
-// isInLoop reports whether a node is inside a loop of TensorFlow 1. Any way back from it crosses the same frames.
+// isInLoop reports whether a node is inside a TensorFlow 1 loop. It follows just one
+// path back, since all paths cross the same frames.
 func isInLoop(node *graph.Node) bool {
 	body, exits := node.Body(), 0
 	for steps := 0; body.HasLoops() && node != nil && steps < body.IDs(); steps++ {
@@ -149,7 +150,7 @@ func (c change) add(other change) {
 	maps.Copy(c.removed, other.removed)
 }
 
-// release works out which nodes nothing would use, if a node read from the needed nodes in place of its inputs.
+// release works out which nodes would become unused if reader read from needed in place of its present inputs.
 func (b *Body) release(reader *graph.Node, needed, middles []*graph.Node) change {
 	c := newChange()
 	for _, node := range needed {
@@ -170,7 +171,7 @@ func mayGo(node *graph.Node, middles []*graph.Node) bool {
 	return slices.Contains(foldable, node.Op()) || slices.Contains(middles, node)
 }
 
-// controlsBetween returns what a node waits for, and what those do that it will no longer read.
+// controlsBetween returns the control inputs of root, and of the nodes before it that a replacement bypasses.
 func controlsBetween(root *graph.Node, needed, middles []*graph.Node) (all []*graph.Node) {
 	seen := map[*graph.Node]bool{root: true}
 	for _, node := range needed {
@@ -193,9 +194,9 @@ type emitter struct {
 	body          *graph.Body
 	scope, device string
 	controls      []*graph.Node
-	// args holds what stands for each tensor, if the nodes go into a function of their own.
+	// args maps each tensor to its argument, if the nodes go into a function of their own.
 	args map[*graph.Value]*graph.Value
-	// inFrame is a tensor of the same turn, in a loop, and anchor is an identity of it.
+	// Inside a TensorFlow 1 loop, inFrame is a tensor of the current iteration, and anchor is an identity of it.
 	inFrame *graph.Value
 	anchor  *graph.Node
 }
@@ -218,7 +219,7 @@ func (e *emitter) add(with *New) *graph.Value {
 		Name: e.scope + strings.ReplaceAll(with.Op, ">", ""), Op: with.Op, Attrs: with.Attrs,
 		Inputs: e.inputs(with), Device: e.device,
 	}
-	// Arithmetic on constants waits for nothing, so that it is a constant too.
+	// A node whose inputs are all constant gets no control edges, so that it can be folded into a constant too.
 	if len(with.Inputs) == 0 {
 		spec.After = e.anchors()
 	} else if len(e.controls) > 0 && slices.ContainsFunc(spec.Inputs, func(v *graph.Value) bool { return new(fold.Folder).Of(v) == nil }) {
@@ -227,8 +228,9 @@ func (e *emitter) add(with *New) *graph.Value {
 	return e.body.Add(spec).Output(0)
 }
 
-// anchors returns what a constant waits for to stay in its loop's frame. Outside loops it waits for
-// nothing: TensorFlow's optimisers move such a wait to the tensor's own node, which then runs even if the tensor is fed.
+// anchors returns the nodes that a new constant must wait for to stay in its loop's
+// frame. Outside loops it returns nil: TensorFlow's optimisers would move the edge to
+// the producer of the anchor's input, which would then run even if its output is fed.
 func (e *emitter) anchors() []*graph.Node {
 	if e.inFrame == nil {
 		return nil

@@ -129,11 +129,11 @@ func (t Tensor) HasShape(sizes ...int64) bool {
 	return shape != nil && slices.Equal(shape, sizes) && !slices.Contains(sizes, -1)
 }
 
-// weightSteps are the ops that leave a weight a weight.
+// weightSteps are the ops that IsWeight looks through, since they only read, cast or rearrange their input.
 var weightSteps = []string{"Cast", "EnsureShape", "Enter", "Identity", "ReadVariableOp", "Reshape", "StopGradient", "Transpose"}
 
 // IsWeight reports whether it is a constant or the value of a variable, at most rearranged.
-// A function's argument is one if its first caller gives it one, as a loop does with a folded variable.
+// A function's argument counts if the first caller passes a weight, as a loop does once a variable has become a constant.
 func (t Tensor) IsWeight() bool {
 	v := t.value
 	for i := 0; i < maxSteps && v != nil && !v.IsFed(); i++ {

@@ -16,7 +16,7 @@ func (t Tensor) IsConstant() bool {
 	return c != nil && c.Type == tfpb.DataType_DT_FLOAT
 }
 
-// Constant fits such a tensor, and names it.
+// Constant fits a tensor for which IsConstant is true, and names it.
 func Constant(name string) Pattern {
 	return func(m *Match, t Tensor, next func() bool) bool { return t.IsConstant() && Var(name)(m, t, next) }
 }
