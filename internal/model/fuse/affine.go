@@ -9,22 +9,22 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// affine is a step x·scale + shift, by constants. Either may be nil.
+// affine is a step x·scale + shift, where scale and shift are constants. Either may be nil.
 type affine struct {
 	scale, shift Input
-	// shape is that of both. If exact, the step does not broadcast, and fails unless that is [channels].
+	// shape is the shape of scale and shift. exact says that the op does not broadcast, so it fails unless shape is [channels].
 	shape []int64
 	exact bool
 }
 
-// affineOf fits such a step on x, and readAffine returns it.
+// affineOf fits an affine step on x. readAffine reads the step from the match.
 func affineOf(x Pattern) Pattern {
 	c := Constant("c")
 	lastAxis := func(t Tensor) bool { return t.Text("data_format", "NHWC") == "NHWC" }
 	return OneOf(Op("Add|AddV2|Mul|Sub|RealDiv", x, c), OneOf(Op("BiasAdd", x, c), batchNorm(x)).If(lastAxis))
 }
 
-// batchNorm fits one that is not training, with a constant vector of one length for each of its other inputs.
+// batchNorm fits a batch norm of x in inference mode, whose other inputs are constant vectors of one length.
 func batchNorm(x Pattern) Pattern {
 	infers := func(t Tensor) bool {
 		if t.Node().IsTraining() || !isOnlyOutputUsed(t) {
@@ -67,12 +67,13 @@ func readAffine(m *Match) affine {
 	return step
 }
 
-// isSameForEachPixel reports whether a shape has at most a last axis that is not 1.
+// isSameForEachPixel reports whether every axis of a shape but the last has size 1.
 func isSameForEachPixel(shape []int64) bool {
 	return !slices.ContainsFunc(shape[:max(len(shape)-1, 0)], func(size int64) bool { return size != 1 })
 }
 
-// perChannel returns the step with vectors for its constants, if it does the same to each pixel of a tensor of some rank.
+// perChannel returns the step with its constants as vectors of length channels. It
+// reports false unless the step treats every pixel of a tensor of the given rank alike.
 func (a affine) perChannel(channels int64, rank int) (affine, bool) {
 	size := int64(1)
 	if len(a.shape) > 0 {

@@ -12,7 +12,7 @@ import (
 
 var errBroadcast = errors.New("it is broadcast, which a separate step does faster")
 
-// afterConvolution has a convolution take on the affine steps and the activation after it.
+// afterConvolution returns rules that merge into a convolution the affine steps and the activation after it.
 func afterConvolution() []rule {
 	layer := func(weights, bias, residual Pattern) Pattern {
 		return OneOf(node(fused.Conv, Any, weights, bias, residual), node(fused.DepthwiseConv, Any, weights, bias))
@@ -30,10 +30,11 @@ func afterConvolution() []rule {
 	}
 }
 
-// takeResidual has a convolution add what is added to it.
+// takeResidual returns a rule that merges into a convolution the addition of another tensor to its result.
 func takeResidual() rule {
-	// Where two convolutions are added, the one that reads the fork takes the other as its residual. Then they
-	// run in turn, and not on two of TensorFlow's threads, each of which would want every core.
+	// Where two convolutions are added, prefer to merge into the one whose input has
+	// several readers, as a shortcut's has. The two then run one after the other. Otherwise
+	// TensorFlow would run both at once, and each would want every core.
 	fork := Any.If(func(t Tensor) bool { return len(t.Value().Uses()) > 1 })
 	sum := func(x Pattern) Pattern { return Add(node(fused.Conv, x, Any, Any, zero), Var("residual")) }
 	return rule{OneOf(sum(fork), sum(Any)), func(m *Match) (*New, error) {
@@ -72,8 +73,9 @@ func foldAffine(m *Match) (*New, error) {
 	return with, nil
 }
 
-// beforeSqueeze moves the Squeeze that ends a convolution in one dimension past the steps that the convolution can take on.
-// Its axis counts from the end, as broadcasting does, so that no rank matters.
+// beforeSqueeze returns rules that move the Squeeze which ends a 1-D convolution past
+// the steps after it, so that the convolution can absorb those. The new Squeeze counts
+// its axis from the end, as broadcasting does, so it suits any rank.
 func beforeSqueeze() []rule {
 	squeezed := func(name string) Pattern {
 		return Op("Squeeze", Var(name).If(isConvolution)).If(func(t Tensor) bool { return squeezedAxis(t) != 0 }).As(name + " squeezed")
@@ -87,7 +89,7 @@ func beforeSqueeze() []rule {
 	return []rule{
 		{activated(x), func(m *Match) (*New, error) { return moved(m, m.Get("x")), nil }},
 		{affineOf(x), func(m *Match) (*New, error) {
-			// A batch norm refuses rank 3.
+			// Leave a batch norm, the only such step with a third input: it fails on rank 3, and would not once moved.
 			if shape := m.Get("c").ProvedShape(); len(shape) > 3 || !isSameForEachPixel(shape) || m.Root.Input(2).Exists() {
 				return nil, errShape
 			}

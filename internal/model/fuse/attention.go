@@ -13,8 +13,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// A layout names a tensor's axes in order: Batch, Number of heads, Tokens that ask,
-// Sources that answer, and Head size. The fused op takes its inputs in one of these two.
+// A layout names a tensor's axes in order: B is the batch, N the heads, T the query tokens, S the key
+// and value tokens, and H the head size. The fused op takes its inputs in one of these two layouts.
 const (
 	tokensFirst = "BTNH"
 	headsFirst  = "BNTH"
@@ -90,7 +90,8 @@ func scaled(before laidOut) laidOut {
 	return func(layout string) Pattern { return ScaledAsTraced(before(layout)) }
 }
 
-// contraction fits a product of two tensors of rank 4 that sums over one axis. The tensor that has T is asking.
+// contraction fits a product of two tensors of rank 4 that sums over one axis. asking
+// fits the operand that has the axis T, and answering the other.
 func contraction(layout string, summed rune, asking, answering laidOut) Pattern {
 	return Depending(func(t Tensor) Pattern {
 		x, y, result := productLabels(t)
@@ -121,7 +122,7 @@ func contraction(layout string, summed rune, asking, answering laidOut) Pattern 
 	})
 }
 
-// productLabels writes a product of rank 4 as an Einsum would.
+// productLabels returns the axis labels of a product of rank 4, as an Einsum's equation would give them.
 func productLabels(t Tensor) (x, y, result string) {
 	switch t.Op() {
 	case "Einsum":
@@ -151,7 +152,7 @@ func probabilities(in string) laidOut {
 	masked := func(scores Pattern) Pattern {
 		return OneOf(scores, Add(scores, Var("added")), Op("Sub", scores, Var("subtracted")))
 	}
-	// Keras 3 starts from a mask of the scores' shape that lets everything through.
+	// Keras 3 starts from an all-true mask of the scores' shape.
 	keep, everything := Var("keep"), Op("Fill", Op("Shape", Var("scores")), True)
 	allowed := OneOf(Op("LogicalAnd", everything, keep), keep)
 	where := func(mask, scores Pattern) Pattern {
@@ -177,7 +178,8 @@ func probabilities(in string) laidOut {
 	)))
 }
 
-// assumeRanks is for the products that take any rank. The fused op refuses what any other product, or a Transpose, would.
+// assumeRanks assumes rank 4 for the mask and for the inputs of a BatchMatMul, which accept other
+// ranks. An Einsum or a Transpose needs no assumption: it fails on other ranks, as the fused op does.
 func assumeRanks(m *Match) bool {
 	for _, step := range [][]string{{"product", "query", "key"}, {"context", "value"}} {
 		product := m.Get(step[0]).Source()

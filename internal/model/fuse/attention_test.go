@@ -12,7 +12,7 @@ func TestAttention(t *testing.T) {
 		scores = `s := Einsum(q, k, "equation='BTNH,BSNH->BNTS'");`
 	)
 	weigh := func(p string) string { return "y := Einsum(" + p + `, v, "equation='BNTS,BSNH->BTNH'")` }
-	// An Einsum broadcasts no axis that it names.
+	// An Einsum does not broadcast a named axis, so the fused op must not either.
 	byEinsums := func(mask, attrs string) string {
 		return "Attention(q, k, v, " + mask + ", broadcast_key=false, broadcast_value=false, " + attrs + ")"
 	}

@@ -14,8 +14,9 @@ import (
 
 var errSmall = errors.New("it is not on large images")
 
-// BetweenConvolutions replaces the steps on images that no convolution could take on: means, concatenations, and arithmetic with its
-// activation. A stock op there would wake TensorFlow's own threads, which then fight ours.
+// BetweenConvolutions replaces the steps on images that no convolution could absorb:
+// means, concatenations, and arithmetic with its activation. A stock op there would
+// wake TensorFlow's thread pool, which then competes with ours for cores.
 func BetweenConvolutions(r *Run) error {
 	x := Var("x")
 	start := func(build func(m *Match) *New) func(*Match) (*New, error) {
@@ -63,7 +64,7 @@ func BetweenConvolutions(r *Run) error {
 	return r.amongConvolutions(others, append(grow, begin...))
 }
 
-// areLargeImages guesses whether a tensor is images that TensorFlow would share among its threads.
+// areLargeImages guesses whether t holds images large enough for TensorFlow to split an op on them among its threads.
 func areLargeImages(t Tensor) bool {
 	const leastElements = 4096
 	shape := t.RecordedShape()
@@ -86,7 +87,8 @@ func newConcat(m *Match) *New {
 
 func composeAffine(m *Match) (*New, error) {
 	with, step := grown(m, nil), readAffine(m)
-	// Each check of a shape must stay as it is. And a large mean must go before x is scaled, or it takes x's digits with it.
+	// Do not merge a step that checks shapes, as the check would be lost. Do not move a scale ahead
+	// of an offset either: a large mean must be subtracted before x is scaled, or x loses precision.
 	if step.exact || step.scale != nil && (with.Attrs["batch_norm"].GetB() || !isA(zero, m.Get("offset"))) {
 		return nil, errShape
 	}

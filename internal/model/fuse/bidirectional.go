@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// pairDirections makes one node of a forward and a backward layer over the same input, which it runs side by side.
+// pairDirections merges a forward and a backward layer over the same input into one node, which runs both at once.
 func pairDirections(main *graph.Body) {
 	var single []Tensor
 	for _, t := range Open(main).Nodes() {
@@ -57,7 +57,8 @@ func pair(forward, backward Tensor) {
 	}
 }
 
-// concatOf returns the tensor that has the outputs of two layers side by side, in the order of time, if nothing else reads them.
+// concatOf returns the concatenation of the two layers' outputs, with the backward one reversed into
+// time order. It returns the zero Tensor if there is none, or if anything else reads those outputs.
 func concatOf(forward, backward Tensor) Tensor {
 	onlyReader := func(t Tensor) Tensor {
 		for reader := range t.Readers() {
@@ -82,7 +83,8 @@ func concatOf(forward, backward Tensor) Tensor {
 
 func directions(t Tensor) []int64 { return t.Attr("backwards").GetList().GetI() }
 
-// needsOnlyItsSequence reports whether a tensor is that of a single layer which can start as soon as x and the mask are there.
+// needsOnlyItsSequence reports whether t comes from an unpaired LSTM or GRU node whose weights and
+// initial states are constant, so that it can start as soon as its sequence and mask are ready.
 func needsOnlyItsSequence(t Tensor) bool {
 	ok := (t.Op() == fused.LSTM || t.Op() == fused.GRU) && len(directions(t)) == 1 && len(t.Node().Controls()) == 0 && !t.Node().IsNamed()
 	for i := fused.FirstList; ok && t.Input(i).Exists(); i++ {

@@ -18,7 +18,7 @@ func lowerBand() Pattern {
 		isAxis := func(t Tensor) bool { return graph.SameSizes(t.ProvedInts(), []graph.Size{graph.Fixed(axis)}) }
 		return Op("StridedSlice", Op("Shape", Var("scores")), Any.If(isAxis), Any, Any).If(Tensor.TakesOneElement)
 	}
-	// Nothing may prove the rank of the scores but the product after them.
+	// The scores' rank may not be proved here, so also accept sizes read directly from axes 2 and 3 of their shape.
 	sizes := OneOf(Op("Pack", size(2), size(3)).Shared().As("own sizes"), Any)
 	return Op("StridedSlice", Op("MatrixBandPart", Op("Fill", sizes, True).As("band"), Int(-1), Int(0)), Any, Any, Any).As("causal")
 }
@@ -33,7 +33,7 @@ func hiddenByArithmetic(scores Pattern) Pattern {
 	return Op("Sub", Op("Mul", scores.As("scores"), b), Op("Mul", Scalar.As("penalty"), Op("Sub", one, b)))
 }
 
-// setCausal has an attention work out a causal mask by itself, if one of those was matched.
+// setCausal sets the attributes that make the fused op compute the causal mask itself, if the match includes such a mask.
 func setCausal(m *Match, attrs opdef.Attrs) error {
 	if !m.Get("causal").Exists() {
 		return nil

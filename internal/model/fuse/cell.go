@@ -14,18 +14,18 @@ import (
 type cell struct {
 	op    string
 	attrs opdef.Attrs
-	// x is the step's input. states holds h and perhaps c as the step finds them, and next as it leaves them.
+	// x is the step's input. states holds h, and for an LSTM c, before the step. next holds them after it.
 	x            Tensor
 	states, next []Tensor
 	depth, units int64
-	// These are by gate, as the fused op orders them.
+	// input, recurrent and biases are indexed by gate, in the fused op's order.
 	input, recurrent []term
 	biases           [4][]term
 	// ones holds the shapes of the matrices of ones that x or h is multiplied by.
 	ones [][]int64
 }
 
-// term is some columns of a constant: a bias, or else the weights that something is multiplied by.
+// term is factor·constant, or a bias if there is no factor. It uses the constant's columns starting at from.
 type term struct {
 	factor, constant Tensor
 	from             int64
@@ -51,7 +51,7 @@ var (
 	dropout   = Op("Mul", Var("x"), onesLikeX)
 )
 
-// undropped returns a tensor without that.
+// undropped returns t without such a multiplication by ones.
 func undropped(t Tensor) Tensor {
 	if found := parts(dropout, t, "x"); found != nil {
 		return found[0]
@@ -59,7 +59,7 @@ func undropped(t Tensor) Tensor {
 	return t.Source()
 }
 
-// factor is undropped, also where tracing fixed the shape of the ones.
+// factor is like undropped, but also removes a matrix of ones of a fixed shape, which it notes in r.ones.
 func (r *cellReader) factor(t Tensor) Tensor {
 	t = undropped(t)
 	for i := 0; i < 2 && t.Op() == "Mul"; i++ {
@@ -105,7 +105,7 @@ func (r *cellReader) gru(m *Match) *cell {
 	h := m.Get("state").Source()
 	c := &cell{op: fused.GRU, attrs: opdef.Attrs{}, states: []Tensor{h}, next: []Tensor{m.Root}}
 	candidate, reset := r.sum(m.Get("candidate")), Op("Sigmoid", Var("reset"))
-	// The candidate's recurrent product is given the form of any other gate's.
+	// Rewrite the candidate's recurrent product, which involves the reset gate, as a plain h·weights term for addGate.
 	var found []Tensor
 	if len(candidate.others) == 1 {
 		found = parts(Op("Mul", reset, Var("past")), candidate.others[0], "reset", "past")
@@ -137,7 +137,8 @@ func (r *cellReader) gru(m *Match) *cell {
 
 func isBias(t term) bool { return !t.factor.Exists() }
 
-// addGate takes a sum of x·weights, h·weights and any biases. The first gate says which tensors x and h are.
+// addGate adds a gate, and reports whether s is x·weights + h·weights + any biases. The
+// first gate fixes which tensors x and h are.
 func (c *cell) addGate(s sum) bool {
 	gate := len(c.input)
 	for _, t := range s.terms {
@@ -164,7 +165,8 @@ func (c *cell) addGate(s sum) bool {
 		input.constant.ProvedShape()[0] == c.depth && recurrent.constant.ProvedShape()[0] == c.units
 }
 
-// constant returns a tensor as the main body has it, with its last size, if it is a constant of some rank and not empty.
+// constant returns t's counterpart in the main body and the size of its last axis, if t
+// is a nonempty constant of the given rank. Otherwise width is 0.
 func (r *cellReader) constant(t Tensor, rank int) (outside Tensor, width int64) {
 	outside = r.outside(t)
 	if shape := outside.ProvedShape(); outside.IsConstant() && len(shape) == rank && slices.Min(shape) > 0 {
@@ -173,7 +175,7 @@ func (r *cellReader) constant(t Tensor, rank int) (outside Tensor, width int64) 
 	return Tensor{}, 0
 }
 
-// sum takes a tensor apart as far as it can.
+// sum splits t into products with constants, biases and other tensors, looking through slices of columns.
 func (r *cellReader) sum(t Tensor) sum {
 	t = t.Source()
 	whole := sum{others: []Tensor{t}}
@@ -208,7 +210,8 @@ func (r *cellReader) sum(t Tensor) sum {
 	return whole
 }
 
-// columnsOf returns the matrix that a tensor is some columns of, if it is, and what says which, given their number.
+// columnsOf returns the matrix of which t is a range of columns, if there is one.
+// bounds gives that range from the matrix's width.
 func columnsOf(t Tensor) (matrix Tensor, bounds func(width int64) (from, to int64)) {
 	across, count := OneOf(Int(1), Int(-1)), t.Attr("num_split").GetI()
 	if c, ok := columnsTaken(t); ok && !c.drops {

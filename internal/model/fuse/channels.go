@@ -6,7 +6,7 @@ import (
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 )
 
-// likelyShape returns the shape that a tensor is proved to have, or else recorded to.
+// likelyShape returns t's proved shape if that is fully known, and otherwise its recorded shape.
 func likelyShape(t Tensor) []int64 {
 	if shape := t.ProvedShape(); shape != nil && !slices.Contains(shape, -1) {
 		return shape
@@ -14,8 +14,9 @@ func likelyShape(t Tensor) []int64 {
 	return t.RecordedShape()
 }
 
-// assumeTrailing is for a term or a factor that is broadcast over a tensor with at least a rank, whose last axes have some sizes.
-// It returns that as a scalar or with just those sizes, and false if it is neither, or would add axes.
+// assumeTrailing prepares t, an addend or factor, for a fused op. t is broadcast over a tensor that has
+// at least the given rank and whose last axes have the given sizes. It returns t reshaped to a scalar
+// or to those sizes, and assumes t's shape. It reports false if t has neither form, or would add axes.
 func assumeTrailing(m *Match, t Tensor, rank int, sizes ...int64) (Input, bool) {
 	shape := likelyShape(t)
 	if shape == nil || len(shape) > rank || slices.Contains(shape, -1) {

@@ -14,7 +14,7 @@ var toChannelsFirst, toChannelsLast = []int64{0, 3, 1, 2}, []int64{0, 2, 3, 1}
 
 func hasChannelsFirst(t Tensor) bool { return t.Text("data_format", "") == "NCHW" }
 
-// recording gives a new node the recorded shape of a tensor, with the axes in some order, or in the same if that is nil.
+// recording annotates n with t's recorded shape, permuted by order unless that is nil, and returns n.
 func recording(n *New, t Tensor, order []int64) *New {
 	shape := t.RecordedShape()
 	sizes := slices.Clone(shape)
@@ -30,12 +30,13 @@ func recording(n *New, t Tensor, order []int64) *New {
 	return n
 }
 
-// backToFirst returns what stands for a tensor in NCHW, given a node that computes it in NHWC.
+// backToFirst returns a replacement for the NCHW tensor t: a transpose of images, which computes it in NHWC.
 func backToFirst(t Tensor, images *New) *New {
 	return recording(inOrder(recording(images, t, toChannelsLast), toChannelsFirst...), t, nil)
 }
 
-// inLayoutOf returns what stands for a stock node on x, given what does its work in NHWC.
+// inLayoutOf returns a replacement for a stock node on x. build does the node's work in
+// NHWC, and inLayoutOf adds transposes around that if the node uses NCHW.
 func inLayoutOf(stock, x Tensor, build func(images Input) (*New, error)) (*New, error) {
 	if !hasChannelsFirst(stock) {
 		return build(x)
@@ -47,12 +48,13 @@ func inLayoutOf(stock, x Tensor, build func(images Input) (*New, error)) (*New, 
 	return backToFirst(stock, images), nil
 }
 
-// towardsChannelsLast moves each transpose to NCHW past the steps after it, until it meets one that undoes it.
-// A step takes the place of at least one transpose, so their number never grows.
+// towardsChannelsLast returns rules that move each transpose to NCHW past the steps after it, until it meets one
+// that undoes it. Each move removes at least one transpose and adds at most one, so their number never grows.
 func towardsChannelsLast() []rule {
 	first := func(name string) Pattern { return Op("Transpose", Var(name), intsOf(toChannelsFirst...)) }
 	x, y := first("x"), first("y")
-	// moved does the root's work before the transpose, on x and on what else change gives it.
+	// moved builds a rule's replacement: the root's op applied to x, then the transpose.
+	// change, if not nil, adapts the op to NHWC.
 	moved := func(change func(m *Match, step *New) bool) func(*Match) (*New, error) {
 		return func(m *Match) (*New, error) {
 			step := copyNode(m.Root)

@@ -19,7 +19,7 @@ func replaceCompiledConvolutions(r *Run) error {
 			}
 			with := convolutionFor(call, node.Callees()[0])
 			if with != nil && Any.Find(call, func(m *Match) bool { return m.Replace(with) == nil }) && !body.HasFlow() {
-				node.Bypass() // it was waited for only because it read a variable
+				node.Bypass() // others waited for the call only to order its read of a variable
 			}
 		}
 	})

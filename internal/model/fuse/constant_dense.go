@@ -12,7 +12,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// ConstantDense makes Dense nodes of the products that only packing makes faster: those of rank 2, the narrow, and the transposed.
+// ConstantDense fuses the products that the Dense pass leaves alone, if their weights are constant: those of rank 2,
+// narrow ones, and those with transposed weights. Only packing the weights makes these faster.
 func ConstantDense(r *Run) error {
 	x, weights := Var("x"), Constant("weights")
 	return r.fuse(fusion{rules: []rule{{Op("MatMul|BatchMatMulV2|Einsum", x, weights), buildConstantDense}}})
@@ -21,7 +22,7 @@ func ConstantDense(r *Run) error {
 func buildConstantDense(m *Match) (*New, error) {
 	const handful = 9
 	root, x, weights := m.Root, m.Get("x"), m.Get("weights")
-	// A batch of one matrix is broadcast, and adds no axis to an x that has as many.
+	// Drop leading axes of size 1 from the weights. They are only broadcast, and add no axis if x has at least as many.
 	for root.Op() == "BatchMatMulV2" && isBatchOfOne(weights) && x.ProvedLast(len(weights.ProvedShape())) != nil {
 		weights = weights.Input(0)
 	}
@@ -56,13 +57,13 @@ func buildConstantDense(m *Match) (*New, error) {
 	return nil, errUnlike
 }
 
-// isBatchOfOne reports whether a constant is its node's first input, behind one more axis.
+// isBatchOfOne reports whether t is its node's first input with a leading axis of size 1 added.
 func isBatchOfOne(t Tensor) bool {
 	inner := t.Input(0).ProvedShape()
 	return slices.Contains([]string{"Pack", "ExpandDims", "Reshape"}, t.Op()) && len(inner) >= 2 && t.HasShape(append([]int64{1}, inner...)...)
 }
 
-// AfterDense has each dense layer with constant weights take on the batch norm, the activation or the split that follows it.
+// AfterDense merges into each dense layer with constant weights the batch norm, activation or split that follows it.
 func AfterDense(r *Run) error {
 	layer := node(fused.Dense, Any, Constant("weights"), Constant("bias")).If(isLinear)
 	rules := []rule{
@@ -73,7 +74,7 @@ func AfterDense(r *Run) error {
 			return with, nil
 		}},
 	}
-	// A bias, a batch norm's two steps and an activation may come in any order of nodes.
+	// Each round may merge only one step, and there can be four: a bias, a batch norm's scale and shift, and an activation.
 	const rounds = 4
 	if err := r.fuse(fusion{rules: slices.Repeat(rules, rounds)}); err != nil {
 		return err
@@ -91,7 +92,7 @@ func AfterDense(r *Run) error {
 func foldIntoDense(m *Match) (*New, error) {
 	weights, bias := m.Get("weights"), m.Get("bias")
 	shape, step := weights.ProvedShape(), readAffine(m)
-	// A step that does not broadcast also fails on a vector, or for a batch norm on any rank but 4.
+	// A BiasAdd fails on a vector, and a batch norm on any rank but 4. Merge one only if the proved rank rules that out.
 	rank := len(m.Get("node").ProvedShape())
 	if len(shape) != 2 || !bias.HasShape() && !bias.HasShape(shape[1]) || step.exact && (rank < 2 || step.scale != nil && rank != 4) {
 		return nil, errShape
@@ -108,7 +109,8 @@ func foldIntoDense(m *Match) (*New, error) {
 	return with, nil
 }
 
-// splitLayer makes siblings of a layer whose result is only split, as GPT-2's into query, key and value. Packing joins them again.
+// splitLayer replaces a dense layer whose result is only split, as GPT-2's is into query, key and
+// value, with one layer for each part. PackDense later joins those into one node with several outputs.
 func splitLayer(split Tensor) {
 	layer := split.Input(1)
 	if split.Op() != "Split" || layer.Op() != fused.Dense || layer.Node().UseCount() != 1 || len(layer.Node().Controls()) > 0 ||

@@ -9,7 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Convolutions replaces those that have constant weights, and the pools beside them. Then each takes on the steps around it.
+// Convolutions replaces the convolutions that have constant weights, and the pools in
+// the same bodies. It then merges the neighbouring steps into them.
 func Convolutions(r *Run) error {
 	if err := replaceCompiledConvolutions(r); err != nil {
 		return err
@@ -29,15 +30,16 @@ func Convolutions(r *Run) error {
 		towardsChannelsLast(),
 		[]rule{takeDilation()},
 		steps,
-		append(steps, takeResidual()), // now that both terms of a sum are whole
+		append(steps, takeResidual()), // last, so that both terms of a sum have absorbed their own steps
 	)
 }
 
 func isConvolution(t Tensor) bool { return t.Op() == fused.Conv || t.Op() == fused.DepthwiseConv }
 
-// amongConvolutions applies each set of rules in turn, until none of it applies, to the bodies that have a fused convolution.
+// amongConvolutions edits the bodies that have a fused convolution. It applies each set
+// of rules in turn, until none of the set matches.
 func (r *Run) amongConvolutions(sets ...[]rule) error {
-	// A step moves or goes in each round, so that only a graph with a cycle could use these up.
+	// Each round moves or removes a step, so only a graph with a cycle should reach this limit.
 	const maxRounds = 2000
 	compiled := r.Graph.Compiled()
 	return r.edit(func(open *Body, body *graph.Body) {
@@ -62,7 +64,7 @@ func (r *Run) amongConvolutions(sets ...[]rule) error {
 	})
 }
 
-// inputsFirst returns the first output of each node, after those of the nodes that it reads.
+// inputsFirst returns the first output of each node, in topological order.
 func inputsFirst(open *Body, body *graph.Body) []Tensor {
 	places := make([]int, body.IDs())
 	for place, node := range body.InOrder() {
@@ -81,7 +83,8 @@ func channelsOf(x Tensor, channelsFirst bool) int64 {
 	return x.LastSize()
 }
 
-// newConvolution returns a fused node that does to NHWC images what a stock one does. A wrong guess at their channels only slows it.
+// newConvolution returns a fused node that does to NHWC images what the stock node does. guess
+// is the likely number of input channels; a wrong guess makes the node slower but not wrong.
 func newConvolution(stock Tensor, images Input, guess int64, filters Input, shape []int64) (*New, error) {
 	if len(shape) != 4 || slices.Contains(shape, 0) {
 		return nil, errShape
@@ -102,7 +105,7 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	}
 	attrs["dilations"], attrs["activation"] = intList(dilations...), tfpb.StringAttr("none")
 	if stock.Op() == "DepthwiseConv2dNative" {
-		// What the stock op makes of these depends on oneDNN.
+		// With unequal strides or any dilation, the stock op's result depends on whether oneDNN is on, so leave it alone.
 		if strides := attrs["strides"].GetList().GetI(); strides[0] != strides[1] || slices.Max(dilations) > 1 {
 			return nil, errWindow
 		}
@@ -117,7 +120,8 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	if depth == 1 && groups > 1 {
 		return newNode(fused.DepthwiseConv, attrs, images, withShape(filters, height, width, channels), scalar(0)), nil
 	}
-	// Gathering a wide window's pixels, or those of many groups, would cost more than a few results repay.
+	// With under four output channels to a group, gathering the pixels of a wide window or
+	// of many groups costs more than fusing saves.
 	if taps := height * width; channels/groups < 4 && (taps > 3*3 && depth >= 8 || taps > 1 && groups >= 8) {
 		return nil, errNarrow
 	}
@@ -125,8 +129,8 @@ func newConvolution(stock Tensor, images Input, guess int64, filters Input, shap
 	return newNode(fused.Conv, attrs, images, packedFilters(filters, groups, height, width, depth, channels), scalar(0), scalar(0)), nil
 }
 
-// filtersColours reports whether a convolution has a window, and goes from grey or colour images to such images.
-// Most of each of the fused op's vectors would be idle.
+// filtersColours reports whether a convolution is larger than 1×1 and has at most three channels
+// in and out, as an image filter does. The fused op would leave most of its SIMD lanes idle.
 func filtersColours(stock Tensor, filters []int64) bool {
 	const colours = 3
 	channels := max(filters[2], filters[3])
@@ -144,7 +148,7 @@ func packedFilters(filters Input, groups, height, width, depth, channels int64) 
 func buildPool(m *Match) (*New, error) {
 	attrs, err := windowOf(m.Root)
 	size := overSides(listOf(m.Root, "ksize"), 1, 1, hasChannelsFirst(m.Root))
-	// A stock pool's own padding never counts.
+	// A stock pool ignores its explicit padding, where the fused op would treat it as zeros.
 	if err != nil || size == nil || m.Root.Text("padding", "") == "EXPLICIT" {
 		return nil, errWindow
 	}

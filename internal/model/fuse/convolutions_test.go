@@ -11,7 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 )
 
-// literal writes a constant of a shape, whose last value repeats.
+// literal writes a constant of the given shape. Its last value repeats to fill that shape.
 func literal(dtype, field string, shape []int, values ...any) string {
 	text := "dtype:" + dtype + ",tensor_shape{"
 	for _, size := range shape {
@@ -40,8 +40,9 @@ func conv(x string, attrs ...string) string {
 	return fmt.Sprintf(`Conv2D(%s, w, "%s")`, x, strings.Join(append([]string{valid}, attrs...), " "))
 }
 
-// checkImages is check for models that have images x and z, weights w and d of twos, and a vector b of threes.
-// Brackets hold a list of integers. It shows each new constant by its first element, and leaves out the usual attributes.
+// checkImages is check for models that have images x and z, weights w and d filled with 2, and
+// a vector b filled with 3. In a model, brackets hold a list of integers. The result shows each
+// new constant as its first element, and leaves out attributes that have their usual values.
 func checkImages(t *testing.T, changes map[string]change) {
 	tidy := func(r *Run) error {
 		weights.Simplify(r.Graph)

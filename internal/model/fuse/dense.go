@@ -79,7 +79,8 @@ func summedAxes(t Tensor) int {
 	return 0
 }
 
-// columnsAsked returns the last size that the Reshape after a product asks for, if that is the product's own.
+// columnsAsked returns the last size in the shape of the Reshape after a product. It
+// fails unless that is the weights' number of columns.
 func columnsAsked(m *Match) (columns int64, err error) {
 	asked, _ := m.Get("shape").Ints()
 	weights := m.Get("weights")
@@ -89,7 +90,8 @@ func columnsAsked(m *Match) (columns int64, err error) {
 	return weights.LastSize(), nil
 }
 
-// buildTensordot is for reshapes that are proved to flatten the leading axes of x, and to bring them back.
+// buildTensordot handles reshapes that are proved to flatten the leading axes of x
+// before the product, and restore them after it.
 func buildTensordot(m *Match) (*New, error) {
 	columns, err := columnsAsked(m)
 	if err != nil {
@@ -106,8 +108,9 @@ func buildTensordot(m *Match) (*New, error) {
 		!graph.SameSizes(result, append(leading, graph.Fixed(columns))) {
 		return nil, errUnlike
 	}
-	// The second reshape would not fail on other columns if the batch is empty, or if the bias widens them.
-	// Weights that declare their columns need no guard for that, which would keep the layer from taking on its bias.
+	// The weights' width must be checked here: the second reshape accepts a wrong one if
+	// the batch is empty, or if the bias broadcasts over it. If the variable declares its
+	// width, use EnsureShape. A guard would keep the layer from absorbing its bias later.
 	weights := m.Get("weights")
 	if declaresColumns(weights, columns) {
 		return withInnerBias(m, m.Get("x"), weights.Ensured(-1, columns))
@@ -126,7 +129,8 @@ func declaresColumns(weights Tensor, columns int64) bool {
 	return read.Op() == "ReadVariableOp" && read.Input(0).Source().Op() == "VarHandleOp" && len(dims) == 2 && dims[1].GetSize() == columns
 }
 
-// buildOnRows is for any other reshapes. The second moves before the product, where it fails on the same shapes.
+// buildOnRows handles any other reshapes. It moves the second one ahead of the product,
+// where it fails on the same shapes as before.
 func buildOnRows(m *Match) (*New, error) {
 	if _, err := columnsAsked(m); err != nil {
 		return nil, err
@@ -157,7 +161,7 @@ func withInnerBias(m *Match, x, weights Input) (*New, error) {
 	return with, err
 }
 
-// buildBatched is for a BatchMatMulV2, which takes no vector.
+// buildBatched handles a BatchMatMulV2. That op fails on a vector, so the replacement checks that x is not one.
 func buildBatched(m *Match) (*New, error) {
 	x, weights := Input(m.Get("x")), m.Get("weights")
 	if m.Get("x").ProvedLast(2) == nil {
@@ -169,13 +173,13 @@ func buildBatched(m *Match) (*New, error) {
 	return buildDense(m, x, weights)
 }
 
-// withAxes returns x, behind nodes that copy nothing and fail if it has fewer axes.
+// withAxes returns x behind nodes that copy nothing, and fail if x has fewer than count axes.
 func withAxes(x Input, count int64) Input {
 	squeezed := tfpb.ListAttr(&tfpb.AttrValue_ListValue{I: []int64{-count - 1}})
 	return newNode("Squeeze", opdef.Attrs{"squeeze_dims": squeezed}, withIndices("ExpandDims", "Tdim", x, vector(-count-1)))
 }
 
-// buildEinsum keeps the checks of ranks that an equation makes.
+// buildEinsum handles an Einsum. The replacement checks the ranks that the equation demands.
 func buildEinsum(m *Match) (*New, error) {
 	xLabels, weightLabels, _ := equation(m.Root)
 	x, named := Input(m.Get("x")), len(strings.Replace(xLabels, "...", "", 1))
@@ -195,7 +199,7 @@ func buildDense(m *Match, x, weights Input) (*New, error) {
 }
 
 // isNarrow reports whether weights are known to have one column, or a handful of elements.
-// Most of each of the fused op's vectors would be idle.
+// The fused op would leave most of its SIMD lanes idle.
 func isNarrow(weights Tensor) bool {
 	const handful = 9
 	shape := weights.RecordedShape()

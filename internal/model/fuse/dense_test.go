@@ -15,7 +15,7 @@ func TestDense(t *testing.T) {
 		return fmt.Sprintf("y := Reshape(MatMul(Reshape(%s, ints(-1, 4)), w), ConcatV2(%s, ints(3), ints(0)))", x, leading)
 	}
 	const leading = "GatherV2(Shape(x), ints(0, 1), ints(0))"
-	// onRows is the layer with both reshapes before it.
+	// onRows is the expected layer when both reshapes end up ahead of it.
 	onRows := func(x, leading string) string {
 		return fmt.Sprintf("Dense(Reshape(Reshape(%s, const), ConcatV2(StridedSlice(ConcatV2(%s, const, const), const, const, const), const, const)), w, 0)", x, leading)
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// takeDilation replaces the way in which tf.nn dilates: a convolution between a SpaceToBatchND and its inverse.
+// takeDilation returns a rule that replaces tf.nn's form of a dilated convolution: a
+// plain one between SpaceToBatchND and BatchToSpaceND.
 func takeDilation() rule {
 	plain := func(x Pattern) Pattern {
 		return OneOf(node(fused.Conv, x, Any, zero, zero), node(fused.DepthwiseConv, x, Any, zero)).If(func(t Tensor) bool {
@@ -54,8 +55,8 @@ func buildDilated(m *Match) (*New, error) {
 	return with, nil
 }
 
-// stillChecked returns x behind the SpaceToBatchND of none of its images, which fails as that of all would: where the
-// paddings were worked out for another size.
+// stillChecked returns x, made to depend on the original SpaceToBatchND applied to an empty batch.
+// That costs almost nothing, and still fails if the paddings were worked out for another image size.
 func stillChecked(m *Match, rank int64) *New {
 	sizes := append([]int64{0}, slices.Repeat([]int64{-1}, int(rank-1))...)
 	none := newNode("Slice", opdef.Attrs{"Index": tfpb.TypeAttr(tfpb.DataType_DT_INT64)}, m.Get("x"), vector(make([]int64, rank)...), vector(sizes...))
@@ -65,7 +66,8 @@ func stillChecked(m *Match, rank int64) *New {
 			next.Inputs[0], none = none, next
 		}
 	}
-	// Its size is 0. A control edge would do, but would keep the weights from being constants.
+	// Reshape x to its own shape plus the size of the empty result, which is 0. A control edge
+	// would also force the check, but would stop the weights from being folded into constants.
 	wide := tfpb.TypeAttr(tfpb.DataType_DT_INT64)
 	measure := func(op string, of Input) *New { return newNode(op, opdef.Attrs{"out_type": wide}, of) }
 	return withIndices("Reshape", "Tshape", m.Get("x"), newNode("AddV2", opdef.Attrs{"T": wide}, measure("Shape", m.Get("x")), measure("Size", none)))

@@ -12,7 +12,7 @@ import (
 )
 
 // Embeddings replaces a concatenation of several lookups in tables, with the steps around each.
-// The fused op does those steps on any shapes, so only the tables' need be known.
+// The fused op does those steps on any shapes, so only the tables' shapes need to be known.
 func Embeddings(r *Run) error {
 	compiled := r.Graph.Compiled()
 	err := r.edit(func(open *Body, body *graph.Body) {
@@ -28,10 +28,10 @@ func Embeddings(r *Run) error {
 	return err
 }
 
-// piece is an input of a concatenation. Without ids, it is no lookup.
+// piece is an input of a concatenation: a lookup of ids in the table data or, if there are no ids, just data.
 type piece struct {
 	data, ids Tensor
-	// attrs holds its values of fused.LookupAttrs, of which 0 asks for nothing.
+	// attrs holds the piece's value for each of fused.LookupAttrs. A value of 0 leaves that step out.
 	attrs map[string]int64
 }
 
@@ -116,10 +116,10 @@ func readPiece(input Tensor) piece {
 	return p
 }
 
-// idTypes are those that the fused op takes. Each can be cast to the next, and find the same rows.
+// idTypes are the types of ids that the fused op takes. Casting one to the next does not change which rows it selects.
 var idTypes = []tfpb.DataType{tfpb.DataType_DT_FLOAT, tfpb.DataType_DT_INT32, tfpb.DataType_DT_INT64}
 
-// matrixShape reads a Reshape to a matrix whose columns are known, or else gives zeros.
+// matrixShape returns the sizes that a Reshape to a matrix asks for, or zeros if the number of columns is unknown.
 func matrixShape(reshape Tensor) (rows, columns int64) {
 	if shape := knownInts(reshape.Input(1)); len(shape) == 2 && (shape[0] > 0 || shape[0] == -1) {
 		rows, columns = shape[0], shape[1]

@@ -21,7 +21,7 @@ import (
 type Run struct {
 	Context context.Context
 	Graph   *graph.Graph
-	// Unfused collects what it left alone.
+	// Unfused collects the candidates that the pass left alone.
 	Unfused []Unfused
 }
 
@@ -34,17 +34,18 @@ type Unfused struct {
 	Count int
 }
 
-// fusion is the ways to write one thing, and what replaces each.
+// fusion is the rules for one construct, such as layer norm: one for each way of writing it.
 type fusion struct {
-	// kind names the thing for a report. Without it, nothing is reported.
+	// kind names the construct in Unfused. If it is empty, nothing is reported.
 	kind  string
 	rules []rule
-	// hint fits a node that shows the thing, or a near miss of it, to be there.
+	// hint fits a node that suggests the construct is there. If no rule matches that node,
+	// it is reported with the reason nearMiss.
 	hint     match.Pattern
 	nearMiss error
 }
 
-// rule is a pattern, and the node that computes the same, or else the reason why none does.
+// rule is a pattern, and a function that builds the equivalent node or says why there is none.
 type rule struct {
 	pattern match.Pattern
 	build   func(*match.Match) (*match.New, error)
@@ -91,7 +92,8 @@ type refusal struct {
 }
 
 func (r *Run) fuseBody(body *match.Body, f fusion, compiled bool) {
-	// refused holds the first refusal at each root, and matched the nodes of all. settled holds those that were fused, or are reported.
+	// refused holds the first refusal at each root, and matched the nodes of every refused match. settled
+	// holds the nodes that were fused or are already reported, so that no construct is reported twice.
 	refused, matched, settled := map[*graph.Node]refusal{}, map[*graph.Node]bool{}, map[*graph.Node]bool{}
 	mark := func(set map[*graph.Node]bool, nodes []*graph.Node) {
 		for _, node := range nodes {
@@ -145,7 +147,7 @@ func (r rule) apply(m *match.Match, compiled bool) error {
 	return m.Replace(with)
 }
 
-// checkNode says why no fused kernel can stand in for a node, whatever its op.
+// checkNode returns an error if a node's compilation, device, kernel label or type rules out a fused kernel.
 func checkNode(node *graph.Node, compiled bool) error {
 	attrs := node.Attrs()
 	switch device := graph.ParseDevice(node.Device()); {
@@ -169,14 +171,14 @@ func (r *Run) noteUnfused(kind string, t match.Tensor, reason string) {
 	r.Unfused[i].Count++
 }
 
-// newNode returns a node of a fused op.
+// newNode returns a node to add, of a fused or stock op. Its attribute T is float32 unless attrs says otherwise.
 func newNode(op string, attrs opdef.Attrs, inputs ...match.Input) *match.New {
 	all := opdef.Attrs{"T": tfpb.TypeAttr(tfpb.DataType_DT_FLOAT)}
 	maps.Copy(all, attrs)
 	return &match.New{Op: op, Attrs: all, Inputs: inputs}
 }
 
-// copyNode returns a node like a fused one that is there, for the caller to change.
+// copyNode returns a copy of t's node, without annotations, for the caller to change.
 func copyNode(t match.Tensor) *match.New {
 	node := newNode(t.Op(), publicAttrs(t))
 	for i := 0; t.Input(i).Exists(); i++ {
@@ -192,7 +194,7 @@ func publicAttrs(t match.Tensor) opdef.Attrs {
 	return attrs
 }
 
-// scalar returns the constant that stands for an absent input.
+// scalar returns a float32 scalar constant. The fused ops take one in place of an absent input.
 func scalar(value float64) *match.New {
 	t := tensor.Tensor{Type: tfpb.DataType_DT_FLOAT}
 	t.AppendFloat(value)
@@ -208,7 +210,7 @@ func vector(values ...int64) *match.New {
 	return match.Const(t)
 }
 
-// orScalar returns the tensor that has a name in a match, if the pattern had that part.
+// orScalar returns the match's tensor of that name or, if it has none, a scalar with the value absent.
 func orScalar(m *match.Match, name string, absent float64) match.Input {
 	if t := m.Get(name); t.Exists() {
 		return t

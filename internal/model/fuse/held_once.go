@@ -13,8 +13,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// canPack reports whether a product's weights are a constant that takes no more memory for being packed: nothing
-// else keeps them as they are. The exception is a table of which they are the transpose, whose rows may be looked up.
+// canPack reports whether weights are a constant that can be packed at little cost in memory:
+// the padding is small, and only products read them, so no unpacked copy must stay. If the
+// weights are the transpose of table, lookups of its rows are allowed too: see gatherFromPacked.
 func canPack(weights, table Tensor) bool {
 	shape := weights.ProvedShape()
 	if !weights.IsConstant() || len(shape) < 2 || slices.Contains(shape, 0) || tensor.Elements(shape[1:]) > math.MaxInt32 {
@@ -39,7 +40,8 @@ func canPack(weights, table Tensor) bool {
 	})
 }
 
-// otherReaders returns the nodes, other than constants, that read anything large which is made from the same sources as a constant.
+// otherReaders returns the reads, by nodes that are not constant, of any large constant
+// made from the same sources as the given one.
 func otherReaders(constant *graph.Value) (uses []graph.Use) {
 	var folder fold.Folder
 	seen := map[*graph.Value]bool{}
@@ -79,7 +81,7 @@ func transposedFrom(t Tensor) Tensor {
 	return Tensor{}
 }
 
-// takesRows reports whether a tensor is rows of a table.
+// takesRows reports whether t is a GatherV2 of whole rows of a table.
 func takesRows(t Tensor) bool {
 	if t.Op() != "GatherV2" || t.Attr("batch_dims").GetI() != 0 {
 		return false
@@ -88,8 +90,9 @@ func takesRows(t Tensor) bool {
 	return slices.Equal(axis, []int64{0}) && t.Input(2).HasShape()
 }
 
-// gatherFromPacked has a lookup in a table take each element from the table's packed transpose, as when
-// a language model scores its words by their embeddings. A first lookup fails on the same indices.
+// gatherFromPacked makes a lookup in a table read each element from the table's packed transpose, so
+// that the table need not be kept too. A language model that scores words by their embeddings has both.
+// The rows' offsets are gathered first, which fails on the same bad indices as the original lookup.
 func gatherFromPacked(lookup, weights Tensor) {
 	shape := lookup.Input(0).ProvedShape()
 	const index = tfpb.DataType_DT_INT64

@@ -9,7 +9,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// These serve the passes that read a graph by hand, where one expression cannot say what they look for.
+// These helpers serve the passes that walk the graph by hand, because no single pattern describes what they look for.
 
 // knownInts returns the elements of an integer scalar or vector if all are proved, or else nil.
 func knownInts(t Tensor) []int64 {
@@ -19,7 +19,7 @@ func knownInts(t Tensor) []int64 {
 	return nil
 }
 
-// knownInt returns the value of such a scalar.
+// knownInt returns the value of an integer scalar, if that is proved.
 func knownInt(t Tensor) (value int64, ok bool) {
 	if ints := knownInts(t); len(ints) == 1 && len(t.ProvedShape()) == 0 {
 		return ints[0], true
@@ -32,7 +32,7 @@ func intsOf(values ...int64) Pattern {
 	return Any.If(func(t Tensor) bool { return slices.Equal(knownInts(t), values) && len(t.ProvedShape()) == 1 })
 }
 
-// just fits one tensor.
+// just fits only want, seen through any identities.
 func just(want Tensor) Pattern { return Any.If(func(t Tensor) bool { return t == want.Source() }) }
 
 // elementOf fits x[i].
@@ -43,7 +43,8 @@ func elementOf(x Pattern, i int64) Pattern {
 // firstSizeOf fits the size of x's first axis.
 func firstSizeOf(x Pattern) Pattern { return elementOf(Op("Shape", x), 0) }
 
-// parts returns the tensors that have some names in the first way that a tensor fits, behind any identities, or nil.
+// parts matches p against t, and returns the named tensors of the first match, behind
+// any identities. It returns nil if there is no match.
 func parts(p Pattern, t Tensor, names ...string) (found []Tensor) {
 	p.Find(t.Source(), func(m *Match) bool {
 		found = make([]Tensor, len(names))
@@ -57,14 +58,14 @@ func parts(p Pattern, t Tensor, names ...string) (found []Tensor) {
 
 func isA(p Pattern, t Tensor) bool { return parts(p, t) != nil }
 
-// columnRange is what x[:, begin:end] or x[..., begin:end] takes, or with drops x[:, begin].
+// columnRange describes x[:, begin:end] or x[..., begin:end]. If drops is set, it describes x[:, begin], which drops the axis.
 type columnRange struct {
 	// axis is 1 or -1. An open end is math.MaxInt32.
 	axis, begin, end int64
 	drops            bool
 }
 
-// columnsTaken reads a StridedSlice of that kind.
+// columnsTaken reads a StridedSlice as a columnRange, if it is one.
 func columnsTaken(t Tensor) (c columnRange, ok bool) {
 	const first, second, open = 1, 2, 1<<31 - 1
 	mask := func(name string) int64 { return t.Attr(name + "_mask").GetI() }
@@ -96,7 +97,7 @@ func checkPlace(node *graph.Node, compiled bool) error {
 	return nil
 }
 
-// skippedWaits returns what a node waits for, and what those do that lie between it and the tensors which a new node reads.
+// skippedWaits returns the control inputs of old, and of the nodes before it that its replacement bypasses.
 func skippedWaits(old *graph.Node, with *New) (waits []*graph.Node) {
 	seen := map[*graph.Node]bool{}
 	for news := []*New{with}; len(news) > 0; news = news[1:] {

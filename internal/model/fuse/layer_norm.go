@@ -17,7 +17,8 @@ var (
 	errVariance = errors.New("its variance is not computed or used in a way that opbridge knows")
 )
 
-// LayerNorm replaces layer norm, and RMS norm, which leaves the mean in. What comes before either is for Neighbours.
+// LayerNorm replaces layer norm, and RMS norm, which does not subtract the mean.
+// Neighbours later merges in the steps before either.
 func LayerNorm(r *Run) error {
 	x, gain, offset := Var("x"), Var("gain"), Var("offset")
 	meanOf := func(p Pattern) Pattern {
@@ -27,14 +28,14 @@ func LayerNorm(r *Run) error {
 	mean := meanOf(x).As("mean")
 	deviation := Op("Sub", x, mean)
 	variance := meanOf(OneOf(Op("SquaredDifference", x, mean), squared(deviation)))
-	// TensorFlow 2.22 takes off what the deviations' own mean adds.
+	// TensorFlow 2.22 corrects the variance by subtracting the squared mean of the deviations.
 	variance = OneOf(variance, Op("Maximum", Op("Sub", variance, squared(meanOf(deviation))), zero))
 
 	root := func(op string, variance Pattern) Pattern { return Op(op, Add(variance, Scalar.As("epsilon"))) }
 	inverse := func(variance Pattern) Pattern {
 		return OneOf(root("Rsqrt", variance), Op("Reciprocal", root("Sqrt", variance)), Op("RealDiv", one, root("Sqrt", variance)))
 	}
-	// spellings has those with the most nodes first.
+	// spellings returns the rules for a norm with and without gain and offset, longest first, so that the whole norm is fused.
 	spellings := func(bare, gained Pattern, build func(*Match) (*New, error)) []rule {
 		gained = OneOf(gained, Op("Mul", bare, gain))
 		return []rule{{Add(OneOf(gained, bare), offset), build}, {gained, build}, {bare, build}}
@@ -49,7 +50,7 @@ func LayerNorm(r *Run) error {
 	shift := Product(-1, mean, scale)
 	scaledFirst := Add(Op("Mul", x, scale), OneOf(Op("Sub", offset, Op("Mul", mean, scale)), Add(shift, offset), shift))
 
-	// Keras 2 has each row be a channel of a batch norm, unless epsilon is tiny.
+	// Keras 2 reshapes x so that each row is a channel of a batch norm, unless epsilon is tiny.
 	batchNorm := Op("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", Op("Reshape", x, Var("rows")), Filled(1).As("ones"), Filled(0).As("zeros"), Any, Any)
 	byBatchNorm := Op("Reshape", batchNorm.If(trainsOnChannelsFirst).As("batch norm"), Var("shape"))
 
@@ -118,7 +119,8 @@ func buildFromBatchNorm(m *Match) (*New, error) {
 		}
 		return nil, errAxis
 	}
-	// The first reshape fails on other shapes than it was traced for, unless it is proved to take them.
+	// The first reshape may fail on shapes that it was not traced for, and the fused op
+	// would not. Assume the traced shape, unless the reshape is proved to take any.
 	all, ranked := x.ProvedSizes()
 	takesAll := ranked && (sizes[1] == graph.Fixed(-1) || graph.Product(all...).Same(graph.Product(sizes...)))
 	if !takesAll && !m.AssumeShape(x, x.RecordedShape()...) {
@@ -134,7 +136,7 @@ func isShapeOf(vector, x Tensor) bool {
 	return ranked && graph.SameSizes(vector.ProvedInts(), sizes) || vector.Op() == "Shape" && vector.Input(0).Source() == x.Source()
 }
 
-// isOfLength reports whether the length of a vector is always one of the elements of sizes.
+// isOfLength reports whether the length of vector always equals element i of sizes.
 func isOfLength(vector, sizes Tensor, i int) bool {
 	if length, ranked := vector.ProvedSizes(); ranked && graph.SameSizes(length, sizes.ProvedInts()[i:i+1]) {
 		return true

@@ -9,8 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// takeLengthsFromOperands has what asks an Einsum of rank 4 for a size ask the operand that has
-// that axis. Keras 3 sizes its causal mask by the scores, which a fused attention never makes.
+// takeLengthsFromOperands rewrites a read of one size of a rank-4 Einsum's result to read it from the operand
+// that has that axis. Keras 3 sizes its causal mask from the scores, which a fused attention never outputs.
 func (r *Run) takeLengthsFromOperands() error {
 	scores := Scaled(Op("Einsum", Any, Any).As("product")).Shared()
 	length := Op("StridedSlice", Op("Shape", scores).As("shape").Shared(), Var("axis"), Any, Any).If(Tensor.TakesOneElement)
@@ -28,7 +28,8 @@ func (r *Run) takeLengthsFromOperands() error {
 	})
 }
 
-// lengthOfOperand returns nil for an axis that both operands have, since either may be broadcast.
+// lengthOfOperand returns the replacement for one such read. It returns nil if both
+// operands have the axis, since either may be broadcast.
 func lengthOfOperand(m *Match) *New {
 	product := m.Get("product").Source()
 	x, y, result := equation(product)
@@ -41,7 +42,7 @@ func lengthOfOperand(m *Match) *New {
 	if (inX < 0) == (inY < 0) {
 		return nil
 	}
-	// An axis from the end is proved to be the product's, whatever the operand's rank.
+	// Count the axis from the end, so that its size is proved equal to the product's even if the operand's rank is not proved.
 	operand, axis := product.Input(0), int64(inX-len(x))
 	if inX < 0 {
 		operand, axis = product.Input(1), int64(inY-len(y))

@@ -38,7 +38,7 @@ func openLoop(outer *Body, t Tensor) *loop {
 	return l
 }
 
-// variable returns which of the loop's variables a tensor of either function is, or -1.
+// variable returns the index of the loop variable that t is, or -1. t may belong to the loop's body or its condition.
 func variable(t Tensor) int {
 	if !t.Exists() {
 		return -1
@@ -52,14 +52,14 @@ func (l *loop) first(i int) Tensor { return l.Input(i).Source() }
 // keeps reports whether a variable never changes.
 func (l *loop) keeps(i int) bool { return i >= 0 && l.results[i] == l.args[i] }
 
-// isTurn reports whether a tensor counts the turns, from 0.
+// isTurn reports whether t is a loop variable that counts the iterations from 0.
 func (l *loop) isTurn(t Tensor) bool {
 	i := variable(t)
 	return i >= 0 && isA(Int(0), l.first(i)) && isA(Add(just(l.args[i]), Int(1)), l.results[i])
 }
 
-// outside returns a tensor of the main body that has the value which a tensor of either function has at
-// every turn, if there is one. It copies nodes for that, which stay until the graph is pruned.
+// outside returns a tensor of the main body that equals t, a tensor inside the loop, at every iteration. It returns
+// the zero Tensor if there is none. It may copy nodes out of the loop, which stay until the graph is pruned.
 func (l *loop) outside(t Tensor) Tensor {
 	t = t.Source()
 	if i := variable(t); l.keeps(i) {
@@ -85,7 +85,8 @@ func (l *loop) outside(t Tensor) Tensor {
 // maxLoopNodes bounds the work of reading one loop.
 const maxLoopNodes = 1000
 
-// limits returns the tensors of the main body whose least is the number of turns, or nil if the condition is of another kind.
+// limits returns tensors of the main body whose minimum is the number of iterations. It
+// returns nil unless the condition only compares counters with limits.
 func (l *loop) limits() (limits []Tensor) {
 	pending := []Tensor{Open(l.cond).Tensor(l.cond.Results()[0])}
 	for steps := 0; len(pending) > 0; steps++ {
@@ -105,7 +106,7 @@ func (l *loop) limits() (limits []Tensor) {
 func (l *loop) hasEffects() bool {
 	return slices.ContainsFunc(slices.Concat(l.cond.Nodes(), l.body.Nodes()), func(n *graph.Node) bool {
 		if n.Op() == "TensorListGetItem" {
-			return false // its definition may be unknown, since that differs between releases
+			return false // it is stateless, but the graph may lack its definition, which varies by release
 		}
 		return n.Definition() == nil || n.Definition().GetIsStateful() || len(n.Callees()) > 0
 	})

@@ -22,7 +22,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// model writes nested expressions out for graphtest. They are Go's, as in
+// model translates nested expressions into graphtest's text. The expressions use Go's syntax, as in
 //
 //	x := input(-1, 4); w := weight(4); y := shaped(Mul(Sum(x, ints(0), "keep_dims=true ^w"), 0.5), 1, 4)
 //
@@ -31,7 +31,7 @@ import (
 type model struct {
 	text  strings.Builder
 	nodes int
-	// weights holds their shapes, by the names of their handles.
+	// weights holds the shape of each weight, by the name of its handle.
 	weights map[string][]int64
 }
 
@@ -117,7 +117,8 @@ func (m *model) node(name string, e ast.Expr, rest string) string {
 	return name
 }
 
-// show writes a tensor of the main body as an expression. Of attributes, it has those of fused ops that are not the default.
+// show writes a tensor of the main body as an expression. It shows attributes only for
+// fused ops, and only if they are not the default.
 func show(t *testing.T, g *graph.Graph, name string) string {
 	node := g.Main().Node(name)
 	require.NotNil(t, node, "%s is gone", name)
@@ -176,7 +177,7 @@ func showTest(test *graph.Node) string {
 	return fmt.Sprint(what, " = ", number(test.Input(1)))
 }
 
-// A change is a model, and either what y becomes, or that it stays and why.
+// A change is a test case: a model, and what its tensor y becomes. If y is left alone, want is stays or because(reason).
 type change struct{ model, want string }
 
 const stays = "stays"
@@ -203,7 +204,7 @@ func check(t *testing.T, start string, changes map[string]change, passes ...func
 			}
 			require.Equal(t, c.want, got)
 			for _, node := range r.Graph.Main().Nodes() {
-				show(t, r.Graph, node.Name()) // nothing that it reads is gone
+				show(t, r.Graph, node.Name()) // fails if the node reads one that was removed
 			}
 		})
 	}

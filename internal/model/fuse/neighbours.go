@@ -10,7 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Neighbours grows each fused node by the steps before and after it that its op can take on.
+// Neighbours merges into each fused node the steps before and after it that its op can do.
 func Neighbours(r *Run) error {
 	rules := slices.Concat(afterAttention(), afterDense(), beforeActivation(), aroundLayerNorm())
 	for i := range rules {
@@ -19,7 +19,7 @@ func Neighbours(r *Run) error {
 	return r.fuse(fusion{rules: rules})
 }
 
-// unguarded refuses what is not proved: one step is not worth a guard.
+// unguarded wraps build to refuse a match that has assumptions, since merging one step is not worth the cost of a guard.
 func unguarded(build func(*Match) (*New, error)) func(*Match) (*New, error) {
 	return func(m *Match) (*New, error) {
 		with, err := build(m)
@@ -35,7 +35,8 @@ var zero, one = Number(0), Number(1)
 // node fits a fused node, and names it "node".
 func node(op string, inputs ...Pattern) Pattern { return Op(op, inputs...).As("node") }
 
-// grown returns the node named "node", with named tensors in place of some of its inputs.
+// grown returns a copy of the node named "node", with some inputs replaced. inputs maps
+// an input's index to a name in the match.
 func grown(m *Match, inputs map[int]string) *New {
 	with := copyNode(m.Get("node").Source())
 	for i, name := range inputs {
@@ -121,7 +122,7 @@ func takeDenseBias(m *Match) (*New, error) {
 	return with, nil
 }
 
-// splitUnits is for a Reshape that only splits a dense layer's last axis, as into heads. The weights take that shape instead.
+// splitUnits absorbs a Reshape that only splits a dense layer's last axis, as into heads, by giving the weights that shape.
 func splitUnits(m *Match) (*New, error) {
 	before, ranked := m.Get("node").ProvedSizes()
 	after, _ := m.Root.ProvedSizes()
@@ -166,7 +167,7 @@ func beforeActivation() []rule {
 	}
 }
 
-// takeBias is for the ops whose first inputs are x and bias.
+// takeBias merges the addition of a bias into a fused op whose first two inputs are x and bias.
 func takeBias(m *Match) (*New, error) {
 	if m.Get("x").ProvedLast(1) == nil {
 		return nil, errShape
@@ -178,13 +179,14 @@ func takeBias(m *Match) (*New, error) {
 	return with, err
 }
 
-// takePerChannel gives the node an input that has a value for each place along the last axis of x, or one for all.
+// takePerChannel returns a builder that makes the named tensor the node's given input.
+// The tensor must be a scalar, or have one value for each index along x's last axis.
 func takePerChannel(input int, name string) func(*Match) (*New, error) {
 	return func(m *Match) (*New, error) {
 		t, x := m.Get(name), m.Get("x")
 		with, fits := grown(m, nil), false
 		with.Inputs[input], fits = assumePerChannel(m, t, x)
-		// A BiasAdd broadcasts nothing, and takes no vector.
+		// A BiasAdd fails unless x has at least two axes and the bias matches its last. Merge it only if that is sure.
 		if !fits || m.Get("BiasAdd").Exists() && (len(t.ProvedShape()) != 1 || x.ProvedLast(2) == nil || !m.AssumeSize(x, -1, t.ProvedShape()[0])) {
 			return nil, errShape
 		}
@@ -206,7 +208,7 @@ func aroundLayerNorm() []rule {
 			return grown(m, map[int]string{0: "x", 2: "residual"}), nil
 		}},
 		{node(fused.LayerNorm, biased(unbiased), zero, Any, Any, Any), takeBias},
-		// The sum of the two is the same in either order.
+		// The biased term may be the residual input. Addition commutes, so swap the two.
 		{node(fused.LayerNorm, Var("residual"), zero, biased(unbiased), Any, Any), func(m *Match) (*New, error) {
 			with, err := takeBias(m)
 			if err == nil {

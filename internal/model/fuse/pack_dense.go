@@ -11,8 +11,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// PackDense gives the dense layers whose weights are constants the packed layout. Siblings, such as
-// query, key and value, become one product. Those that cannot are made to run in turn.
+// PackDense gives the packed layout to the dense layers whose weights are constants. Siblings, such as
+// query, key and value, become one product. Siblings that cannot are made to run one after another.
 func PackDense(r *Run) error {
 	return r.edit(func(body *Body, _ *graph.Body) {
 		tied := map[Tensor]Tensor{}
@@ -26,7 +26,7 @@ func PackDense(r *Run) error {
 						tied[table] = body.Tensor(layer.Input(1))
 					}
 				}
-				// Each uses every core, so starting them together only has TensorFlow's threads fight ours.
+				// Each layer uses every core, so running them at once would only make threads compete.
 				if last != nil {
 					layer.After(last)
 				}

@@ -14,7 +14,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// constants declares those of some shapes, as in "w 80 60", for a model.
+// constants returns the source that declares some constants, each given by its name and shape, as in "w 80 60".
 func constants(all ...string) (source string) {
 	for _, one := range all {
 		words := strings.Fields(one)

@@ -8,7 +8,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// These write arithmetic on constants, which package weights does once the fusions are done.
+// These functions add nodes that compute on constants. Package weights folds those
+// after the fusions, so they cost nothing at run time.
 
 // packedParts lays out a matrix, in any shape, as the kernels read it: [panels, rows, PanelWidth].
 // Its columns are one or more parts side by side, each of which starts a new panel.
@@ -43,7 +44,7 @@ func sideBySide(parts ...Input) Input {
 	return newNode("ConcatV2", attrs, append(parts[:len(parts):len(parts)], Const(last))...)
 }
 
-// withIndices returns a node whose second input is int64, as an attribute says.
+// withIndices returns a node of op whose second input, indices, is int64. attr names the attribute for that input's type.
 func withIndices(op, attr string, x, indices Input) *New {
 	return newNode(op, opdef.Attrs{attr: tfpb.TypeAttr(tfpb.DataType_DT_INT64)}, x, indices)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// StateRanks checks the rank of a layer's input where that is made, if a later node fails on any other anyway.
-// One such check near a model's inputs proves the ranks of all that follows, which then needs no guard.
+// StateRanks adds an EnsureShape for the rank of a layer's input, where a later node would fail on any other rank
+// anyway. One such check near a model's inputs proves the ranks of all that follows, so later fusions need no guard.
 func StateRanks(r *Run) error {
 	compiled := r.Graph.Compiled()
 	return r.edit(func(open *Body, body *graph.Body) {
@@ -27,7 +27,7 @@ func StateRanks(r *Run) error {
 	})
 }
 
-// leastRank returns the rank that the first node of a layer needs its input to have, or to exceed.
+// leastRank reports whether t's node can be the first of a layer, and returns the lowest rank that it accepts for its input.
 func leastRank(t Tensor) (rank int, isLayer bool) {
 	if t.Op() == "Mean" && t.Attr("keep_dims").GetB() {
 		if axes, known := t.Input(1).Ints(); known && len(axes) == 1 && axes[0] >= 0 {
@@ -46,7 +46,8 @@ func checkedRank(t Tensor, input int) int {
 			return len(x)
 		}
 	case "Transpose":
-		// This starts a tensordot. TensorFlow may drop it, but the Reshape after it has no room for more axes, unless their size is 1.
+		// This Transpose starts a tensordot. TensorFlow may drop it and its rank check, but the
+		// Reshape after it also fails on extra axes, unless their size is 1.
 		if last, _ := graph.Numbers(t.Input(0).ProvedLast(1)); input == 0 && keepsOrder(t.Input(1)) && len(last) == 1 && last[0] > 1 {
 			return len(t.Input(1).ProvedInts())
 		}
@@ -56,7 +57,7 @@ func checkedRank(t Tensor, input int) int {
 	return 0
 }
 
-// limitsRank reports whether every call that needs the first input of a node fails if that has more than a rank.
+// limitsRank reports whether every call that needs first's input 0 fails if that input has more than rank axes.
 func limitsRank(first Tensor, rank int) bool {
 	const furthest = 64
 	type reader struct {
@@ -92,12 +93,14 @@ func isAlwaysRun(node *graph.Node, v *graph.Value) bool {
 			readers = append(readers, use.Node)
 		}
 	}
-	// Nothing is sure to run before a node that is fed, or that takes whichever input comes.
+	// Count only the ends that are sure to need node. Stop at a fed node, which needs no
+	// input, and at a Merge, which needs only one.
 	sure := endsAfter([]*graph.Node{node}, func(n *graph.Node) bool { return n.IsFed() || strings.HasSuffix(n.Op(), "Merge") })
 	return sure > 0 && sure == endsAfter(readers, func(*graph.Node) bool { return false })
 }
 
-// endsAfter counts the nodes that a call may ask for, among some nodes and all that follows them but for what is barred.
+// endsAfter counts the nodes that a call may ask for (results, named nodes and side
+// effects) among pending and the nodes downstream. It does not go through a barred node.
 func endsAfter(pending []*graph.Node, barred func(*graph.Node) bool) (count int) {
 	seen := map[*graph.Node]bool{}
 	for ; len(pending) > 0; pending = pending[1:] {

@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Recurrent replaces the loops of LSTM and GRU layers, which it knows by their arithmetic alone.
+// Recurrent replaces the loops of LSTM and GRU layers, which it recognises by their arithmetic and not by names.
 func Recurrent(r *Run) error {
 	g := r.Graph
 	main := g.Main()
@@ -40,7 +40,7 @@ func Recurrent(r *Run) error {
 		g.Prune()
 	}
 
-	// Weights are constants only in the main body.
+	// Report the loops that could not be tried. Weights are constants only in the main body.
 	compiled := g.Compiled()
 	return r.edit(func(open *Body, body *graph.Body) {
 		for _, node := range body.Nodes() {
@@ -77,8 +77,8 @@ func replaceLoop(l *loop) error {
 	return found.replace()
 }
 
-// implementationCalled returns the function that a node calls, if it is the one of several that TensorFlow runs on a CPU.
-// Keras 2 saves a layer so, beside another function for cuDNN.
+// implementationCalled returns the function that call calls, if that is the CPU implementation of
+// a recurrent layer. Keras 2 saves a layer as two functions, one for the CPU and one for cuDNN.
 func implementationCalled(call *graph.Node) *graph.Body {
 	function := call.Body().Graph().Function(call.Attr("f").GetFunc().GetName())
 	if function == nil || !call.IsPlainCall() || string(function.Function.GetAttr()["api_preferred_device"].GetS()) != "CPU" || !hasRecurrentLoop(function) {
@@ -87,7 +87,8 @@ func implementationCalled(call *graph.Node) *graph.Body {
 	return function
 }
 
-// inlineImplementation inlines such a call, if its loops can then be replaced. It finds that out on a second call, which nothing uses.
+// inlineImplementation inlines call, if the loops in function can then be replaced. It tries
+// that first on an unused copy of the call, so that a failure leaves the real one as it was.
 func inlineImplementation(call *graph.Node, function *graph.Body) error {
 	if err := checkPlace(call, false); err != nil {
 		return err

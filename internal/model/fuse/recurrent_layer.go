@@ -24,7 +24,8 @@ var (
 type layer struct {
 	*loop
 	*cell
-	// list is the variable that collects the outputs. It has room for all of them, or else for the last.
+	// list is the index of the loop variable that collects the outputs. holdsAll says that
+	// it keeps every step's, and not only the last.
 	list     int
 	holdsAll bool
 	// sequence is what the steps are taken from, with time as its first axis and before any reversal.
@@ -84,7 +85,8 @@ func readLayer(lp *loop) (*layer, error) {
 	return l, nil
 }
 
-// readItem returns the tensor that a loop takes an item of at each turn, with the shapes that its items must have.
+// readItem handles a t that is the current iteration's item of a list. It returns the tensor that the
+// list was made from, whether that was reversed, and the shapes that the list's ops demand of an item.
 func (l *layer) readItem(t Tensor) (of Tensor, backwards bool, shapes []Tensor) {
 	list := variable(t.Input(0))
 	if t.Op() != "TensorListGetItem" || !l.keeps(list) || !l.isTurn(t.Input(1)) || l.first(list).Op() != "TensorListFromTensor" {
@@ -97,14 +99,14 @@ func (l *layer) readItem(t Tensor) (of Tensor, backwards bool, shapes []Tensor) 
 	return of, false, shapes
 }
 
-// allows reports whether some shapes of a list's items ask for no more than the fused op checks.
+// allows reports whether shapes, which list ops demand of their items, demand no more than the fused op checks.
 func (l *layer) allows(width int64, shapes ...Tensor) bool {
 	return !slices.ContainsFunc(shapes, func(shape Tensor) bool {
 		return !isA(OneOf(Int(-1), intsOf(-1, width), intsOf(l.batch, width)), shape)
 	})
 }
 
-// readSteps reads where the inputs come from, how many turns there are, and where the outputs go.
+// readSteps reads where the inputs come from, how many iterations there are, and where the outputs go.
 func (l *layer) readSteps() bool {
 	var shapes []Tensor
 	l.sequence, l.backwards, shapes = l.readItem(l.x)
@@ -182,7 +184,7 @@ func (l *layer) isZeroState(t Tensor) bool {
 }
 
 // hasBatchOfInputs reports whether a matrix gets its rows only from the first step's input and the first states.
-// Keras runs the cell once before the loop, for the shape of its output.
+// Keras runs the cell once before the loop to get the shape of its output, and t may be the result of that run.
 func (l *layer) hasBatchOfInputs(t Tensor) bool {
 	seen := map[Tensor]bool{}
 	for _, state := range l.states {
@@ -220,7 +222,8 @@ func (l *layer) readers(v *graph.Value) (readers []Tensor, all bool) {
 	return readers, len(readers) == len(v.Uses())
 }
 
-// stacks returns the nodes that make a tensor of the list of outputs. Nothing else may be wanted of the loop but its states.
+// stacks returns the nodes that stack the list of outputs into a tensor. It fails if
+// any other result of the loop is used, except the states.
 func (l *layer) stacks() ([]Tensor, error) {
 	for i := range l.args {
 		isState := slices.ContainsFunc(l.states, func(state Tensor) bool { return variable(state) == i })

@@ -32,7 +32,7 @@ func counting(name string, shape ...int) string {
 	return fmt.Sprintf("\"%s = Const() dtype=float32 value={tensor{dtype:DT_FLOAT,%s}}\"\n", name, text)
 }
 
-// loopVariables are those of every loop here. One that the body gives no next_ value stays as it is.
+// loopVariables names the variables of every loop here. A variable keeps its value unless the body defines next_NAME.
 var loopVariables = strings.Fields("turn list h c steps xs w r b masks last")
 
 // lstmLayer is an LSTM of two units over x, as Keras writes one: the main body, the condition and the loop's body.

@@ -6,15 +6,16 @@ import (
 	. "github.com/opbridge-go/opbridge/internal/model/match"
 )
 
-// offset is an integer: a constant, plus one of the remainders that a FloorMod by positive constants gives, if that exists.
+// offset is an integer: constant plus, if remainder exists, element index of that.
+// remainder is a FloorMod by positive constants.
 type offset struct {
 	constant  int64
 	remainder Tensor
 	index     int
 }
 
-// offsets is the elements of a small tensor of integers, of which the paddings for a SpaceToBatchND are made.
-// Its shape is nil if it is made in another way.
+// offsets describes the elements of a small integer tensor, such as the paddings of a
+// SpaceToBatchND. shape is nil if the tensor cannot be described this way.
 type offsets struct {
 	elements []offset
 	shape    []int64
@@ -80,7 +81,7 @@ func (a offsets) plus(b offsets) offsets {
 	return sum
 }
 
-// sliced returns what a StridedSlice takes, if that is one place along the first axis, or all.
+// sliced returns the part of a that a StridedSlice takes, if that is one index along the first axis, or everything.
 func (a offsets) sliced(slice Tensor) offsets {
 	begin := knownInts(slice.Input(1))
 	end := knownInts(slice.Input(2))

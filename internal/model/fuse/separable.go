@@ -33,14 +33,15 @@ func buildSeparable(m *Match) (*New, error) {
 	if len(shape) < 3 {
 		return nil, errShape
 	}
-	// Each of the three would take other channels too, as groups or with a multiplier, which the joined op does not.
+	// The separate convolutions also accept other numbers of channels, as groups or with a
+	// multiplier. The joined op does not, so given, the number of input channels, must be known.
 	given := int64(-1)
 	if sizes, fixed := graph.Numbers(x.ProvedLast(1)); fixed && len(sizes) == 1 {
 		given = sizes[0]
 	}
 	middle := tensor.Elements(shape[2:])
 	if !m.Get("expansion").Exists() && len(shape) == 4 {
-		given = shape[2] // on any others, the depthwise convolution fails
+		given = shape[2] // the depthwise convolution fails on any other number
 	}
 	with := newNode(fused.SeparableConv, publicAttrs(depthwise),
 		x, scalar(0), scalar(0), withShape(m.Get("weights"), shape[0], shape[1], middle, 1), depthwise.Input(2), scalar(0), scalar(0), scalar(0))

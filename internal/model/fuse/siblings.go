@@ -8,8 +8,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 )
 
-// siblings divides a body's Dense nodes into families, most of one. Siblings read one tensor and need nothing
-// else from the caller, and their results soon meet. So a call that runs one runs them all, and can.
+// siblings divides a body's Dense nodes into families, most with one member. Siblings
+// read the same tensor, need nothing else from the caller, and feed the same node. So
+// any call that runs one can and does run them all, and they may be merged.
 func siblings(body *Body) (families [][]Tensor) {
 	type kin struct {
 		x       Tensor
@@ -33,7 +34,7 @@ func siblings(body *Body) (families [][]Tensor) {
 	return families
 }
 
-// meetingOf returns the first node on a tensor's way that takes other tensors too, or nil if the way forks before that.
+// meetingOf returns the node that v reaches after a few reshapes, transposes and identities, or nil if the path forks first.
 func meetingOf(v *graph.Value) *graph.Node {
 	const most = 4
 	for range most {

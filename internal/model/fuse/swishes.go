@@ -10,7 +10,7 @@ import (
 // Swishes replaces swish and hard swish, and makes one node of a relu6 that is written as two.
 func Swishes(r *Run) error {
 	x, six := Var("x"), Number(6)
-	// Which input of a Maximum or a Minimum is the bound matters only for the sign of 0.
+	// Accept the bound as either input of a Maximum or a Minimum. The order affects only the sign of a zero.
 	bounded := func(op string, x, bound Pattern) Pattern { return OneOf(Op(op, x, bound), Op(op, bound, x)) }
 	rectified := func(x Pattern) Pattern { return OneOf(Op("Relu", x), bounded("Maximum", x, zero)) }
 	clipped := func(x, top Pattern) Pattern {
@@ -29,7 +29,7 @@ func Swishes(r *Run) error {
 	)
 }
 
-// activated fits an activation of x that a fused op can take on. activationOf names it.
+// activated fits an activation of x that a fused op can absorb. activationOf returns its name.
 func activated(x Pattern) Pattern {
 	return OneOf(Op("Relu|Relu6|Sigmoid|Tanh", x), Op(fused.BiasActivation, x, zero))
 }

@@ -16,13 +16,13 @@ var errWindow = errors.New("its strides, dilations or padding are unusual")
 
 func listOf(t Tensor, attr string) []int64 { return t.Attr(attr).GetList().GetI() }
 
-// areSteps reports whether a fused op takes some strides, dilations or paddings.
+// areSteps reports whether values, which are strides, dilations or paddings, all lie from least to the fused ops' limit.
 func areSteps(values []int64, least int64) bool {
 	return !slices.ContainsFunc(values, func(value int64) bool { return value < least || value > fused.MaxStep })
 }
 
-// overSides takes a list that has as many values for each of four axes, and returns those for the height and the
-// width. It returns nil unless the others are all the least that a value may be.
+// overSides takes a list with one or two entries (each) for every axis of an image batch, and returns those for the
+// height and the width. It returns nil unless the entries for the batch and the channels all equal least.
 func overSides(values []int64, each int, least int64, channelsFirst bool) []int64 {
 	if len(values) != 4*each || !areSteps(values, least) {
 		return nil
@@ -66,12 +66,12 @@ func constantInts(t Tensor) (ints []int64) {
 	return ints
 }
 
-// zeroPadded fits x with zeros around it, as a tensor named "pads" says.
+// zeroPadded fits x padded with zeros, and names the paddings "pads".
 func zeroPadded(x Pattern) Pattern {
 	return OneOf(Op("Pad", x, Var("pads")), Op("PadV2", x, Var("pads"), zero))
 }
 
-// padsOf returns the zeros before and after each axis, or nil unless they are constants for a tensor of some rank.
+// padsOf returns the padding before and after each axis, or nil unless t is a constant of shape [rank, 2].
 func padsOf(t Tensor, rank int64) []int64 {
 	if slices.Equal(t.ProvedShape(), []int64{rank, 2}) {
 		return constantInts(t)
@@ -79,12 +79,12 @@ func padsOf(t Tensor, rank int64) []int64 {
 	return nil
 }
 
-// windowed fits a fused node that has a window, whose first input fits x. It names it "node".
+// windowed fits a fused convolution or pool whose first input fits x, and names it "node".
 func windowed(x Pattern) Pattern {
 	return OneOf(node(fused.Conv, x, Any, Any, Any), node(fused.DepthwiseConv, x, Any, Any), node(fused.Pool, x))
 }
 
-// asImages fits sequences that are made images by an axis of 1, and names that node "images".
+// asImages fits an ExpandDims that turns sequences x into images of height or width 1, and names it "images".
 func asImages(x Pattern) Pattern {
 	return Op("ExpandDims", x, Any).If(func(t Tensor) bool { return newAxisOf(t) > 0 }).As("images")
 }
@@ -109,7 +109,8 @@ func likeImages(m *Match, x Input) Input {
 	return expanded
 }
 
-// imagePads takes the zeros around each axis of x, and returns those around the sides of likeImages(m, x), or nil.
+// imagePads converts the padding of each axis of x to that of the height and width of
+// likeImages(m, x). It returns nil if another axis is padded.
 func imagePads(m *Match, pads []int64) []int64 {
 	if images := m.Get("images").Source(); images.Exists() && len(pads) == 6 {
 		pads = slices.Insert(slices.Clone(pads), 2*newAxisOf(images), 0, 0)
@@ -141,7 +142,7 @@ func addPaddings(to *New, more []int64) error {
 	return nil
 }
 
-// takePadding has a window add the zeros that a node before it does.
+// takePadding returns a rule that merges into a convolution or pool the zero padding before it.
 func takePadding() rule {
 	padded := orShared(zeroPadded(Var("x")))
 	return rule{windowed(OneOf(padded, asImages(padded))), func(m *Match) (*New, error) {
