@@ -20,7 +20,7 @@ const (
 // Checkpoint is how the names of the checkpoint's files start, in a model's folder.
 const Checkpoint = "variables/variables"
 
-// IsGraphName reports whether a file's name is one of those.
+// IsGraphName reports whether name is BinaryName or TextName.
 func IsGraphName(name string) bool { return name == BinaryName || name == TextName }
 
 // Find returns the graph file that a path means. The path is a SavedModel's

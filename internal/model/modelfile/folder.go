@@ -30,7 +30,7 @@ func Assets(meta *tfpb.MetaGraphDef) []*tfpb.AssetFileDef {
 	return list
 }
 
-// RenameAssets has a graph list other files in place of some of its assets.
+// RenameAssets changes the file names of a graph's assets. names maps old names to new ones.
 func RenameAssets(meta *tfpb.MetaGraphDef, names map[string]string) (err error) {
 	for _, asset := range meta.GetAssetFileDef() {
 		asset.Filename = cmp.Or(names[asset.GetFilename()], asset.GetFilename())
@@ -55,12 +55,12 @@ func IsHubModule(dir string) bool { return exists(filepath.Join(dir, "tfhub_modu
 
 var patternSyntax = regexp.MustCompile(`\\|\[[^/]+\]`)
 
-// IsPattern reports whether a path, read as a pattern, would not match itself.
-// TensorFlow reads the path of a model's variables so.
+// IsPattern reports whether a path, read as a glob pattern, would fail to match itself.
+// TensorFlow reads the path of a model's variables as a glob.
 func IsPattern(path string) bool { return patternSyntax.MatchString(path) }
 
-// Companions returns the names in a model's folder that go with its graph into a copy.
-// A fingerprint does not: it would describe the graph that was.
+// Companions returns the names in a model's folder that a rewritten copy needs besides
+// its graph. It leaves out fingerprint.pb, which describes the original graph.
 func Companions(dir string) ([]string, error) {
 	names, err := List(dir)
 	return slices.DeleteFunc(names, func(name string) bool {
@@ -68,8 +68,8 @@ func Companions(dir string) ([]string, error) {
 	}), err
 }
 
-// List returns the names in a folder, less the hidden ones through which a
-// Kubernetes volume leads to the same files again.
+// List returns the names in a folder. In a Kubernetes volume it leaves out "..data" and
+// the like, which lead to the same files again.
 func List(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	isVolume := exists(filepath.Join(dir, "..data"))

@@ -31,7 +31,7 @@ type File struct {
 	Frozen bool
 }
 
-// impostors are the files most often given for a model, by how they start.
+// impostors are the files most often mistaken for a model, with the magic bytes that identify each.
 var impostors = []struct {
 	offset       int
 	magic, cause string

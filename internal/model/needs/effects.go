@@ -7,7 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Effects returns those of each signature, by key. Lookup gives a runtime's definition of an op, or nil.
+// Effects returns each signature's effects, by key. lookup gives a runtime's definition of an op, or nil.
 func (n *Needs) Effects(lookup func(op string) *tfpb.OpDef) map[string]signature.Effects {
 	effects, defs := make([]signature.Effects, len(n.Signatures)), map[string]*tfpb.OpDef{}
 	seen := map[[2]any]bool{}

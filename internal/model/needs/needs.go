@@ -14,38 +14,39 @@ import (
 type Needs struct {
 	// Ops counts the nodes of each op, in every function.
 	Ops map[string]int
-	// Uses lists, in the graph's order, the kinds of node that it can reach.
+	// Uses lists the kinds of node that loading or running the graph can reach, in the graph's order.
 	Uses []*Use
-	// Signatures lists the ways to call it. Without any, all of its main body may be run.
+	// Signatures lists the graph's signature keys. If there are none, any node of the main body may be run.
 	Signatures []string
 	// Recorded holds the ops' definitions at the time of saving, if the model has them.
 	Recorded map[string]*tfpb.OpDef
-	// Compiled holds, by name, the functions that it can reach and that XLA must compile.
+	// Compiled holds, by name, the reachable functions that XLA must compile.
 	Compiled map[string]*CompiledFunction
-	// SavedBy and Producer are the versions of TensorFlow and of its graphs at that time.
+	// SavedBy is the version of TensorFlow that saved the graph, and Producer is its GraphDef version.
 	SavedBy  string
 	Producer int32
 }
 
-// Use stands for the nodes that are alike in all that decides whether they can run.
+// Use stands for a group of nodes that agree in everything which decides whether they can run.
 type Use struct {
-	// Node is the first of them, less its large attributes.
+	// Node is the group's first node, without its large attributes.
 	Node *tfpb.NodeDef
-	// Function is where that one is, or "". Compiled nodes share a use only within one function.
+	// Function names the function that holds Node, or is "". Compiled nodes share a Use only within one function.
 	Function string
-	// Compiled says that XLA runs them, and not their kernel.
+	// Compiled says that XLA runs the nodes, so their op's kernel is not used.
 	Compiled bool
 	// ReadsWholeList says that an input stands for any number of tensors, so that their count is unknown.
 	ReadsWholeList bool
-	// Constant says that they are compiled, and read only what TensorFlow can work out beforehand.
+	// Constant says that the nodes are in a compiled function but read only constants, so
+	// TensorFlow folds them before XLA runs.
 	Constant bool
 	// Module describes the program of an XlaCallModule. It is nil if that cannot be read.
 	Module *xlamodule.Module
 	// Damage is what is wrong with a constant that they read, or nil.
 	Damage error
 
-	// Inferred says that loading the model infers their shapes, and Placed that it
-	// also seeks their kernel and device. Both hold whether or not they ever run.
+	// Inferred says that loading the model infers the nodes' shapes. Placed says that loading
+	// also looks up their kernel and device. Either can happen to nodes that never run.
 	Inferred, Placed bool
 	// Runs holds the entries that run them. In a function, a node whose result
 	// nobody reads runs only if its op is stateful: those entries are in RunsIfStateful.
@@ -58,7 +59,7 @@ func (u *Use) Op() string { return u.Node.GetOp() }
 // Entry is a way into a graph: an index into Needs.Signatures, or Always.
 type Entry int
 
-// Always is what runs as the model loads, or anything in a graph without signatures.
+// Always is the entry for what runs as the model loads, and for everything in a graph without signatures.
 const Always Entry = -1
 
 // Entries is a set, in ascending order.

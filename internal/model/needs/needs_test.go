@@ -17,7 +17,7 @@ import (
 
 const serve = graphtest.Serve
 
-// reachOf says what becomes of the nodes of the op Probe, use by use.
+// reachOf describes each Use of the op Probe in a graph: its flags, and the entries that run it.
 func reachOf(t *testing.T, text string) string {
 	var all []string
 	for _, use := range Of(graph.New(graphtest.Parse(t, text))).Uses {

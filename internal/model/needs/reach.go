@@ -14,7 +14,7 @@ func (s *survey) markLoaded() {
 		func(use *Use) { use.Placed = true })
 }
 
-// spread marks the uses of the main body, and of the functions that it reaches by the calls which are followed.
+// spread marks the uses of the main body, and of the functions that it reaches through calls for which follow is true.
 func (s *survey) spread(follow func(call) bool, mark func(*Use)) {
 	seen := make([]bool, len(s.graph.Bodies))
 	for queue := []*graph.Body{s.graph.Main()}; len(queue) > 0; queue = queue[1:] {
@@ -103,7 +103,7 @@ func (s *survey) onCPU(function *graph.Body) *graph.Body {
 	if attr(function, device) != "GPU" {
 		return function
 	}
-	// A forward function that also keeps values for its gradient has other outputs.
+	// Match on the number of outputs too: a forward function that keeps values for its gradient has more.
 	kind := func(body *graph.Body) [2]any {
 		return [2]any{attr(body, implements), len(body.Function.GetSignature().GetOutputArg())}
 	}

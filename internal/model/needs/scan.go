@@ -13,12 +13,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// survey is Needs in the making.
+// survey is the state from which a Needs is built.
 type survey struct {
 	*Needs
 	graph    *graph.Graph
 	compiled map[*graph.Body]bool
-	// checked holds the model's ops whose constants are checked, and constants finds those.
+	// checked holds the model's ops that can check their constant inputs. constants traces inputs to those constants.
 	checked   map[string]*catalog.Op
 	constants graph.Constants
 	// scanned holds, by their IDs, the bodies that have been reached.
@@ -28,10 +28,11 @@ type survey struct {
 }
 
 type scannedBody struct {
-	// uses holds each node's by its ID, or nil for an argument or a node whose op is a function.
+	// uses holds each node's Use, by node ID. It is nil for an argument, or a node whose op is a function.
 	uses  []*Use
 	calls []call
-	// live says of each node whether the body's results need it. For the main body, those of the latest step.
+	// live reports, by node ID, whether the function's results need the node. For the main
+	// body, it is whether the latest step does.
 	live []bool
 }
 
@@ -44,7 +45,7 @@ type call struct {
 // useKey tells uses apart.
 type useKey struct {
 	op, device, damage string
-	// attrs is a hash, with a seed that a model's author cannot know.
+	// attrs is a hash of the attributes. Its seed is random, so that a model cannot be crafted to collide.
 	attrs                         uint64
 	inputs                        int
 	compiled, constant, wholeList bool
@@ -132,7 +133,7 @@ func (key *useKey) addAttrs(node *graph.Node) (namesFunctions bool) {
 // isAnnotation reports whether an attribute has no bearing on a node's kernel.
 func isAnnotation(name string) bool { return strings.HasPrefix(name, "_") && name != "_kernel" }
 
-// hashOf leaves out the content of shapes, tensors and functions, on which no verdict depends.
+// hashOf hashes an attribute. It ignores the content of shapes, tensors and functions, which cannot decide whether a node runs.
 func hashOf(value *tfpb.AttrValue) (kind byte, content uint64) {
 	switch v := value.GetValue().(type) {
 	case *tfpb.AttrValue_Type:
@@ -174,10 +175,10 @@ func writeAll[T comparable](h *maphash.Hash, items []T) {
 	}
 }
 
-// maxKeptText bounds a string that is kept for an op which is not ours, such as a whole XLA module.
+// maxKeptText bounds the string attributes that sample keeps for other ops than ours. One may be a whole XLA module.
 const maxKeptText = 64 << 10
 
-// sample copies what the verdict on a node depends on.
+// sample copies the parts of a node that decide whether it can run.
 func sample(node *graph.Node) *tfpb.NodeDef {
 	kept := &tfpb.NodeDef{
 		Name: node.Name(), Op: node.Op(), Device: node.Device(),
@@ -217,7 +218,7 @@ func (s *survey) checkConstants(node *graph.Node) error {
 			if round >= len(candidates) {
 				continue
 			}
-			// One that cannot be read is TensorFlow's to refuse.
+			// Skip a constant that cannot be decoded. TensorFlow will report it.
 			if value, err := tensor.FromProto(candidates[round]); err == nil {
 				inputs[i] = &value
 			}

@@ -11,7 +11,7 @@ import (
 
 // CompiledFunction is a function that XLA must compile. If it is neither Marked nor Bound, that is because a caller is compiled.
 type CompiledFunction struct {
-	// Marked says that jit_compile is on it, or on a call of it. Bound says that an op of XLA's own names it.
+	// Marked says that the function, or a call of it, has jit_compile. Bound says that an Xla op names it.
 	Marked, Bound bool
 	// Runs holds the entries that run it.
 	Runs Entries
@@ -79,19 +79,19 @@ func constantNodes(body *graph.Body) map[*graph.Node]bool {
 
 func isNoConst(node *graph.Node) bool { return node.Op() != "Const" || len(node.Inputs()) > 0 }
 
-// isFoldable reports whether TensorFlow would run a node beforehand, if it knew the inputs.
+// isFoldable reports whether TensorFlow's constant folding would evaluate a node whose inputs are all constant.
 func isFoldable(node *graph.Node) bool {
 	def := node.Definition()
 	isVariant := func(arg *tfpb.OpDef_ArgDef) bool { return arg.GetType() == tfpb.DataType_DT_VARIANT }
 	return def != nil && !def.GetIsStateful() && len(node.Callees()) == 0 && !slices.ContainsFunc(def.GetOutputArg(), isVariant)
 }
 
-// moduleOf reads the whole of a node's module, of which a Use keeps only the start.
+// moduleOf parses the module of an XlaCallModule. That must happen here, since Use.Node keeps only the start of it.
 func moduleOf(node *graph.Node) *xlamodule.Module {
 	if node.Op() != xlamodule.Op {
 		return nil
 	}
-	// One that cannot be read here may be text, or in a later format, which TensorFlow may still read.
+	// Ignore the error: the module may be text, or in a later format, which TensorFlow may still read.
 	module, _ := xlamodule.Read(node.Attr("module").GetS())
 	return module
 }

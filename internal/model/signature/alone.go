@@ -13,7 +13,8 @@ import (
 // call computes them all. Fetching an identity of that output computes only what it needs.
 // An optimised model has an IdentityN in the call's place, of which the same is true.
 
-// SharedOutputs returns the outputs that come from one call together with another of their signature's, in order.
+// SharedOutputs returns, in order of name, the outputs that come from a call or an
+// IdentityN, in signatures that have several outputs.
 func SharedOutputs(g *graph.Graph) []*graph.Value {
 	shared := map[string]*graph.Value{}
 	for _, def := range g.Meta.GetSignatureDef() {
@@ -33,5 +34,5 @@ func SharedOutputs(g *graph.Graph) []*graph.Value {
 	return values
 }
 
-// Alone names the identity of a tensor, which a rewritten copy has for each of SharedOutputs.
+// Alone returns the name of the identity that a rewritten copy has for a tensor of SharedOutputs.
 func Alone(tensor string) string { return "opbridge_alone/" + strings.ReplaceAll(tensor, ":", "/") }

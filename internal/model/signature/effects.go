@@ -13,7 +13,7 @@ import (
 type Effects struct {
 	// Changes names an op that may change the model's state, or act outside it. It is "" if there is none.
 	Changes string
-	// Random says that equal inputs may give other outputs, as it draws random numbers or reads the clock.
+	// Random says that equal inputs may give different outputs, because the call draws random numbers or reads the clock.
 	Random bool
 	// Loops says that its inputs' values, and not only their sizes, may decide how long it takes.
 	Loops bool
@@ -31,8 +31,8 @@ var (
 		`^(Stage|Unstage|StagePeek|Recv|RemoteCall)$`)
 	gatheringOps = regexp.MustCompile(`^(BatchFunction|Batch|Unbatch)$`)
 
-	// harmlessOps are stateful to TensorFlow, or take a reference, but only make a handle, read,
-	// call a function, or write to what lasts for one step. The last line has other vendors'.
+	// harmlessOps are stateful or take a reference, but change nothing that outlasts a step: they only make a
+	// handle, read, call a function, or write to temporary state. The last line lists ops from outside TensorFlow.
 	harmlessOps = regexp.MustCompile(`^(VarHandleOp|Variable(V2|Shape)?|ReadVariableOp|VarIsInitializedOp|IsVariableInitialized|DisableCopyOnRead|` +
 		`ResourceGather(Nd)?|(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?|LookupTable(Find|Size|Export)(V2)?|` +
 		`StatefulPartitionedCall|If|Case|While|XlaCallModule|BatchFunction|Ref(Enter|Exit|Identity|Merge|NextIteration|Select|Switch)|` +
@@ -41,7 +41,7 @@ var (
 		`Sentencepiece\w*|WordpieceTokenizeWithOffsets|SimpleML(Inference\w*|CreateModelResource)|Scann>Scann(Search\w*|CreateSearcher)|TFRA>\w*(Find\w*|Size|OfTensors))$`)
 )
 
-// Add takes in an op that the signature runs. With no definition, it assumes the worst.
+// Add records an op that the signature runs. If def is nil, it assumes that the op may change state.
 func (e *Effects) Add(op string, def *tfpb.OpDef) {
 	random := randomOps.MatchString(op)
 	e.Random = e.Random || random

@@ -18,7 +18,7 @@ type Examples struct {
 	Single bool
 }
 
-// findExamples sets the Examples of some signatures. It links no edges unless the graph has a parser.
+// findExamples fills in each signature's Examples. It skips the cost of linking the graph unless that has a parsing op.
 func findExamples(g *graph.Graph, signatures map[string]*Signature) {
 	var t *tracer
 	var constants graph.Constants
@@ -54,7 +54,8 @@ func hasParser(g *graph.Graph) bool {
 	return false
 }
 
-// neededIn returns the nodes that a call runs. In TensorFlow 1, signatures may share an input and parse it differently.
+// neededIn reports, by node ID, which nodes a call of s runs. Only those count, since
+// TensorFlow 1 signatures may share an input and parse it differently.
 func (s *Signature) neededIn(main *graph.Body) []bool {
 	var roots []*graph.Node
 	for _, name := range slices.Concat(graph.TensorNames(s.GetOutputs()), s.Targets) {
@@ -102,8 +103,8 @@ func examplesOf(parsers map[*graph.Node]route, constants *graph.Constants) (foun
 	return found
 }
 
-// join returns what every example must satisfy. That is each demand of a parser that sees them
-// all. Of parsers that see only some, such as those of two branches, it is what they agree on.
+// join returns what every example must satisfy for one feature. A parser that sees all examples imposes
+// all its demands. Parsers that see only some, as in two branches, impose only those that they agree on.
 func join(readings []reading, parsers int) example.Feature {
 	if certain := slices.DeleteFunc(slices.Clone(readings), func(r reading) bool { return !r.always }); len(certain) > 0 {
 		joined := certain[0].Feature

@@ -15,7 +15,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Each edit takes an op, an input or an attribute of one node for another, which also makes cycles and recursion.
+// Each edit replaces an op, an input or an attribute of one node with another node's, which can also make cycles and recursion.
 func TestDamagedParsersGiveSoundFeatures(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "20160216"))
 	for _, name := range []string{"functions", "old_ops"} {

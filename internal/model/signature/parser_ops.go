@@ -60,7 +60,7 @@ type parser struct {
 	constants *graph.Constants
 }
 
-// maxKeys bounds a constant of keys, which may repeat one value to fill any shape.
+// maxKeys bounds the elements of a constant that is decoded, since a few bytes can declare a tensor of any size.
 const maxKeys = 1 << 16
 
 func (p parser) count(types string) int { return len(p.Attr(types).GetList().GetType()) }
@@ -90,7 +90,8 @@ func (p parser) keyAttr(name string) (keys []string) {
 	return keys
 }
 
-// keyInputs returns the strings of some inputs. It stops at one that is no constant, so that the rest keep their places.
+// keyInputs returns the strings of count inputs, starting at first. It stops at an input
+// that is not constant, since skipping that would pair later keys with the wrong types.
 func (p parser) keyInputs(first, count int) (keys []string) {
 	for i := range count {
 		more := p.constant(first + i).Strings
@@ -102,7 +103,8 @@ func (p parser) keyInputs(first, count int) (keys []string) {
 	return keys
 }
 
-// hasDefault tells which dense features may be missing. An empty default marks one that may not.
+// hasDefault returns a test for whether dense feature i may be missing. The defaults
+// start at input first, and an empty one marks a required feature.
 func (p parser) hasDefault(first int) func(int) bool {
 	return func(i int) bool {
 		sources := p.constants.Sources(p.Input(first + i))
@@ -110,7 +112,8 @@ func (p parser) hasDefault(first int) func(int) bool {
 	}
 }
 
-// typed returns features of any length. Only a damaged node has fewer types than keys.
+// typed returns an optional feature of any length for each key, as adjusted by edit.
+// Only a damaged node has fewer types than keys.
 func (p parser) typed(keys []string, typesAttr string, edit func(int, *example.Feature)) []example.Feature {
 	types := p.Attr(typesAttr).GetList().GetType()
 	features := make([]example.Feature, min(len(keys), len(types)))
@@ -147,7 +150,7 @@ func (p parser) context(sparse, dense, ragged []string, firstDefault int) []exam
 		p.ragged(ragged, "context_ragged_value_types"))
 }
 
-// lists returns those that are.
+// lists returns the features of a SequenceExample that are sequences.
 func (p parser) lists(sparse, dense, ragged []string, optional func(int) bool) []example.Feature {
 	features := slices.Concat(
 		p.sparse(sparse, "feature_list_sparse_types"),

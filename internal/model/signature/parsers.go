@@ -7,7 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 )
 
-// route says what happens to a tensor of strings on its way to a node. A greater one keeps less of it.
+// route says what happens to a tensor of strings on its way to a node. Greater values preserve less of the tensor.
 type route int
 
 const (
@@ -18,7 +18,7 @@ const (
 	partial
 )
 
-// carriers holds the ops whose outputs have the strings that they are given.
+// carriers holds the ops that pass strings from their inputs to their outputs, each with its route.
 var carriers = func() map[string]route {
 	routes := map[string]route{}
 	for r, ops := range map[route]string{
@@ -37,7 +37,7 @@ var carriers = func() map[string]route {
 // maxCallDepth keeps a long chain of functions from using up the stack.
 const maxCallDepth = 1000
 
-// reach is where a value gets to, each by its best route.
+// reach holds the parsers and function results that a value flows to, each with the best route there.
 type reach struct {
 	parsers map[*graph.Node]route
 	// results holds the results of the value's function, by index.
@@ -46,9 +46,9 @@ type reach struct {
 
 // tracer follows strings to the nodes that parse them.
 type tracer struct {
-	// args holds the reach of the functions' arguments so far.
+	// args caches the reach of function arguments.
 	args map[*graph.Value]reach
-	// needed holds, for some functions, the nodes that a call runs.
+	// needed caches, for each function, which of its nodes a call runs.
 	needed map[*graph.Body][]bool
 	depth  int
 }

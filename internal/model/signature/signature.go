@@ -92,7 +92,7 @@ func ValueOf(info *tfpb.TensorInfo) Value {
 		value.Parts = append(value.Parts, part(component.GetName(), typeOf(component)))
 	}
 	value.Type = value.Parts[0].Type
-	// The state of both classes starts with the shape.
+	// The state of a sparse or a ragged spec starts with the shape.
 	if state := spec.GetTypeState().GetTupleValue().GetValues(); len(state) > 0 {
 		value.Shape = shapeOf(state[0].GetTensorShapeValue())
 	}
@@ -106,7 +106,7 @@ func part(name string, dtype tfpb.DataType) Part {
 	return Part{name, dtype}
 }
 
-// typeOf takes a reference type, which is its value's type plus 100, for that type.
+// typeOf returns the type of a tensor. It maps a reference type, which is its value's type plus 100, to the value's type.
 func typeOf(info *tfpb.TensorInfo) tfpb.DataType { return info.GetDtype() % 100 }
 
 func shapeOf(shape *tfpb.TensorShapeProto) []int64 {

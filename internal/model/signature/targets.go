@@ -7,7 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// targetsPrefix, followed by a signature's key, names the collection in which SetTargets records.
+// targetsPrefix, followed by a signature's key, names the collection that SetTargets writes.
 const targetsPrefix = "opbridge_targets/"
 
 // Targets returns the nodes to run for a signature that has no outputs, and so names none itself.
@@ -45,7 +45,7 @@ func SetTargets(meta *tfpb.MetaGraphDef, key string, nodes ...string) {
 	SetCollection(meta, targetsPrefix+key, nodes...)
 }
 
-// SetCollection has a collection list some nodes.
+// SetCollection sets a collection to a list of node names.
 func SetCollection(meta *tfpb.MetaGraphDef, name string, nodes ...string) {
 	if meta.CollectionDef == nil {
 		meta.CollectionDef = map[string]*tfpb.CollectionDef{}

@@ -22,11 +22,11 @@ type Action uint8
 const (
 	// Read fails, or finds a mutable table empty, unless something has set the resource.
 	Read Action = iota
-	// Update reads it and changes it.
+	// Update reads the resource and changes it.
 	Update
-	// Set gives it its whole value, whether or not it had one.
+	// Set replaces the resource's whole value, whether or not it had one.
 	Set
-	// Check asks about it in a way that may work before it is set.
+	// Check asks about the resource in a way that may work before it is set.
 	Check
 	// Unknown may do any of those: the op is not known, or the handle goes where it cannot be followed.
 	Unknown
@@ -84,7 +84,7 @@ func (f *Flow) passesHandles(in *frame, n *graph.Node) bool {
 	return (n.IsLoop() || isBranch(n)) && len(f.calleesOf(n)) > 0 || f.enterPlainCall(in, n) != nil
 }
 
-// accessesBy adds what a node does with its inputs.
+// accessesBy appends to all the accesses that n makes through its inputs.
 func (f *Flow) accessesBy(all []Access, in *frame, n *graph.Node) []Access {
 	if passesReference(n) {
 		return all
@@ -92,7 +92,7 @@ func (f *Flow) accessesBy(all []Access, in *frame, n *graph.Node) []Access {
 	passes := f.passesHandles(in, n)
 	for i, v := range n.Inputs() {
 		if passes && in != f.main {
-			break // Only the main body has references.
+			break // Only the main body can have reference variables, and other handles are just passed on.
 		}
 		switch h := f.handleAt(place{in, v}); {
 		case h.resource == nil:
@@ -108,7 +108,8 @@ func (f *Flow) accessesBy(all []Access, in *frame, n *graph.Node) []Access {
 	return all
 }
 
-// escapesFrom adds the handles that a branch or a loop gives back, unless a loop leaves one where it was.
+// escapesFrom appends an Unknown access for each handle that a branch or loop returns,
+// since it is not followed from there. A handle that a loop passes on unchanged is exempt.
 func (f *Flow) escapesFrom(all []Access, in *frame, n *graph.Node) []Access {
 	for _, callee := range f.calleesOf(n) {
 		if n.IsLoop() && callee.Name() != n.Attr("body").GetFunc().GetName() {

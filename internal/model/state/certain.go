@@ -18,7 +18,7 @@ func (a Access) site() site { return site{a.in, a.node} }
 type demand struct {
 	*Flow
 	feeds map[*graph.Value]bool
-	// awaitedReads counts a read that is only waited for, which TensorFlow may drop.
+	// awaitedReads says to count a read that is reached only by a control edge. TensorFlow may drop such a read.
 	awaitedReads bool
 
 	reached map[site]bool
@@ -37,7 +37,7 @@ func (f *Flow) certain(s step) map[site]bool {
 	return d.finish()
 }
 
-// waitsForAny reports whether a node can only run after one of some others has.
+// waitsForAny reports whether last can run only after at least one of others has.
 func (f *Flow) waitsForAny(last site, others []site) bool {
 	if len(others) == 0 || !f.spend(len(others)) {
 		return false
@@ -63,7 +63,7 @@ func (d *demand) await(in *frame, nodes []*graph.Node) {
 	}
 }
 
-// value demands a value. Of a call, that takes only the inputs which the result needs.
+// value marks the nodes that must run to compute a value. Through a call, it follows only the inputs that the result needs.
 func (d *demand) value(p place) {
 	for p.value != nil && !d.feeds[p.value] && d.spend(1) {
 		if i := p.value.ArgIndex(); i >= 0 {
@@ -84,7 +84,7 @@ func (d *demand) finish() map[site]bool {
 		s := d.queue[0]
 		switch s.node.Op() {
 		case "Merge", "RefMerge":
-			continue // It ends a branch of TensorFlow 1, and runs on any one input.
+			continue // A Merge ends a TensorFlow 1 branch, and needs only one of its inputs.
 		case "Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike":
 			continue // TensorFlow may know the answer without the input.
 		}

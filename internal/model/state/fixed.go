@@ -9,7 +9,7 @@ type Fixed struct {
 	Key  string
 }
 
-// FixedVariables returns those of a model.
+// FixedVariables returns a model's Fixed variables.
 func FixedVariables(g *graph.Graph) (fixed []Fixed) {
 	f, writes := Follow(g), map[*Resource]int{}
 	count := func(accesses []Access) {

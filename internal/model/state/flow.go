@@ -10,10 +10,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/signature"
 )
 
-// Flow follows handles through a graph, until that is edited.
+// Flow follows handles through a graph. It is valid until the graph is edited.
 //
-// It looks at a function once for each call, as TensorFlow does when it inlines. Since a file can ask for any
-// number of calls, the work is limited to a multiple of the graph's size. Past that, see Complete.
+// It examines a function once for each call, as TensorFlow does when it inlines. A
+// small file can describe a huge number of calls, so the work is limited to a multiple
+// of the graph's size. Complete tells whether it stayed within that.
 type Flow struct {
 	graph   *graph.Graph
 	main    *frame
@@ -42,10 +43,10 @@ func Follow(g *graph.Graph) *Flow {
 	return f
 }
 
-// Complete reports whether the answers so far are whole. If not, accesses may be missing from them.
+// Complete reports whether the work has stayed within its limit. If not, the answers may lack some accesses.
 func (f *Flow) Complete() bool { return f.work >= 0 }
 
-// spend takes some steps, and reports whether the limit allows them.
+// spend charges steps to the limit on work, and reports whether it allows them.
 func (f *Flow) spend(steps int) bool {
 	f.work -= steps
 	return f.Complete()
@@ -102,7 +103,7 @@ func (f *Flow) stepOf(key string) step {
 			s.fetches = append(s.fetches, v)
 		}
 	}
-	// Finding the targets may take a look at every node.
+	// Charge for every node, since finding the targets may scan them all.
 	if len(def.GetOutputs()) == 0 && f.spend(len(main.Defs())) {
 		for _, name := range signature.Targets(f.graph, key) {
 			s.targets = append(s.targets, main.Node(name))
@@ -119,7 +120,7 @@ func (f *Flow) Run(target *graph.Node) []Access {
 	return f.accesses(step{targets: []*graph.Node{target}})
 }
 
-// Needs returns the nodes of the main body that running one of them takes, that one included.
+// Needs returns the nodes of the main body that must run for target, including target.
 func (f *Flow) Needs(target *graph.Node) []*graph.Node {
 	return f.upstream(step{targets: []*graph.Node{target}})
 }

@@ -11,9 +11,10 @@ import (
 type frame struct {
 	body *graph.Body
 	callSite
-	// always says that it runs once whenever the main body's node does: no branch or loop lies between.
+	// always says that no branch or loop lies between the main body and this frame, so it
+	// runs whenever the outermost call does.
 	always bool
-	// results holds the function's, which are slow to list again for each.
+	// results caches body.Results(), which allocates at each call.
 	results []*graph.Value
 }
 
@@ -46,7 +47,7 @@ func (f *Flow) enter(caller *frame, call *graph.Node, callee *graph.Body) *frame
 	return f.frames[site]
 }
 
-// frameWork makes frames, which take memory, reach the limit sooner than nodes do.
+// frameWork is the cost of a frame in steps. It is high because frames take memory.
 const frameWork = 16
 
 // calleesOf returns the functions that a node may call, in a fixed order.
@@ -88,8 +89,8 @@ func (in *frame) result(i int) place {
 	return place{in, in.results[i]}
 }
 
-// before returns where a value was before an identity or a call passed it on. Its value is nil if none did.
-// For an argument of a loop, it is the value at the first turn.
+// before steps back through the identity, argument or call that passed p on. The result's value
+// is nil if nothing did. For an argument of a loop, it is the value at the first iteration.
 func (f *Flow) before(p place) place {
 	switch n := p.node(); {
 	case n == nil || !f.spend(1):

@@ -53,7 +53,7 @@ func kindOf(v *graph.Value) (Kind, bool) {
 	case "", "Const", "ReadVariableOp", "Placeholder", graph.ArgOp:
 		return 0, false
 	default:
-		// A model need not define its ops, but nearly all that make a resource have this attribute.
+		// The op's definition may be unknown, but nearly every op that makes a resource has the attribute shared_name.
 		return Other, n.Attr("shared_name") != nil || len(n.Inputs()) == 0 && v.Type() == tfpb.DataType_DT_RESOURCE
 	}
 }
@@ -63,13 +63,13 @@ type handle struct {
 	resource *Resource
 	// maker is the node that made it.
 	maker *graph.Node
-	// inMain is the value of the main body that it is or came from, or nil.
+	// inMain is the value of the main body that the handle is or came from, or nil.
 	inMain *graph.Value
 }
 
 // handleAt returns the handle that a value is.
 func (f *Flow) handleAt(p place) (h handle) {
-	// Only the ops that are made for references pass one on. The others read the variable.
+	// A reference variable stays a reference only through RefSwitch, RefEnter and RefIdentity. Any other op reads it.
 	stillReference := true
 	for p.value != nil && f.spend(1) {
 		if p.frame == f.main {

@@ -14,11 +14,11 @@ type Restore struct {
 	Type tfpb.DataType
 	// Slice is the part that is asked for, as in "5 2 0,3:0,2", or "" for all. Each part has a Restore of its own.
 	Slice string
-	// Shape is that of the whole entry, as the slice or else the variable declares it. It has -1 for a
-	// dimension of any size, and is nil if nothing is declared. TensorFlow enforces only a slice's.
+	// Shape is that of the whole entry, as the slice or else the variable declares it. It has -1 for a dimension
+	// of any size, and is nil if nothing is declared. TensorFlow enforces it only if it comes from a slice.
 	Shape []int64
 
-	// Resource is what the entry goes to unchanged, or nil.
+	// Resource is the resource that receives the entry unchanged, or nil.
 	Resource *Resource
 	// Handle is the value of the main body that refers to that resource, or nil.
 	Handle *graph.Value
@@ -31,7 +31,7 @@ func Restores(g *graph.Graph) []Restore { return Follow(g).restores() }
 
 func (f *Flow) restores() (all []Restore) {
 	var others []site
-	// entries holds where in all each output of a RestoreV2 is.
+	// entries maps each output of a RestoreV2 to its index in all.
 	entries := map[place]int{}
 	prefix := f.graph.Main().Value(f.graph.Meta.GetSaverDef().GetFilenameTensorName())
 	f.visit(step{targets: []*graph.Node{RestoreOp(f.graph)}}, func(in *frame, n *graph.Node) {
@@ -41,7 +41,7 @@ func (f *Flow) restores() (all []Restore) {
 			if len(n.Inputs()) > 1 {
 				others = append(others, site{in, n})
 			}
-		// A registered saver may read files of its own.
+		// Count only reads of the model's checkpoint: a registered saver may read files of its own.
 		case prefix != nil && f.comesFrom(place{in, n.Input(0)}, prefix):
 			types := n.Attr("dtypes").GetList().GetType()
 			keys, slices := f.texts(place{in, n.Input(1)}, len(types)), f.texts(place{in, n.Input(2)}, len(types))
@@ -75,7 +75,7 @@ func (f *Flow) restores() (all []Restore) {
 	return all
 }
 
-// comesFrom reports whether a value is one of the main body, passed on.
+// comesFrom reports whether p is source, a value of the main body, passed on through identities and calls.
 func (f *Flow) comesFrom(p place, source *graph.Value) bool {
 	for p.value != nil && p.value != source {
 		p = f.before(p)
@@ -85,7 +85,7 @@ func (f *Flow) comesFrom(p place, source *graph.Value) bool {
 
 func declaredShape(variable *graph.Node) []int64 {
 	shape := variable.Attr("shape").GetShape()
-	// The first op for variables cannot tell a scalar from any shape.
+	// For the old op Variable, a shape with no dimensions may mean either a scalar or an unknown shape.
 	if shape == nil || shape.GetUnknownRank() || variable.Op() == "Variable" && len(shape.GetDim()) == 0 {
 		return nil
 	}
@@ -96,7 +96,7 @@ func declaredShape(variable *graph.Node) []int64 {
 	return dims
 }
 
-// wholeShape returns the sizes with which a slice starts, or nil.
+// wholeShape returns the shape of the whole entry, with which a slice's text starts, or nil.
 func wholeShape(slice string) (dims []int64) {
 	words := strings.Fields(slice)
 	for _, word := range words[:max(len(words)-1, 0)] {

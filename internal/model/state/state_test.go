@@ -26,7 +26,7 @@ func parse(t testing.TB, text string) *graph.Graph {
 const (
 	variable = graphtest.Serve + "v = VarHandleOp() shared_name='v' shape={shape:{dim:{size:2}}};"
 	readV    = variable + "y = ReadVariableOp(v);"
-	// reference is a variable of TensorFlow 1. The model must define the ops that take one.
+	// reference is a TensorFlow 1 variable. The model must define the ops that take a reference.
 	reference = graphtest.Serve + `v = VariableV2(); meta_info_def { stripped_op_list { op { name: "AssignAdd" input_arg { is_ref: true } } } };`
 	table     = graphtest.Serve + "v = HashTableV2();"
 	restore   = `file = Placeholder(); keys = texts(k); all = texts(); read = RestoreV2(file, keys, all) dtypes=[float32];

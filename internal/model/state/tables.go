@@ -13,13 +13,13 @@ type FixedTable struct {
 	Maker  *graph.Node
 }
 
-// FixedTables returns, for the nodes of an op that only reads the table at one of its inputs, which table that is. It has
-// only the nodes that get the same fixed table at every call, and that never run before the init op has ended.
+// FixedTables returns the table that each node of op gets at the given input. The op must only read the table. A
+// node is included only if it gets the same fixed table at every call, and never runs before the init op has ended.
 func FixedTables(g *graph.Graph, op string, input int) map[*graph.Node]FixedTable {
 	f, everything := Follow(g), step{targets: g.Main().Nodes()}
 	handleOf := func(in *frame, n *graph.Node, i int) handle { return f.handleAt(place{in, n.Input(i)}) }
 
-	// A Table keeps its first contents, whatever tries to set it again.
+	// A resource of kind Table keeps its first contents, even if something tries to set it again.
 	filled, initialising := map[*graph.Value]*Resource{}, step{targets: []*graph.Node{InitOp(g)}}
 	certain := f.certain(initialising)
 	for _, a := range f.accesses(initialising) {

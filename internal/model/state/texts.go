@@ -14,7 +14,7 @@ const (
 	maxJoinedSize = 1 << 14
 )
 
-// texts works out a vector of so many strings, or returns nil. The keys of a checkpoint are
+// texts evaluates a vector of count strings, or returns nil. A checkpoint's keys are
 // constants, except that a model which was loaded and saved again joins some from parts.
 func (f *Flow) texts(p place, count int) []text {
 	if !f.spend(count) {
@@ -48,7 +48,8 @@ func (f *Flow) scalarText(p place, joins int) text {
 	return text{}
 }
 
-// element returns one of the strings of a constant, if it has so many. A constant repeats its last, or "", to fill its shape.
+// element returns string i of a constant, if that has count strings. A TensorProto
+// repeats its last string, or "", to fill its shape.
 func element(constant *tfpb.TensorProto, i, count int) text {
 	values, dims := constant.GetStringVal(), constant.GetTensorShape().GetDim()
 	fits := len(dims) == 0 && count == 1 || len(dims) == 1 && dims[0].GetSize() == int64(count)

@@ -10,12 +10,12 @@ import (
 // Fault is a variable or a table that is read, and that nothing sets.
 type Fault struct {
 	Resource
-	// Signatures holds the keys of those that fail on it at every call, in order.
+	// Signatures holds the sorted keys of the signatures that fail on the resource at every call.
 	Signatures []string
 }
 
 // Unset returns the variables and tables that a signature is certain to read, and that nothing can have set:
-// not the restore, the init op, or any signature. They are in order of name. In doubt it leaves one out.
+// not the restore, the init op, or any signature. They are in order of name. Doubtful cases are left out.
 func Unset(g *graph.Graph) []Fault {
 	f, keys := Follow(g), Signatures(g)
 	maybeSet := map[*Resource]bool{}
@@ -83,7 +83,8 @@ func NeedsCheckpoint(g *graph.Graph) (needed []Resource) {
 		used[a.Resource] = used[a.Resource] || a.Action != Set
 	}
 	for resource := range restored {
-		// A model that is too tangled to follow, or whose every node may be run, is taken to use what it saved.
+		// Assume that the resource is used if the analysis hit its limit, or if there are no
+		// signatures, so that any node may be run.
 		if used[resource] || !f.Complete() || len(keys) == 0 {
 			needed = append(needed, *resource)
 		}
