@@ -11,14 +11,14 @@ import (
 type binder struct {
 	graph   *graph.Graph
 	objects *objects
-	// values holds the answers so far. One that is nil cannot be bound.
+	// values caches the value for each object's ID. A nil entry means that the object cannot be bound.
 	values map[int32]*graph.Value
-	// added holds the nodes that were added for those, oldest first.
+	// added holds the nodes that the binder has added, oldest first.
 	added []*graph.Node
 
-	// strangers says that loading sets up a resource whose object is not known.
+	// strangers says that loading sets up a resource that could not be matched to an object.
 	strangers bool
-	// makers holds the main body's nodes that have no inputs and stand for no object yet, by makerKey.
+	// makers holds, by makerKey, the main body's nodes that create a resource and are not yet bound to an object.
 	makers   map[string][]*graph.Node
 	runnable map[*graph.Body]bool
 }
@@ -30,13 +30,14 @@ func newBinder(g *graph.Graph, o *objects) *binder {
 	return b
 }
 
-// value returns what stands for an object, or nil.
+// value returns the value of the main body that stands for an object, or nil.
 func (b *binder) value(id int32) *graph.Value {
 	if v, asked := b.values[id]; asked {
 		return v
 	}
 	b.values[id] = nil // ends a cycle
-	// A variable is bound by its restore or not at all. A captured tensor lies inside a function, for its gradient.
+	// Two kinds stay unbound here: a variable, which only restoredHandles can bind, and a
+	// captured tensor, which lies inside a function and serves its gradient.
 	switch object := b.objects.at(id); {
 	case object.GetConstant() != nil:
 		b.values[id] = b.graph.Main().Value(object.GetConstant().GetOperation())
@@ -48,7 +49,8 @@ func (b *binder) value(id int32) *graph.Value {
 	return b.values[id]
 }
 
-// assetPath reads the variable in which the init op keeps an asset's path: the loader feeds that only while it loads.
+// assetPath adds a read of the variable in which the init op stores an asset's path.
+// The asset's own tensor will not do, since the loader feeds it only during loading.
 func (b *binder) assetPath(index int) *graph.Value {
 	assets := b.graph.Meta.GetAssetFileDef()
 	if index < 0 || index >= len(assets) {
@@ -87,8 +89,8 @@ func (b *binder) removeUnused() {
 	}
 }
 
-// bind returns the function of a trace and the values that it captures. It returns nil if the function
-// cannot run, or unless it takes just those values after arguments of the given types.
+// bind returns the function of a trace and the values that it captures. It returns nil if the
+// function cannot run, or if its arguments are not the given types followed by those values.
 func (b *binder) bind(trace string, arguments []tfpb.DataType) (function *graph.Body, captured []*graph.Value) {
 	function, captures := b.graph.Function(trace), b.objects.captures(trace)
 	if function == nil {
@@ -113,7 +115,7 @@ func (b *binder) canRun(function *graph.Body) bool {
 	if can, asked := b.runnable[function]; asked {
 		return can
 	}
-	b.runnable[function] = false // The loader would follow a function that calls itself for ever.
+	b.runnable[function] = false // Refuse recursion, which the loader would follow for ever.
 	for _, node := range function.Defs() {
 		switch node.GetOp() {
 		case "PyFunc", "PyFuncStateless", "EagerPyFunc", "TPUPartitionedCall", "TPUReplicateMetadata":

@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// FuzzDamagedModels covers packages state and signature too, which see each model after this one.
+// FuzzDamagedModels also covers packages state and signature, which read each model after it is mended.
 func FuzzDamagedModels(f *testing.F) {
 	var models []*tfpb.MetaGraphDef
 	for _, name := range []string{"no_signature", "keras3", "tf1_no_main_op", "counter", "mutable_table"} {

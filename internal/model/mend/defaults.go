@@ -31,7 +31,8 @@ func defaultOf(value *tfpb.StructuredValue, input *tfpb.TensorInfo) *tfpb.Tensor
 	return converted
 }
 
-// appendValues adds nested lists of a shape to a tensor, and reports whether its type holds them.
+// appendValues appends the elements of value, nested lists of the given shape, to t. It
+// reports whether they have that shape and fit t's type.
 func appendValues(t *tensor.Tensor, value *tfpb.StructuredValue, shape []int64) bool {
 	if len(shape) > 0 {
 		elements := elementsOf(value)

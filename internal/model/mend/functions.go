@@ -35,7 +35,8 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 	type visit struct {
 		id     int32
 		prefix string
-		// inKeras says that it is part of a Keras model or layer, and isPart that it is not also a model with a name.
+		// inKeras says that the object is inside a Keras model or layer. isPart says that it
+		// is, and is not itself a named model.
 		inKeras, isPart bool
 	}
 	var lastResort []savedFunction
@@ -60,7 +61,7 @@ func (o *objects) savedFunctions() (functions []savedFunction) {
 				}
 			case name == "__call__" && parent.id == 0:
 				functions = append(functions, savedFunction{signature.Default, child})
-			// Keras 2 saves a call for every layer of a model. Each would be loaded, and few are wanted.
+			// Skip the __call__ that Keras 2 saves for every layer. Each would add to the load time, and few are wanted.
 			case name != "__call__" || !parent.isPart:
 				functions = append(functions, savedFunction{parent.prefix + name, child})
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// runInitialisers has the init op set up the tables and local variables that a signature needs and nothing sets.
-// TensorFlow 1 lists their initialisers in collections, which Python runs if an export names no init op.
+// runInitialisers makes the init op set up the tables and local variables that a signature needs and nothing sets.
+// TensorFlow 1 lists their initialisers in collections, and Python runs those if an export names no init op.
 func runInitialisers(g *graph.Graph) []Change {
 	candidates := listedInitialisers(g)
 	if len(candidates) == 0 {
@@ -78,13 +78,13 @@ func field(message []byte, number protowire.Number) []byte {
 	return nil
 }
 
-// needs is what the signatures need of loading.
+// needs tracks the resources that the signatures need loading to set.
 type needs struct {
 	flow       *state.Flow
 	signatures int
-	// lacking counts the signatures that use each resource which nothing sets.
+	// lacking holds the resources that nothing sets, each with the number of signatures that use it.
 	lacking map[*state.Resource]int
-	// restored holds what the restore sets, and written what anything in loading does.
+	// restored holds the resources that the restore sets, and written those that any part of loading sets.
 	restored, written map[*state.Resource]bool
 	// assets holds the nodes that the loader feeds with the paths of files.
 	assets map[*graph.Node]bool
@@ -111,7 +111,7 @@ func needsOf(g *graph.Graph) *needs {
 			switch {
 			case a.Action == state.Set:
 				setByCalls[a.Resource] = true
-			// A model may ask whether a variable is set, and do without.
+			// A model that tests whether a variable is initialised may cope with it not being.
 			case a.Action == state.Check && a.Resource.Kind == state.Variable:
 				setByCalls[a.Resource] = true
 			case !n.written[a.Resource] && !counted[a.Resource]:
@@ -134,7 +134,8 @@ func assetNodes(g *graph.Graph) map[*graph.Node]bool {
 	return nodes
 }
 
-// metBy returns the lacking resources that an initialiser sets, or nil if running it could do harm.
+// metBy returns the lacking resources that an initialiser sets, and marks them as set.
+// It returns nil if running the initialiser could do harm.
 func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
 	everyoneNeeds := false
 	accesses := n.flow.Run(initialiser)
@@ -142,7 +143,7 @@ func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
 		switch {
 		case a.Action.MayWrite() && n.written[a.Resource]:
 			return nil
-		// Only the restore is sure to have run before it.
+		// The initialiser may depend only on restored resources, since nothing else is sure to be set before it runs.
 		case !n.restored[a.Resource] && (a.Action == state.Read || a.Resource.Kind == state.Variable && a.Action != state.Set):
 			return nil
 		case a.Action.MayWrite() && n.lacking[a.Resource] > 0:
@@ -155,14 +156,15 @@ func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
 			if !n.assets[node] {
 				return nil
 			}
-		// A file that is no asset may be absent. That would stop the load, and with it the signatures that run now.
+		// A file that is not an asset may be absent, which would fail the whole load. Risk that
+		// only if no signature works without it.
 		case "InitializeTableFromTextFile", "InitializeTableFromTextFileV2":
 			if !n.assets[node.Input(1).Node()] && !everyoneNeeds {
 				return nil
 			}
 		}
 	}
-	// Two initialisers of one resource would race.
+	// Mark the resources as written, so that no second initialiser is chosen to race with this one.
 	for _, resource := range set {
 		n.written[resource] = true
 		delete(n.lacking, resource)
@@ -170,7 +172,8 @@ func (n *needs) metBy(initialiser *graph.Node) (set []*state.Resource) {
 	return set
 }
 
-// setInitOp names the init op in each place where the model has it, and always in the one that the loader reads first.
+// setInitOp makes name the init op. It always sets the init signature, which the loader
+// reads first, and updates any init collection too.
 func setInitOp(meta *tfpb.MetaGraphDef, name string) {
 	if meta.SignatureDef == nil {
 		meta.SignatureDef = map[string]*tfpb.SignatureDef{}

@@ -1,7 +1,7 @@
 // Package mend rewrites the exports that Python runs and TensorFlow's C API does not.
 //
 // Python rebuilds a model from its object graph, and from TensorFlow 1's collections. The C API reads only
-// the main graph and the signatures. Each mend writes into those what Python would have worked out.
+// the main graph and the signatures. Each repair writes into those what Python would have worked out.
 package mend
 
 import (
@@ -26,7 +26,7 @@ func Apply(g *graph.Graph) (changes []Change) {
 	return changes
 }
 
-// listed names the first few of some things.
+// listed joins the first few names for a report, and counts the rest.
 func listed(names []string) string {
 	const most = 5
 	text := escape.Line(strings.Join(names[:min(len(names), most)], ", "))

@@ -27,7 +27,7 @@ func readFixture(t testing.TB, name string) *tfpb.MetaGraphDef {
 	return model.GetMetaGraphs()[0]
 }
 
-// apply mends a model, and holds the result to what is true of every one.
+// apply mends a model, and checks the properties that every result of Apply must have.
 func apply(t *testing.T, meta *tfpb.MetaGraphDef) []Change {
 	original, twin, g := proto.CloneOf(meta), proto.CloneOf(meta), graph.New(meta)
 	faults := g.Verify()
@@ -195,7 +195,7 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
-// BenchmarkEveryStart measures what is done with a model that needs no mend, from linking its edges on.
+// BenchmarkEveryStart measures the work that every load does on a model that needs no mending, starting with linking its edges.
 func BenchmarkEveryStart(b *testing.B) {
 	meta := readFixture(b, "fusion")
 	for b.Loop() {

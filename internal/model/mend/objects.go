@@ -14,7 +14,7 @@ type objects struct {
 	edges map[edge]int32
 }
 
-// edge leads from an object to its child, or from an optimiser to the slot that it has for a variable.
+// edge is a reference from an object to its child, or from an optimiser to its slot for a variable.
 type edge struct {
 	from     int32
 	name     string
@@ -55,7 +55,7 @@ func (o *objects) follow(e edge) int32 {
 	return none
 }
 
-// unescapeName undoes what keeps the names in a checkpoint's key apart from its slashes and reserved words.
+// unescapeName undoes the escaping of "." and "/" in one component of a checkpoint key.
 var unescapeName = strings.NewReplacer("..", ".", ".S", "/").Replace
 
 // ownerOf returns the object whose state a checkpoint keeps under a key, or none. A key is the path to the object,

@@ -13,8 +13,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// The object graph does not say which node of the main body is a resource's handle. It shows
-// in what the restore writes, in what the init op passes, or else in how the handle is made.
+// The object graph does not say which node of the main body is a resource's handle. The binder infers it from
+// what the restore writes, from what the init op passes to initialisers, or else from how the handle is created.
 
 // bindInitialised binds the resources that the init op passes to their initialisers.
 func (b *binder) bindInitialised() {
@@ -48,7 +48,7 @@ func (b *binder) bindInitialised() {
 	}
 }
 
-// indexOthers takes note of the handles that stand for no object so far.
+// indexOthers sets strangers and makers from the handles that are not yet bound to an object.
 func (b *binder) indexOthers() {
 	bound := map[*graph.Node]bool{}
 	for _, v := range b.values {
@@ -74,7 +74,7 @@ func (b *binder) indexOthers() {
 func makerKey(n *graph.Node) string {
 	attrs := maps.Clone(n.Attrs())
 	maps.DeleteFunc(attrs, func(name string, _ *tfpb.AttrValue) bool { return strings.HasPrefix(name, "_") })
-	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&tfpb.NodeDef{Op: n.Op(), Attr: attrs}) // It was read from this form.
+	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&tfpb.NodeDef{Op: n.Op(), Attr: attrs}) // Cannot fail on attributes that were decoded.
 	return string(key)
 }
 
@@ -89,7 +89,8 @@ func (b *binder) untouchedResource(id int32) *graph.Value {
 		maker = maker.Input(0).Node()
 	}
 	if maker.Exists() && len(maker.Inputs()) == 0 {
-		// Handles with one shared name are one resource. Without that, any will do only if nothing sets it up.
+		// Handles with the same shared_name are the same resource. Without one, a matching handle
+		// is safe only if loading sets up no unidentified resource, which might be this one.
 		key := makerKey(maker)
 		if same := b.makers[key]; len(same) > 0 && (!b.strangers || len(maker.Attr("shared_name").GetS()) > 0) {
 			b.makers[key] = same[1:]

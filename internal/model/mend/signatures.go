@@ -17,12 +17,12 @@ const namePrefix = "opbridge/"
 
 // Limits, since an object graph can name one large function any number of times. Real models are far below them.
 const (
-	// maxTraces is for one function.
+	// maxTraces bounds the traces of one function.
 	maxTraces     = 256
 	maxRaggedRank = 32
-	// maxDescription is for the bytes that describe the arguments, results and captures of one trace.
+	// maxDescription bounds the bytes that describe the arguments, results and captures of one trace.
 	maxDescription = 256 << 10
-	// maxBytes is for all that is read of the traces, and added for them.
+	// maxBytes bounds the total bytes read from the traces and added to the model for them.
 	maxBytes = 32 << 20
 )
 
@@ -39,7 +39,7 @@ func addSignatures(g *graph.Graph) []Change {
 	b := newBinder(g, o)
 	defer b.removeUnused()
 
-	// A second trace of f must not take the name of a function f_1.
+	// Reserve every function's name first, so that a second trace of f cannot take the name of a function f_1.
 	keys := names{state.InitSignature: 0, state.TrainSignature: 0}
 	for i := range functions {
 		functions[i].name = keys.fresh(functions[i].name)
@@ -70,7 +70,8 @@ func addSignatures(g *graph.Graph) []Change {
 	return []Change{change}
 }
 
-// tracesOf returns the traces of a function that can be called, in the order for naming them, as far as there is room.
+// tracesOf returns a function's callable traces, in the order in which to name them. It
+// stops when the budget of bytes in room runs out.
 func (b *binder) tracesOf(function savedFunction, room *int) (traces []*trace) {
 	fits := func(size int) bool {
 		*room -= size
@@ -95,7 +96,7 @@ func (b *binder) tracesOf(function savedFunction, room *int) (traces []*trace) {
 	return inOrder(traces)
 }
 
-// size estimates the bytes that a signature for it adds to the model.
+// size estimates the bytes that a signature for the trace adds to the model.
 func (t *trace) size(key string) (size int) {
 	for _, p := range slices.Concat(t.inputs, t.outputs) {
 		size += 3*len(p.types)*(len(key)+len(p.name)) + 2*proto.Size(p.fallback)

@@ -12,7 +12,7 @@ import (
 
 // leaf is what a nest of Python lists and dictionaries holds: a description of a tensor, or a plain value.
 type leaf struct {
-	// name is the name that it would like, and path one that says all of where it is.
+	// name is the leaf's preferred name. path spells out its whole position, and is used if names clash.
 	name, path string
 	value      *tfpb.StructuredValue
 }
@@ -38,7 +38,7 @@ func itemsOf(v *tfpb.StructuredValue) (items []item, named bool) {
 	return items, v.GetDictValue() != nil || v.GetNamedTupleValue() != nil
 }
 
-// elementsOf returns those of a list or a tuple.
+// elementsOf returns the elements of a list or a tuple.
 func elementsOf(v *tfpb.StructuredValue) []*tfpb.StructuredValue {
 	if v.GetListValue() != nil {
 		return v.GetListValue().GetValues()
@@ -46,7 +46,7 @@ func elementsOf(v *tfpb.StructuredValue) []*tfpb.StructuredValue {
 	return v.GetTupleValue().GetValues()
 }
 
-// flatten adds the leaves of a nest. One in a dictionary or a named tuple would like its key for a name.
+// flatten appends the leaves of a nest. A leaf in a dictionary or a named tuple takes its key as its preferred name.
 func flatten(leaves []leaf, nest leaf) []leaf {
 	items, named := itemsOf(nest.value)
 	if len(items) == 0 {
@@ -69,7 +69,7 @@ type port struct {
 	name string
 	// info lacks the names of its tensors, which setNames gives it.
 	info *tfpb.TensorInfo
-	// types holds those of its tensors, in the order in which a function takes them.
+	// types holds the types of the port's tensors, in the order in which a function takes them.
 	types []tfpb.DataType
 	// fallback is an input's default, or nil.
 	fallback *tfpb.TensorProto
@@ -92,12 +92,13 @@ func portOf(l leaf) (port, bool) {
 		p.types = []tfpb.DataType{p.info.GetDtype()}
 	case spec == nil:
 		return p, true
-	// Its state is the shape and the type. Its tensors are the indices, the values and the dense shape.
+	// A sparse spec's state is the shape and the type. Its tensors are the indices, the values and the dense shape.
 	case class == tfpb.TypeSpecProto_SPARSE_TENSOR_SPEC && len(state) == 2:
 		p.info = dense(state[1].GetTensorDtypeValue(), state[0].GetTensorShapeValue())
 		p.info.Encoding = &tfpb.TensorInfo_CooSparse_{CooSparse: &tfpb.TensorInfo_CooSparse{}}
 		p.types = []tfpb.DataType{tfpb.DataType_DT_INT64, p.info.GetDtype(), tfpb.DataType_DT_INT64}
-	// Its state goes on with the ragged rank and the type of the row splits. Its tensors are the values, then the splits.
+	// A ragged spec's state also has the ragged rank and the type of the row splits. Its
+	// tensors are the values, then the splits.
 	case class == tfpb.TypeSpecProto_RAGGED_TENSOR_SPEC && len(state) == 4:
 		rank := state[2].GetInt64Value()
 		if rank < 0 || rank > maxRaggedRank {
@@ -145,7 +146,7 @@ func (p port) shapeOf(i int) *tfpb.TensorShapeProto {
 	return shape
 }
 
-// setNames says which tensors of the main body it consists of.
+// setNames records the names of the main body's tensors that make up the port.
 func (p port) setNames(names []string) {
 	switch sparse, composite := p.info.GetCooSparse(), p.info.GetCompositeTensor(); {
 	case sparse != nil:
@@ -190,7 +191,7 @@ func allTypes(ports []port) (types []tfpb.DataType) {
 	return types
 }
 
-// names holds those that are taken, each with the last number that was put after it.
+// names holds the names that are taken, each with the last suffix that fresh gave it.
 type names map[string]int
 
 // fresh takes a name, or if that is taken, the first free one of name_1, name_2 and so on.

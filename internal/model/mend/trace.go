@@ -17,14 +17,14 @@ type trace struct {
 	function        *graph.Body
 	captured        []*graph.Value
 	inputs, outputs []port
-	// fixed spells the Python values that it was traced with.
+	// fixed encodes the arguments that are not tensors. Tracing built their values into the function.
 	fixed string
 	// trains says that it was traced for training, and unusual counts its other arguments that are not their defaults.
 	trains  bool
 	unusual int
 }
 
-// parameters describes those of a Python function.
+// parameters describes the parameters of a Python function.
 type parameters struct {
 	positional []string
 	// rest is the name of *args.
@@ -69,7 +69,8 @@ func (p parameters) argumentsOf(positional, keywords *tfpb.StructuredValue) (arg
 	return append(arguments, named...)
 }
 
-// flatArguments describes the arguments of a function that was cut from a graph of TensorFlow 1, for which none are saved.
+// flatArguments describes the arguments of a function that was extracted from a
+// TensorFlow 1 graph, and so has no saved Python signature.
 func flatArguments(function *graph.Body, captures int) (arguments []item) {
 	args := function.Function.GetSignature().GetInputArg()
 	for i, arg := range args[:max(len(args)-captures, 0)] {
@@ -128,7 +129,7 @@ func (b *binder) traceOf(name string, params parameters) *trace {
 	return t
 }
 
-// setInputs reports whether a signature can pass the arguments.
+// setInputs fills in t from the trace's arguments, and reports whether a signature can pass them.
 func (t *trace) setInputs(arguments []item, params parameters) (ok bool) {
 	var leaves []leaf
 	for _, argument := range arguments {
@@ -143,14 +144,14 @@ func (t *trace) setInputs(arguments []item, params parameters) (ok bool) {
 	if t.inputs, ok = portsOf(leaves); !ok {
 		return false
 	}
-	// Without tensors, it is of use only if it is the call with no arguments.
+	// A trace with no tensor inputs is useful only if it is the call with every argument left at its default.
 	if len(t.inputs) == 0 {
 		return t.unusual == 0 && !slices.ContainsFunc(arguments, func(a item) bool { return params.defaults[a.key] == nil })
 	}
 	var fixed strings.Builder
 	for _, l := range leaves {
 		if p, _ := portOf(l); len(p.types) == 0 {
-			value, _ := proto.MarshalOptions{Deterministic: true}.Marshal(l.value) // It was read from this form.
+			value, _ := proto.MarshalOptions{Deterministic: true}.Marshal(l.value) // Cannot fail on a value that was decoded.
 			fmt.Fprintf(&fixed, "%q=%q,", l.path, value)
 		}
 	}
@@ -167,7 +168,7 @@ func (t *trace) setInputs(arguments []item, params parameters) (ok bool) {
 	return true
 }
 
-// covers reports whether it does for every call that another trace is for.
+// covers reports whether t accepts every call that other does.
 func (t *trace) covers(other *trace) bool {
 	return t.fixed == other.fixed && slices.EqualFunc(t.inputs, other.inputs, func(p, q port) bool {
 		return p.name == q.name && slices.Equal(p.types, q.types) && (p.info.GetCooSparse() == nil) == (q.info.GetCooSparse() == nil) &&
@@ -186,7 +187,7 @@ func allows(wide, narrow *tfpb.TensorShapeProto) bool {
 // not for training, with default arguments, and for the most shapes. Otherwise they stay as they were saved.
 func inOrder(traces []*trace) (ordered []*trace) {
 	for _, t := range traces {
-		// Keras 2 saves each twice, with other names for the tensors.
+		// Drop duplicates: Keras 2 saves each trace twice, with different names for the tensors.
 		if !slices.ContainsFunc(ordered, func(earlier *trace) bool { return earlier.covers(t) && t.covers(earlier) }) {
 			ordered = append(ordered, t)
 		}

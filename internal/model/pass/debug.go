@@ -11,16 +11,16 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 )
 
-// settingVariable is for finding the pass that is to blame for a wrong answer. It holds any of these, between commas:
+// settingVariable helps to find the pass that causes a wrong answer. It holds a comma-separated list of these:
 //
 //	verify     check the graph after each pass, as this project's tests do
 //	dump=NAME  print the graph to stderr before and after a pass
 //	skip=NAME  leave a pass out
 //
-// NAME is a pass's, with _ for a space if need be, or "all".
+// NAME is the name of a pass, in which _ may stand for a space, or "all".
 const settingVariable = "OPBRIDGE_PASSES"
 
-// Setting returns the value of OPBRIDGE_PASSES. What a job makes of a graph depends on it.
+// Setting returns the value of OPBRIDGE_PASSES. It can change a job's result, so cache keys must include it.
 func Setting() string { return strings.TrimSpace(os.Getenv(settingVariable)) }
 
 // monitor runs passes as the setting asks.
@@ -79,7 +79,7 @@ func (m *monitor) run(name Name, pass func(*run) error, r *run) (err error) {
 	if slices.Contains(m.skip, name) {
 		return nil
 	}
-	// A new version of a model must not end the service that loads it.
+	// Turn a panic into an error, so that a model which triggers a bug does not crash the service that loads it.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = escape.Errorf("the pass %q panicked, which is a bug in opbridge: %v", name, cause)

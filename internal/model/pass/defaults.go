@@ -1,6 +1,6 @@
 package pass
 
-// writeDefaults spells out attributes that saving stripped, since their defaults have changed.
+// writeDefaults restores attributes that saving stripped for having their defaults, where the default has since changed.
 func writeDefaults(r *run) error {
 	for node := range r.graph.Nodes() {
 		for name, value := range r.Defaults[node.Op()] {

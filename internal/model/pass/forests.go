@@ -5,7 +5,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/forest"
 )
 
-// readsForests reports whether our ops take the place of the vendor's for decision forests.
+// readsForests reports whether the job replaces TensorFlow Decision Forests' ops with ours, which need the forests converted.
 func (j *Job) readsForests() bool {
 	_, spliced := j.Splice[forest.Load]
 	return spliced

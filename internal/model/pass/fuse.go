@@ -37,7 +37,7 @@ func fusing(pass func(*fuse.Run) error) func(*run) error {
 	}
 }
 
-// countFused goes by how many nodes of each op there were before.
+// countFused fills in Fused and MostlyFused. Fused leaves out the fused nodes that the graph had before the fusions.
 func countFused(r *run) {
 	if !r.Fuse {
 		return

@@ -1,5 +1,4 @@
-// Package pass rewrites a model's graph, function bodies included. Each pass has
-// a file, and does what a Job asks of it: the deciding is package plan's.
+// Package pass rewrites a model's graph, function bodies included. A Job says which passes to run; package plan decides that.
 package pass
 
 import (
@@ -40,26 +39,26 @@ type Job struct {
 
 	// Saved is the model's checkpoint, for Fuse and Unpack. It is nil if there is none, and must stay open until Result.Weights is written.
 	Saved *checkpoint.Reader `json:"-"`
-	// Assets holds the model's, for readsForests.
+	// Assets holds the model's asset files, from which the pass ReadForests reads.
 	Assets fs.FS `json:"-"`
 
 	// Mend applies package mend.
 	Mend bool
-	// Uncompile takes jit_compile off every function but those that KeepCompiled names, in order.
+	// Uncompile removes jit_compile from every function except those in KeepCompiled, which must be sorted.
 	Uncompile    bool
 	KeepCompiled []string
-	// Unpin frees the nodes that are pinned to a GPU past the first GPUs.
+	// Unpin clears the device of each node that is pinned to an absent GPU. GPUs is the number that are present.
 	Unpin bool
 	GPUs  int
 	// Defaults holds, by op, the values to write where a node leaves an attribute out.
 	Defaults map[string]opdef.Attrs
 	// Fuse makes constants of variables, and replaces runs of stock ops with fused ones.
 	Fuse bool
-	// JoinTokenizers gives each BertTokenizer one kernel of ours, in a graph that only this process will run.
+	// JoinTokenizers replaces each BertTokenizer with one kernel of ours. It suits only a graph that this process will run.
 	JoinTokenizers bool
 	// Splice holds, by op, the nodes to replace with their compositions.
 	Splice map[string]Replacement
-	// Unpack does once the arithmetic on weights that splicing leaves in an optimised model.
+	// Unpack computes ahead of time the arithmetic on weights that splicing an optimised model's fused ops leaves behind.
 	Unpack bool
 	// KeepFaulty leaves a node that cannot be composed as it is, in place of failing.
 	KeepFaulty bool
@@ -76,15 +75,15 @@ type Result struct {
 	// Fused counts the nodes of each fused op that were added, and Unfused lists the likely candidates that remain.
 	Fused   map[string]int
 	Unfused []fuse.Unfused
-	// MostlyFused is fused.Prevail of the graph that Fuse leaves.
+	// MostlyFused is what fused.Prevail says of the resulting graph.
 	MostlyFused bool
 	// Weights is what Fuse or Unpack made of the checkpoint.
 	Weights *weights.Set `json:"-"`
 	// Forests is how the assets must change, if the job reads forests.
 	Forests ydf.Files `json:"-"`
-	// Joined counts the tokenizers that have one kernel now.
+	// Joined counts the tokenizers that JoinTokenizers replaced.
 	Joined int
-	// Flag is the one that StopFlag added.
+	// Flag describes the flag that StopFlag added.
 	Flag stopflag.Flag
 }
 
@@ -94,11 +93,11 @@ type run struct {
 	Result
 	ctx   context.Context
 	graph *graph.Graph
-	// unfused counts the ops as the fusions found them.
+	// unfused counts the nodes of each op before the fusions ran.
 	unfused map[string]int
 }
 
-// passes is the order in which they run.
+// passes lists the passes in the order in which they run.
 var passes = []struct {
 	name   Name
 	wanted func(*Job) bool
@@ -135,7 +134,7 @@ var passes = []struct {
 	{Separate, func(j *Job) bool { return j.Separate }, separateOutputs},
 }
 
-// constraints says why. A test holds passes to it.
+// constraints gives the reasons for that order. A test checks that passes obeys them.
 var constraints = []struct {
 	before, after Name
 	why           string
@@ -190,7 +189,7 @@ func (j *Job) Passes() (names []Name) {
 	return names
 }
 
-// Run changes the graph in place, its Meta too. After an error the graph is of no use.
+// Run changes the graph in place, including its Meta. After an error, discard the graph.
 func (j *Job) Run(ctx context.Context, g *graph.Graph) (Result, error) {
 	r := &run{Job: j, Result: Result{Replaced: map[string]int{}, Weights: weights.New(j.Saved)}, ctx: ctx, graph: g}
 	if j.Stock != nil {

@@ -12,15 +12,16 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 )
 
-// Recipe returns a digest of all that decides what the job makes of a graph with some needs, without running it.
+// Recipe returns a digest of everything that decides how the job rewrites a graph, given that graph's needs.
+// It does not run the job.
 func (j *Job) Recipe(of *needs.Needs) ([]byte, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%x %q\n", model.CodeDigest(), Setting())
-	// A field that is a function fails here, until it is tagged and accounted for below.
+	// JSON cannot encode a function. A new field of that kind fails here until it is tagged json:"-" and hashed below.
 	if err := json.NewEncoder(hash).Encode(j); err != nil {
 		return nil, err
 	}
-	// The compositions may be a program's own, so only what they build can tell them apart.
+	// A program may register its own compositions, which CodeDigest does not cover, so hash the graphs that they build.
 	for _, use := range of.Uses {
 		r, spliced := j.Splice[use.Op()]
 		if !spliced {

@@ -14,13 +14,13 @@ import (
 
 // Replacement says which nodes of an op to splice, and with what.
 type Replacement struct {
-	// Op is the definition that fits the model's nodes: the current one, or a former.
+	// Op is the version of the op that fits the model's nodes: the current one, or an earlier one.
 	Op *catalog.Op `json:"-"`
 	// Inline is as for catalog.Op.Expand.
 	Inline func(name string) *catalog.Op `json:"-"`
-	// OnlyCompiled leaves the nodes that are not under jit_compile.
+	// OnlyCompiled limits splicing to the nodes under jit_compile.
 	OnlyCompiled bool
-	// Except leaves the nodes that these kernels serve.
+	// Except lists kernels. A node that one of them can run is not spliced.
 	Except []*tfpb.KernelDef
 }
 
@@ -28,18 +28,18 @@ type splicer struct {
 	*run
 	recorded map[string]*tfpb.OpDef
 	compiled map[*graph.Body]bool
-	// compositions holds each one by its op and attributes.
+	// compositions caches the compositions by op and attributes.
 	compositions map[string]*composition
 	// added holds the functions of the compositions' loops.
 	added []*tfpb.FunctionDef
-	// effects holds the replaced nodes whose compositions have any.
+	// effects holds, by body, the replaced nodes whose compositions have side effects.
 	effects map[*graph.Body][]*graph.Node
 }
 
 // composition is shared, with its functions, by the nodes that have the same attributes.
 type composition struct {
 	*compose.Graph
-	// emitted holds its nodes in order, with the attributes that name those functions.
+	// emitted holds a NodeDef for each of Graph.Nodes, whose attributes name the composition's functions.
 	emitted []*tfpb.NodeDef
 }
 
@@ -115,7 +115,7 @@ func (s *splicer) compose(r Replacement, attrs opdef.Attrs, node *graph.Node) (*
 		return nil, err
 	}
 	taken := func(f *tfpb.FunctionDef) bool { return s.graph.Function(f.GetSignature().GetName()) != nil }
-	// The suffix keeps scopes apart, though a converted model has taken some already.
+	// Lengthen the scope until no function's name clashes. A model that was converted before already has such names.
 	for scope := fmt.Sprint("opbridge_", len(s.compositions), "_"); ; scope += "_" {
 		emitted := expanded.Emit(compose.Site{FunctionScope: scope, Inputs: make([]string, len(data))})
 		if !slices.ContainsFunc(emitted.Functions, taken) {

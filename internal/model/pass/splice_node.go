@@ -32,7 +32,8 @@ func (c *composition) replace(node *graph.Node) {
 			spec.After = []*graph.Node{added[inner.After]}
 		}
 		added[inner] = x.Add(spec)
-		// The text of a check can live only on the host.
+		// The message of a check is a string, which can live only on the host, so it must not
+		// take the node's device or annotations.
 		if spec.Attrs["dtype"].GetType() == tfpb.DataType_DT_STRING {
 			added[inner].SetDevice(inner.Device)
 		} else {
@@ -53,7 +54,7 @@ func (c *composition) replace(node *graph.Node) {
 // nodeOnly lists the annotations that describe one node, not the work that it does.
 var nodeOnly = []string{"_output_shapes", "_gradient_op_type", "_kernel"}
 
-// annotate gives a new node the annotations of the one whose work it does.
+// annotate copies to inner the annotations of old, the node whose work it does.
 func annotate(inner, old *graph.Node) {
 	for name, value := range old.Attrs() {
 		if strings.HasPrefix(name, "_") && !slices.Contains(nodeOnly, name) && inner.Attr(name) == nil {

@@ -2,7 +2,8 @@ package pass
 
 import "github.com/opbridge-go/opbridge/internal/model/tokenizer"
 
-// joinTokenizers only marks them in a model that is optimised for any machine, where tensorflow-text may serve its own ops.
+// joinTokenizers replaces tokenizers with our kernel. When optimising it marks them for a later
+// load to replace, since the optimised model may run elsewhere, with tensorflow-text's own ops.
 func joinTokenizers(r *run) error {
 	if r.Fuse {
 		tokenizer.Mark(r.graph)

@@ -10,7 +10,8 @@ import (
 
 const flagName = "opbridge_stop_flag"
 
-// anyShape is all that the graph says of the flag. If Grappler knew its shape, it would remove the check as needless.
+// anyShape is the shape that the graph declares for the flag. If Grappler knew the real
+// one, it would remove the check as needless.
 func anyShape() *tfpb.TensorShapeProto { return &tfpb.TensorShapeProto{UnknownRank: true} }
 
 // builder edits a graph along a route.
@@ -34,7 +35,8 @@ func (r *route) build() *graph.Value {
 	for _, body := range r.graph.Bodies {
 		if r.takesFlag[r.groups[body]] {
 			b.flags[body] = body.AddArg(flagName, flagType)
-			// That describes the old arguments, to Python alone. Without it, Python loads the signatures.
+			// The object graph describes the function's old arguments. Only Python reads it, and
+			// without it Python loads the signatures.
 			r.graph.Meta.ObjectGraphDef = nil
 		}
 	}
@@ -53,7 +55,7 @@ func (r *route) build() *graph.Value {
 	return flag
 }
 
-// frameOf returns where a node is. A function that the flag does not reach gets a constant in its place.
+// frameOf returns the frame that a node is in. A function that the flag does not reach gets a constant flag, which never stops.
 func (b *builder) frameOf(node *graph.Node) *frame {
 	body := node.Body()
 	if b.flags[body] == nil {
@@ -69,7 +71,7 @@ func (b *builder) frameOf(node *graph.Node) *frame {
 func (b *builder) passFlag(node *graph.Node) {
 	passer := passers[node.Op()]
 	node.SetInputs(append(node.Inputs(), b.frameOf(node).flag())...)
-	// XLA cannot compile the check, and finds that out too late to do without.
+	// Forbid automatic compilation: XLA cannot compile the check, and finds that out too late to fall back.
 	node.SetAttr(mayCompile, tfpb.BoolAttr(false))
 	if passer.types != "" {
 		node.SetAttr(passer.types, tfpb.TypesAttr(append(slices.Clip(node.Attr(passer.types).GetList().GetType()), flagType)))
@@ -78,14 +80,14 @@ func (b *builder) passFlag(node *graph.Node) {
 	case carrying:
 		addOutput(node)
 		b.editOnce(named(node, "body"), returnChecked)
-		// A For has no condition, and needs none: TensorFlow never prunes within it.
+		// A For has no condition to edit, and needs none: TensorFlow never prunes the check from its body.
 		b.editOnce(named(node, "cond"), awaitFlag)
 	case repeating:
 		b.editOnce(named(node, "f"), requireCheck)
 	}
 }
 
-// editOnce edits a function, if there is one. Loops may share theirs.
+// editOnce applies edit to a function, unless that is nil or was edited already. Several loops may share a function.
 func (b *builder) editOnce(function *graph.Body, edit func(function *graph.Body, flag *graph.Value)) {
 	if function != nil && !b.edited[function] {
 		b.edited[function] = true
@@ -93,14 +95,15 @@ func (b *builder) editOnce(function *graph.Body, edit func(function *graph.Body,
 	}
 }
 
-// addOutput allows for the flag among a loop's outputs.
+// addOutput updates a loop's attributes and readers for its new output, the flag.
 func addOutput(loop *graph.Node) {
 	for _, name := range []string{"output_shapes", "_output_shapes"} {
 		if known := loop.Attr(name).GetList().GetShape(); len(known) > 0 {
 			loop.SetAttr(name, tfpb.ListAttr(&tfpb.AttrValue_ListValue{Shape: append(slices.Clip(known), anyShape())}))
 		}
 	}
-	// A reader may have been saved with one name for all the outputs. Edited, it names each.
+	// A reader may have been saved with one name for the whole list of outputs, which would
+	// now include the flag. Setting its input again makes Commit name each output singly.
 	for _, use := range loop.Uses() {
 		if use.Kind == graph.Read {
 			use.Node.SetInput(use.Index, use.Node.Input(use.Index))
@@ -108,7 +111,7 @@ func addOutput(loop *graph.Node) {
 	}
 }
 
-// returnChecked has a loop's body hand the checked flag to the next turn.
+// returnChecked makes a loop's body check the flag and pass it on to the next iteration.
 func returnChecked(body *graph.Body, flag *graph.Value) {
 	name := flagName + "_checked"
 	for slices.ContainsFunc(body.Function.GetSignature().GetOutputArg(), func(arg *tfpb.OpDef_ArgDef) bool { return arg.GetName() == name }) {
@@ -138,7 +141,8 @@ func checkOf(flag *graph.Value) graph.Spec {
 	return spec
 }
 
-// onFlag describes a node that handles the flag. It is kept from XLA's clusters, whose outputs are copies.
+// onFlag describes a node that handles the flag. It is kept out of XLA clusters, which
+// would pass on a copy that the caller cannot write to.
 func onFlag(op string, inputs ...*graph.Value) graph.Spec {
 	return graph.Spec{
 		Name: flagName + "/" + op, Op: op, Inputs: inputs,

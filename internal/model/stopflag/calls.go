@@ -12,14 +12,15 @@ type kind int
 const (
 	// once is a call or a branch.
 	once kind = iota
-	// carrying is a loop whose body's results are the next turn's arguments.
+	// carrying is a loop whose body's results are the next iteration's arguments.
 	carrying
-	// repeating is a loop that gives its function the same last arguments at every turn.
+	// repeating is a loop that gives its function the same last arguments at every iteration.
 	repeating
 )
 
-// passers describes the ops that give their last input to their functions, as the last argument, and keep it no longer
-// than they run. So BatchFunction is not among them, which serves several steps at once, nor are datasets, which can outlast one.
+// passers describes the ops that can pass the flag on: they give their last input to their
+// functions as the last argument, and do not keep it after they finish. BatchFunction is left
+// out because it serves several steps at once, and datasets because they can outlast a step.
 var passers = map[string]struct {
 	// types is the attribute that lists the types of such inputs.
 	types string
@@ -43,7 +44,7 @@ type group struct {
 // calls is how a graph's bodies lead to each other, and to loops.
 type calls struct {
 	graph *graph.Graph
-	// of holds the nodes of each body that name functions, read the flag, or are the LoopCond of a loop of TensorFlow 1.
+	// of holds, by body, the nodes that name functions, read the flag, or are the LoopCond of a TensorFlow 1 loop.
 	of       map[*graph.Body][]*graph.Node
 	groups   map[*graph.Body]*group
 	compiled map[*graph.Body]bool
@@ -54,10 +55,11 @@ func findCalls(g *graph.Graph) *calls {
 	implementations := map[string]*graph.Body{}
 	for _, function := range g.Bodies[1:] {
 		attrs := function.Function.GetAttr()
-		// TensorFlow pairs a gradient's arguments with the results of its forward function.
+		// A gradient cannot take the flag, since TensorFlow pairs its arguments with the results of its forward function.
 		isGradient := attrs["forward_function_name"] != nil
 		c.groups[function] = &group{functions: []*graph.Body{function}, fixed: isGradient || c.compiled[function] || attrs[mayCompile].GetB()}
-		// Keras saves a recurrent layer twice, once for cuDNN.
+		// Implementations of one API must keep the same arguments. Keras saves two for a
+		// recurrent layer, one of them for cuDNN.
 		if name := string(attrs["api_implements"].GetS()); name != "" && !isGradient {
 			if other := implementations[name]; other != nil {
 				c.join(other, function)
@@ -68,7 +70,7 @@ func findCalls(g *graph.Graph) *calls {
 	for _, pair := range g.Meta.GetGraphDef().GetLibrary().GetGradient() {
 		c.fix(g.Function(pair.GetFunctionName()), g.Function(pair.GetGradientFunc()))
 	}
-	// A loop's body gains a result too, which no other kind of caller expects.
+	// A loop's body also gains a result, so a function that is both a loop's body and something else cannot take the flag.
 	asLoopBody, asOther := map[*graph.Body]bool{}, map[*graph.Body]bool{}
 	for node := range g.Nodes() {
 		callees := node.Callees()

@@ -7,19 +7,20 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// frame is the inside of a loop of TensorFlow 1, or the part of a body that is in none. A value gets into a loop only by an Enter.
+// frame is the inside of a TensorFlow 1 loop, or the part of a body outside all loops.
+// A value gets into a loop only by an Enter.
 type frame struct {
 	// outer and entrance are nil outside all loops. The entrance is any of the loop's Enter nodes.
 	outer    *frame
 	entrance *graph.Node
-	// entered is the flag there. In a loop it is nil until it is needed.
+	// entered is the flag inside this frame. In a loop it is nil until it is needed.
 	entered *graph.Value
 }
 
 // frames holds the frame of each node of a body, by its ID.
 type frames []*frame
 
-// findFrames follows the edges from the nodes that have no input, which are outside all loops.
+// findFrames works out each node's frame. It starts from the nodes that have no input, which are outside all loops.
 func findFrames(body *graph.Body, flag *graph.Value) frames {
 	outside := &frame{entered: flag}
 	all := frames(slices.Repeat([]*frame{outside}, body.IDs()))
@@ -62,7 +63,7 @@ func (f *frame) flag() *graph.Value {
 	return f.entered
 }
 
-// enter brings the flag into a loop: for every turn if it is constant, and otherwise for the first.
+// enter brings the flag into a loop: for every iteration if constant is set, and otherwise only for the first.
 func (f *frame) enter(constant bool) *graph.Value {
 	spec := onFlag("Enter", f.outer.flag())
 	spec.Device, spec.Attrs["is_constant"] = f.entrance.Device(), tfpb.BoolAttr(constant)

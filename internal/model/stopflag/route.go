@@ -5,7 +5,7 @@ import "github.com/opbridge-go/opbridge/internal/model/graph"
 // route is the way that the flag takes from the main body to the loops.
 type route struct {
 	*calls
-	// takesFlag holds the groups on the way, and checks the loops at its ends.
+	// takesFlag holds the groups that need the flag as an argument, and checks the loops that check it.
 	takesFlag map[*group]bool
 	checks    map[*graph.Node]bool
 }
@@ -13,7 +13,7 @@ type route struct {
 // routeFrom finds the loops that some nodes of the main body lead to, through functions that can take the flag.
 func (c *calls) routeFrom(roots []*graph.Node) *route {
 	r := &route{calls: c, takesFlag: map[*group]bool{}, checks: map[*graph.Node]bool{}}
-	// enteredFrom holds, for each group that is reached, the groups that call it. The main body's is nil.
+	// enteredFrom holds, for each group that is reached, the groups that call it. A nil group stands for the main body.
 	enteredFrom := map[*group][]*group{}
 	var takers []*group
 	for queue := roots; len(queue) > 0; queue = queue[1:] {

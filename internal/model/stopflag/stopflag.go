@@ -22,12 +22,12 @@ import (
 
 const flagType = tfpb.DataType_DT_INT32
 
-// raised is the flag of a step that feeds none.
+// raised returns the flag's default, {1}, which lets loops go on.
 func raised() tensor.Tensor { return tensor.FromInts(flagType, []int64{1}, 1) }
 
 // Flag says what a graph's flag can stop.
 type Flag struct {
-	// Tensor is the one to feed, or "" if no loop checks it.
+	// Tensor names the tensor to feed, or is "" if no loop checks the flag.
 	Tensor string
 	// Stops lists the signatures with a loop that checks it, and Misses those with a loop that it cannot
 	// reach. A loop that XLA compiles counts for neither, since nothing stops that.
@@ -65,7 +65,7 @@ func Add(g *graph.Graph) (flag Flag) {
 	return flag
 }
 
-// neededBy returns those of some nodes of the main body that a signature may run.
+// neededBy returns the members of nodes, which are in the main body, that a signature may run.
 func neededBy(g *graph.Graph, key string, nodes []*graph.Node) []*graph.Node {
 	main, def := g.Main(), g.Meta.GetSignatureDef()[key]
 	fed := map[*graph.Value]bool{}

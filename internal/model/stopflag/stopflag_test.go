@@ -22,7 +22,7 @@ const (
 	looping       = "func looping(a) w:output:0; w = StatelessWhile(a) T=[float32] cond=&cond body=&body; end;" + loopFunctions
 )
 
-// add returns the graph with its flag, which must have left it as sound as it was.
+// add adds the flag to a graph, and checks that this caused no new faults.
 func add(t *testing.T, text string) (*graph.Graph, Flag) {
 	t.Helper()
 	g := graph.New(graphtest.Parse(t, text))

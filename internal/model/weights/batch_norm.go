@@ -6,9 +6,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 )
 
-// If the scale and the variance of a batch norm are both Const, TensorFlow splits it into arithmetic that
-// broadcasts. It then gives a result for an input that the model refused, such as grey images in place
-// of colour. So where those two come from variables they stay weights, however small they are.
+// If the scale and the variance of a batch norm are both Const, TensorFlow rewrites it as arithmetic that
+// broadcasts. It then accepts inputs that the original model refused, such as grey images in place of
+// colour. So where those two come from variables they become graph.Weight nodes, however small they are.
 
 // isNormFactor reports whether a use is the scale or the variance of a batch norm that is not training.
 func isNormFactor(use graph.Use) bool {
@@ -17,7 +17,7 @@ func isNormFactor(use graph.Use) bool {
 		strings.HasPrefix(use.Node.Op(), "FusedBatchNorm") && !use.Node.IsTraining()
 }
 
-// feedsNormFactors says of each node, by its ID, whether such a scale or variance is made from it.
+// feedsNormFactors reports, by node ID, whether such a scale or variance is computed from the node.
 func feedsNormFactors(main *graph.Body) []bool {
 	var factors []*graph.Node
 	for _, n := range main.Nodes() {

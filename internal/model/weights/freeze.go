@@ -14,8 +14,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Freeze puts a constant in place of each variable that only the restore writes. The variable goes, with
-// every node that could assign it, so that a caller who tries to gets an error.
+// Freeze replaces with a constant each variable that only the restore writes. It removes the variable
+// and every node that could assign it, so that a caller who tries to assign it gets an error.
 func (s *Set) Freeze(ctx context.Context, g *graph.Graph) error {
 	if s.saved == nil {
 		return nil
@@ -150,7 +150,7 @@ func (f freezer) replace(variable *graph.Node, constant *graph.Value, entry chec
 	}
 }
 
-// withDependents adds to some nodes all that read them or wait for them.
+// withDependents returns nodes and everything downstream of them.
 func withDependents(nodes []*graph.Node) (all []*graph.Node) {
 	seen := map[*graph.Node]bool{}
 	for ; len(nodes) > 0; nodes = nodes[1:] {
@@ -166,7 +166,8 @@ func withDependents(nodes []*graph.Node) (all []*graph.Node) {
 	return all
 }
 
-// refuseToSave gives the saver an op that fails. Its own would write a checkpoint that the model cannot restore.
+// refuseToSave replaces the saver's save op with one that fails. The original would
+// write a checkpoint that the model cannot restore.
 func refuseToSave(g *graph.Graph) {
 	const text = tfpb.DataType_DT_STRING
 	main, saver := g.Main(), g.Meta.GetSaverDef()

@@ -15,12 +15,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// handles has the nodes that took a variable's handle take its value, through calls, branches and loops.
+// handles rewrites the nodes that take a variable's handle to take its value, through calls, branches and loops.
 type handles struct {
 	graph *graph.Graph
-	// values holds what stands where a handle did.
+	// values holds the tensors that now stand in place of a handle, with their types and shapes.
 	values map[*graph.Value]checkpoint.Entry
-	// followed holds where each handle leads, and copies the functions that have been made to take values.
+	// followed caches the route of each handle, and copies the function copies that takingValues has made.
 	followed map[typed]route
 	copies   map[string]*graph.Body
 }
@@ -32,9 +32,9 @@ type typed struct {
 
 // route is what becomes of a handle within its body.
 type route struct {
-	// onlyRead says that a value would do for all its users.
+	// onlyRead says that every user of the handle could take the variable's value instead.
 	onlyRead bool
-	// returned lists the results that it becomes.
+	// returned lists the function's results that are the handle.
 	returned []int
 }
 
@@ -99,7 +99,7 @@ func (r *route) join(other route) {
 	r.onlyRead, r.returned = r.onlyRead && other.onlyRead, append(r.returned, other.returned...)
 }
 
-// onlyReads reports whether a function only reads an argument, which the body of a loop also leaves in its place.
+// onlyReads reports whether callee only reads the handle in argument arg. A loop's body must also return it at the same index.
 func (h *handles) onlyReads(call *graph.Node, callee *graph.Body, arg int, dtype tfpb.DataType) bool {
 	args := callee.Args()
 	if arg >= len(args) || callee.Function.GetAttr()["api_implements"] != nil {
@@ -149,7 +149,7 @@ func (h *handles) convert(body *graph.Body) (unable []*graph.Node) {
 			unable = append(unable, n)
 		case reads[n.Op()] != nil:
 			if !body.HasFlow() {
-				n.Bypass() // it was waited for only to order it before a write
+				n.Bypass() // others waited for the read only to order it before a write
 			}
 			reads[n.Op()](n, tfpb.TypeAttr(given[0].Type))
 		default:
@@ -159,7 +159,7 @@ func (h *handles) convert(body *graph.Body) (unable []*graph.Node) {
 	return unable
 }
 
-// reads holds, by op, what changes a node that reads a variable into one that takes its value, given the type.
+// reads holds, by op, a function that rewrites a read of a variable to take the variable's value, of type dtype.
 var reads = map[string]func(n *graph.Node, dtype *tfpb.AttrValue){
 	"ReadVariableOp": func(n *graph.Node, dtype *tfpb.AttrValue) { n.Reset("Identity", opdef.Attrs{"T": dtype}, n.Input(0)) },
 	"ResourceGather": func(n *graph.Node, dtype *tfpb.AttrValue) {
@@ -188,7 +188,7 @@ var reads = map[string]func(n *graph.Node, dtype *tfpb.AttrValue){
 // pass changes a node that hands some inputs on, or gives them to its functions.
 func (h *handles) pass(n *graph.Node, given map[int]checkpoint.Entry) {
 	n.SetAttr("_read_only_resource_inputs", nil)
-	// Tin, where there is one, lists the arguments and T the inputs.
+	// Update the attributes that list types: Tin has those of the functions' arguments, and T those of the node's inputs.
 	edit := func(name string, change func(*tfpb.AttrValue)) {
 		if old := n.Attr(name); old != nil {
 			attr := proto.CloneOf(old)
@@ -234,7 +234,8 @@ func setShape(attr *tfpb.AttrValue, i int, entry checkpoint.Entry) {
 	}
 }
 
-// takingValues returns a copy of a function with values for some arguments, and if it is a loop's body for those results.
+// takingValues returns a copy of a function that takes values in place of the handles
+// in args. A loop's body returns them as values too.
 func (h *handles) takingValues(function *graph.Body, args map[int]checkpoint.Entry, isLoopBody bool) *graph.Body {
 	key := fmt.Sprint(function.Name(), args, isLoopBody)
 	if body := h.copies[key]; body != nil {
@@ -260,6 +261,6 @@ func (h *handles) takingValues(function *graph.Body, args map[int]checkpoint.Ent
 	for i, entry := range args {
 		h.standIn(body.Args()[i], entry)
 	}
-	h.convert(body) // takesValue has seen that all its nodes can
+	h.convert(body) // cannot fail: takesValue has checked every node
 	return body
 }

@@ -37,7 +37,7 @@ const cpu = "/device:CPU:0"
 // trimRestores has each RestoreV2 ask only for what is still used.
 func trimRestores(main *graph.Body) {
 	texts := func(v *graph.Value) []string {
-		value, _ := tensor.FromProto(v.Node().Attr("value").GetTensor()) // what is no constant has none
+		value, _ := tensor.FromProto(v.Node().Attr("value").GetTensor()) // an input that is not constant gives no strings
 		return value.Strings
 	}
 	for _, n := range main.Nodes() {
@@ -66,8 +66,9 @@ func trimRestores(main *graph.Body) {
 	}
 }
 
-// addRestore has the loader also set some weights, each from the entry with its key.
-// hasSaved says that the model had a checkpoint, without which the loader skipped the restore that it had.
+// addRestore makes the loader also set each of nodes from the checkpoint entry with the
+// matching key. hasSaved says that the model had a checkpoint. If it had none, the
+// loader skipped the old restore op, which must not start to run now.
 func addRestore(g *graph.Graph, nodes []*graph.Node, keys []string, hasSaved bool) {
 	main := g.Main()
 	if g.Meta.GetSaverDef() == nil {
@@ -91,7 +92,7 @@ func addRestore(g *graph.Graph, nodes []*graph.Node, keys []string, hasSaved boo
 	for i, n := range nodes {
 		steps = append(steps, main.Add(graph.Spec{
 			Name: n.Name() + "/set", Op: "Assign", Inputs: []*graph.Value{n.Output(0), restore.Output(i)},
-			// With the second, the variable takes the tensor that was read, and not a copy.
+			// The Grappler attribute lets the variable adopt the tensor that was read, without copying it.
 			Attrs: opdef.Attrs{"T": n.Attr("dtype"), "_grappler_relax_allocator_constraints": tfpb.BoolAttr(true)},
 		}))
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/fused"
 )
 
-// Settle does the arithmetic on constants that the fusions have left, and has the restore set the weights that remain.
-// It computes no large tensor: Write does.
+// Settle does the arithmetic on constants that the fusions have left, and makes the
+// restore set the weights that remain. Large tensors are not computed until Write.
 func (s *Set) Settle(ctx context.Context, g *graph.Graph) error {
 	Simplify(g)
 	if !s.canRewrite() {
-		return nil // TensorFlow does the arithmetic, since all constants are in the graph
+		return nil // nothing was frozen, so TensorFlow can fold the constants itself
 	}
 	main := g.Main()
 	var folder fold.Folder
@@ -55,7 +55,7 @@ func (s *Set) Settle(ctx context.Context, g *graph.Graph) error {
 			c = new(fold.Folder).Of(n.Output(0))
 		}
 		if c == nil {
-			continue // the model came with the mark, on a node that is no weight
+			continue // the model's own file had the weight attribute on some other node
 		}
 		key := "opbridge/" + c.ID()
 		s.made[key], nodes, keys = c, append(nodes, n), append(keys, key)
@@ -73,7 +73,7 @@ func (s *Set) Settle(ctx context.Context, g *graph.Graph) error {
 
 func isFused(use graph.Use) bool { return strings.HasPrefix(use.Node.Op(), fused.Family.Prefix) }
 
-// result is a constant that something other than a constant is computed from.
+// result is a constant that is read by a node which is not constant.
 type result struct {
 	*fold.Constant
 	value *graph.Value
@@ -94,7 +94,8 @@ func resultsOf(main *graph.Body, folder *fold.Folder) (results []result) {
 	return results
 }
 
-// worthFolding returns the results that a fused op reads, and the others that leave no weight held twice.
+// worthFolding returns the results to compute ahead of time: those that a fused op reads,
+// and others that come from the checkpoint, unless that would store a large weight twice.
 func worthFolding(results []result) []result {
 	// copies holds how many times over each source would be held, if all were folded.
 	copies, seen := map[*fold.Constant]float64{}, map[string]bool{}
@@ -118,7 +119,7 @@ func worthFolding(results []result) []result {
 		case slices.ContainsFunc(r.value.Uses(), isFused):
 			return false
 		}
-		// TensorFlow folds what comes from the graph alone.
+		// Skip what comes only from Const nodes, since TensorFlow folds that itself.
 		return !slices.ContainsFunc(r.Sources, func(source *fold.Constant) bool { return source.Entry != "" }) ||
 			isLarge(r.Constant) && slices.ContainsFunc(r.Sources, func(source *fold.Constant) bool { return isLarge(source) && copies[source] > once })
 	})

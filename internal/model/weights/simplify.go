@@ -9,8 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Simplify clears the main body of what hides constants and patterns: identities, control
-// edges that order nothing, and arithmetic on small constants, which it does.
+// Simplify removes from the main body what hides constants and patterns: identities and
+// control edges that order nothing. It also folds arithmetic on small constants.
 func Simplify(g *graph.Graph) {
 	s := simplifier{body: g.Main()}
 	for _, n := range s.body.InOrder() {
@@ -76,7 +76,8 @@ func (s *simplifier) simplify(n *graph.Node) {
 
 func isLarge(c *fold.Constant) bool { return c.Len() > fold.Small }
 
-// loosen has a node not wait for what does nothing. If it is arithmetic on constants, its users wait in its place.
+// loosen drops n's control edges from nodes that do nothing. If n is arithmetic on
+// constants, it moves the rest to n's users, so that n can be folded.
 func (s *simplifier) loosen(n *graph.Node) {
 	isIdle := func(before *graph.Node) bool {
 		return before.Op() == "NoOp" && len(before.Controls()) == 0 || fold.MayFold(before) && s.Of(before.Output(0)) != nil
@@ -96,7 +97,7 @@ func (s *simplifier) loosen(n *graph.Node) {
 	n.SetControls()
 }
 
-// mayBeReference reports whether a value may be a variable of TensorFlow 1, of which an identity is a read.
+// mayBeReference reports whether v may be a TensorFlow 1 variable. An identity of one reads it, and so must stay.
 func mayBeReference(v *graph.Value) bool {
 	n := v.Node()
 	switch def := n.Definition(); {

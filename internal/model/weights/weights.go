@@ -1,7 +1,7 @@
 // Package weights holds the passes that make constants of a model's variables, and save the constants that fusion leaves.
 //
-// A large constant cannot be in the graph, which is limited to 2 GB and which TensorFlow copies several times.
-// So it is a node of graph.Weight, and the optimised model has a checkpoint of its own.
+// A large constant cannot be in the graph, which is limited to 2 GB and which TensorFlow copies several
+// times. So it becomes a graph.Weight node, and the optimised model has a checkpoint of its own.
 package weights
 
 import (
@@ -22,7 +22,7 @@ import (
 type Set struct {
 	// saved is the model's checkpoint, or nil if it has none.
 	saved *checkpoint.Reader
-	// dropped holds the keys of those entries that the graph no longer asks for, and made its new entries.
+	// dropped holds the keys of the saved entries that the graph no longer asks for. made holds the new entries, by key.
 	dropped map[string]bool
 	made    map[string]*fold.Constant
 }
@@ -42,7 +42,7 @@ func (s *Set) entries() []checkpoint.Entry {
 	return s.saved.Entries()
 }
 
-// canRewrite reports whether every entry could be copied to a new checkpoint. One of variants cannot.
+// canRewrite reports whether every entry could be copied to a new checkpoint. An entry of type variant cannot.
 func (s *Set) canRewrite() bool {
 	return !slices.ContainsFunc(s.entries(), func(e checkpoint.Entry) bool {
 		return e.Type != tfpb.DataType_DT_STRING && tensor.SizeOf(e.Type) == 0
@@ -59,8 +59,8 @@ func (s *Set) value(ctx context.Context, c *fold.Constant) (tensor.Tensor, error
 	})
 }
 
-// Inline brings all that the model's calls run into the main body, where the weights are.
-// It drops the object graph, from which Python would rebuild the model as it was.
+// Inline inlines the model's calls into the main body, where the weights are. It drops
+// the object graph, from which Python would rebuild the unoptimised model.
 func Inline(g *graph.Graph) {
 	for _, key := range state.Signatures(g) {
 		if targets := signature.Targets(g, key); targets != nil {
@@ -68,7 +68,8 @@ func Inline(g *graph.Graph) {
 		}
 	}
 	g.Meta.ObjectGraphDef = nil
-	// Python would now take the init op's signature for one to call, and fail on the assets that it needs.
+	// Move the init op to a collection. Without an object graph, Python would treat its
+	// signature as a callable one, and fail on the assets that it needs.
 	if init := state.InitOp(g); init != nil {
 		delete(g.Meta.GetSignatureDef(), state.InitSignature)
 		signature.SetCollection(g.Meta, state.InitCollections[0], init.Name())

@@ -44,7 +44,7 @@ func (s *Set) add(ctx context.Context, w *checkpoint.Writer, key string, c *fold
 		}
 		return errors.Join(w.AddTensor(key, value), ctx.Err())
 	}
-	// A table of embeddings may be larger than the memory.
+	// Stream the entry, since a table of embeddings may be larger than memory.
 	from, to := io.Pipe()
 	streamed := make(chan error, 1)
 	go func() {

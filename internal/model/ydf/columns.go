@@ -18,16 +18,16 @@ const (
 	discretized = 9
 )
 
-// column describes one of the training data's.
+// column describes a column of the training data.
 type column struct {
 	name []byte
 	kind int32
-	// feature is its place among the inputs of its kind, or -1 if it is no input.
+	// feature is the column's index among the inputs of its kind, or -1 if it is not an input.
 	feature int
 
 	mean       float64
 	boundaries []float32
-	// mostlyTrue and commonest are what the vendor's fast engines put for a missing value.
+	// mostlyTrue and commonest are what YDF's fast engines substitute for a missing boolean or category.
 	mostlyTrue            bool
 	commonest, categories int32
 	// dictionary is the message that names the categories, or nil if they are numbers.
@@ -67,7 +67,7 @@ func readColumn(message []byte) (column, error) {
 // maxClasses bounds what a few bytes of a file can ask for.
 const maxClasses = 1 << 20
 
-// classes names the categories of a label, but for the first, which stands for all that were too rare.
+// classes returns the names of a label's categories, except category 0, which stands for all that were too rare.
 func (c *column) classes() ([]string, error) {
 	if c.kind != categorical || c.categories < 2 {
 		return nil, fmt.Errorf("its label %q has no classes", c.name)

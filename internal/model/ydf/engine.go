@@ -2,22 +2,22 @@ package ydf
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// engine is which of its engines the vendor runs a forest on. They differ on a few odd inputs, and we follow
-// each, so that installing or removing the package changes no answer.
+// engine says which of its inference engines YDF would run a forest on. They differ on a few odd inputs,
+// and we imitate each, so that installing or removing TensorFlow Decision Forests changes no answer.
 type engine struct {
-	// slow is for leaves, and for the forests that the fast engines cannot take. It does as each split says of a missing
-	// value. The fast ones put the commonest category, or the mean, in its place.
+	// slow is the generic engine, used for leaf indices and for forests that the fast engines cannot take. It sends a
+	// missing value the way that each split states. The fast engines substitute the commonest category, or the mean.
 	slow bool
-	// keepsMissing says that a fast one does not put the mean, since some split would then go the wrong way.
+	// keepsMissing says that a fast engine does not substitute the mean, because some split would then go the wrong way.
 	keepsMissing bool
 }
 
-// engines works out the vendor's choice from the nodes, while they are read for the engine that is assumed.
+// engines works out YDF's choice, found, from the nodes while they are converted for the engine assumed.
 type engines struct {
 	assumed, found engine
-	// unseen counts the nodes that are known to come under an oblique split. The vendor does not look at those to choose.
+	// unseen counts the nodes still to be read that are under an oblique split. YDF ignores those when it chooses an engine.
 	unseen int
-	// leaves counts those of the current tree, and general says that some tree is not for QuickScorer.
+	// leaves counts the leaves of the current tree. general says that some tree rules out QuickScorer, one of the fast engines.
 	leaves  int
 	general bool
 }
@@ -42,7 +42,8 @@ func (e *engines) noteLeaf(endsTree bool) {
 
 func (e *engines) isQuickScorer() bool { return !e.found.slow && !e.general }
 
-// missingNumberPasses takes what a split says of a missing value, and what it does with the one that may be put in its place.
+// missingNumberPasses reports whether a missing number passes a split. stated is what
+// the split says of a missing value, and standIn is whether the mean would pass.
 func (e *engines) missingNumberPasses(stated, standIn bool) bool {
 	e.found.keepsMissing = e.found.keepsMissing || stated != standIn && e.unseen == 0
 	if e.assumed.slow || e.assumed.keepsMissing {

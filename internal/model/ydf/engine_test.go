@@ -9,7 +9,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/forest"
 )
 
-// tests/wheels/forests holds these choices to the vendor's, but meets some only once in a hundred forests.
+// tests/wheels/forests compares these choices with YDF's own, but only about one forest in a hundred reaches some of them.
 func TestItFindsTheVendorsEngine(t *testing.T) {
 	// The mean is 0.25, the commonest colour 0, and the flag mostly false. Each split says that a missing value fails.
 	var (
@@ -43,7 +43,8 @@ func TestItFindsTheVendorsEngine(t *testing.T) {
 		require.NoError(t, err, name)
 		require.Equal(t, test.want, r.found, name)
 
-		// Only QuickScorer leaves out the link of a Poisson loss when it is asked to.
+		// Only QuickScorer skips the link function of a Poisson loss when asked for logits, so
+		// the link shows which engine was found.
 		link := map[bool]forest.Link{true: forest.Identity, false: forest.Exp}[test.quickScorer]
 		require.Equal(t, link, forest.Link(wordsOf(t, files.assets)[linkWord]), name)
 	}

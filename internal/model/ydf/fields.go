@@ -15,8 +15,9 @@ type field struct {
 	into   any
 }
 
-// decode reads some fields of a message, and leaves the places of those that it lacks as they are. A message or a string
-// goes into a *[]byte, where it is not nil even if it is empty, or to a func([]byte) error. Lists are added to.
+// decode reads some fields of a message. It leaves a destination unchanged if the
+// message lacks its field, and appends to lists. A message or a string goes to a
+// func([]byte) error, or into a *[]byte, which is then not nil even if it is empty.
 func decode(message []byte, fields ...field) error {
 	return wire.EachField(message, func(f wire.Field) error {
 		for _, wanted := range fields {

@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// The names of a forest's files, after their prefix. It also has a header of its learner's, and shards of nodes.
+// The names of a forest's files, after their prefix. A forest also has a header specific to its learner, and shards of nodes.
 const (
 	headerFile = "header.pb"
 	specFile   = "data_spec.pb"
@@ -26,7 +26,7 @@ type folder struct {
 	prefix string
 }
 
-// open gives an error that has no path in it.
+// open opens a regular file. Its errors leave out the path, since callers add the file's name.
 func (f folder) open(name string) (file fs.File, size int64, err error) {
 	info, err := fs.Stat(f.assets, f.prefix+name)
 	if err == nil && !info.Mode().IsRegular() {
@@ -45,7 +45,7 @@ func (f folder) open(name string) (file fs.File, size int64, err error) {
 	return file, info.Size(), nil
 }
 
-// parse hands over a whole file, and names it in any error.
+// parse calls read with the whole content of a file, and adds the file's name to any error.
 func (f folder) parse(name string, read func(message []byte) error) error {
 	file, size, err := f.open(name)
 	if err != nil {

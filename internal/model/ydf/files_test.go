@@ -44,7 +44,7 @@ const (
 	label
 )
 
-// sample is a forest's files. A field that is added to a message takes the place of its earlier value.
+// sample is a forest's files. To override a field, append it to the message: the last value wins.
 type sample struct {
 	header, spec, learner []byte
 	nodes                 [][]byte

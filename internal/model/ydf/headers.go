@@ -28,7 +28,7 @@ type description struct {
 	// Outline lacks the width and the biases of a random forest, which depend on the engine.
 	forest.Outline
 	columns []column
-	// files names those that it was read from.
+	// files names the files that the description was read from.
 	files []string
 
 	task, label, treatment int32
@@ -36,7 +36,8 @@ type description struct {
 	shards                 int32
 	trees                  int64
 	boosted, votes         bool
-	// slow says that the vendor has no fast engine for its loss, and rawOnQuickScorer that only that one leaves out its link.
+	// slow says that YDF has no fast engine for the forest's loss. rawOnQuickScorer says
+	// that QuickScorer, unlike the other engines, does not apply the link function.
 	slow, rawOnQuickScorer bool
 }
 
@@ -148,7 +149,7 @@ func (d *description) nameOutputs() error {
 	return nil
 }
 
-// readLearner reads what the learners' headers share, and some fields more.
+// readLearner reads the fields that all learners' headers share, and those in more.
 func (d *description) readLearner(message []byte, more ...field) error {
 	var format []byte
 	switch err := decode(message, append(more, field{1, &d.shards}, field{2, &d.trees}, field{7, &format})...); {
@@ -175,7 +176,7 @@ func (d *description) readRandom(message []byte) error {
 	return nil
 }
 
-// losses gives, by its number, the link of each loss and the tasks that it is for.
+// losses gives, by a loss's number, its link function and the tasks that it is for.
 var losses = map[int32]struct {
 	link  forest.Link
 	tasks []int32
@@ -183,7 +184,7 @@ var losses = map[int32]struct {
 	1: {forest.Sigmoid, []int32{classification}},       // binomial
 	2: {forest.Identity, []int32{regression, ranking}}, // squared error
 	3: {forest.Softmax, []int32{classification}},       // multinomial
-	4: {forest.Identity, []int32{ranking}},             // LambdaMART, up to the fifth place
+	4: {forest.Identity, []int32{ranking}},             // LambdaMART with NDCG@5
 	5: {forest.Identity, []int32{ranking}},             // cross-entropy NDCG
 	6: {forest.Sigmoid, []int32{classification}},       // focal
 	7: {forest.Exp, []int32{regression}},               // Poisson

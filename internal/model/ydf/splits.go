@@ -172,7 +172,8 @@ func (r *reader) addAmong(s *split, c *column, kind protowire.Number, test []byt
 
 func (r *reader) addAnyAmong(s *split, c *column, kind protowire.Number) {
 	items, gapPasses := forest.AllItems, s.missingPasses
-	// The slow engine merges a list with a set as if that came sorted, and takes bit -1 of a bitmap from its first byte.
+	// Imitate two quirks of YDF's slow engine. It merges a list with the input set as if the set were sorted.
+	// And it looks up a missing item as bit -1 of a bitmap, which reads bit 7 of the first byte.
 	if r.assumed.slow && kind == inList {
 		items, gapPasses = forest.RisingItems, false
 	} else if r.assumed.slow {

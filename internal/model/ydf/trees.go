@@ -15,7 +15,8 @@ func readForest(ctx context.Context, f folder, forLeaves bool) (words []int32, f
 	if err != nil {
 		return nil, nil, err
 	}
-	// Only the nodes can tell the engine, and nearly always it is the one that is assumed.
+	// The engine is known only once all nodes are read. Assume the usual one, and read
+	// again in the rare case that this was wrong.
 	r, err := readTrees(ctx, f, d, engine{slow: forLeaves || d.slow})
 	if err == nil && r.found != r.assumed {
 		r, err = readTrees(ctx, f, d, r.found)
@@ -41,7 +42,7 @@ type reader struct {
 	forest.Writer
 	of *description
 	engines
-	// node is the one being read. Its lists keep their room for the next.
+	// node is the node being read. Its slices are reused for the next.
 	node node
 }
 
@@ -133,7 +134,8 @@ func (r *reader) readLeaf(n *node) (err error) {
 	return err
 }
 
-// readShares gives the last classes their probabilities, or the one that the leaf votes for 1.
+// readShares sets a leaf's values for the last Width classes: their probabilities or,
+// in a voting forest, 1 for the chosen class and 0 for the others.
 func (r *reader) readShares(n *node) error {
 	classes := len(r.Labels)
 	err := decode(n.classifier, field{1, &n.vote}, field{2, &n.distribution})

@@ -19,10 +19,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// UnknownError says that a forest is of a kind that only the vendor's package may know.
+// UnknownError says that a forest is of a kind that we cannot run, though TensorFlow Decision Forests may.
 type UnknownError struct{ error }
 
-// DamageError says that a forest is wrong for any reader.
+// DamageError says that a forest's files are damaged, so that no implementation could read them.
 type DamageError struct{ error }
 
 // Unwrap returns the cause.
@@ -34,7 +34,8 @@ func unknown(format string, args ...any) error { return UnknownError{fmt.Errorf(
 type loader struct {
 	prefix    string
 	forLeaves bool
-	// folder is the node that takes the name off the path of the forest's file "done", or nil if the path comes from elsewhere.
+	// folder is the node that gets the forest's folder by cutting the name off the path of
+	// its "done" file. It is nil if the path comes from elsewhere.
 	folder *graph.Node
 }
 
@@ -54,8 +55,8 @@ func loadersOf(g *graph.Graph) (loaders []loader) {
 	return loaders
 }
 
-// Check reads all of a graph's forests, and keeps nothing. Damage comes before a kind that is not known.
-// Any other error is the context's, or is for want of memory.
+// Check reads all of a graph's forests, and keeps nothing. It returns a DamageError in preference
+// to an UnknownError. Any other error comes from the context, or from a lack of memory.
 func Check(ctx context.Context, g *graph.Graph, assets fs.FS) (unknownKind error) {
 	seen := map[string]bool{}
 	for _, l := range loadersOf(g) {
@@ -78,7 +79,7 @@ type Files struct {
 	Dropped []string
 }
 
-// Convert makes the assets that the composition of forest.Load reads. They take the places of the vendor's in the graph.
+// Convert makes the assets that the composition of forest.Load reads, and lists them in the graph in place of the YDF files.
 func Convert(ctx context.Context, g *graph.Graph, assets fs.FS) (Files, error) {
 	files := Files{Added: map[string][]byte{}}
 	added, dropped := map[string][]string{}, map[string][]string{}
@@ -95,10 +96,11 @@ func Convert(ctx context.Context, g *graph.Graph, assets fs.FS) (Files, error) {
 		files.Added[name], added[l.prefix], dropped[l.prefix] = memory.Bytes(words), append(added[l.prefix], name), sources
 	}
 	for _, l := range loaders {
-		// As it was, it would also cut "done" out of a folder's name.
+		// Anchor the pattern. The original would also cut "done" out of a folder's name.
 		l.folder.SetAttr("pattern", tfpb.StringAttr(regexp.QuoteMeta(l.prefix)+"done$"))
 	}
-	// Python copies only the assets that the graph lists. There are more old ones than new, so each new one gets a place.
+	// Python copies only the assets that the graph lists, so rename the old entries to the
+	// new files. There are more old files than new, so every new one gets an entry.
 	renamed := map[string]string{}
 	for prefix, sources := range dropped {
 		for i, source := range sources {

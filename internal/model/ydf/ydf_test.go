@@ -148,7 +148,7 @@ func TestReadingEndsWithItsContext(t *testing.T) {
 	require.Equal(t, context.Canceled, Check(ctx, loading(t, listed, ""), boosted().assets()))
 }
 
-// The vendor's slow engine gives no logits to compare with: it writes each into the next row.
+// YDF's slow engine cannot serve as a reference for logits, since it writes each into the wrong row.
 func TestLogitsStayLogitsOnEveryEngine(t *testing.T) {
 	s := boosted()
 	s.header, s.learner = append(s.header, message(8, 0)...), append(s.learner, message(9, 1)...)
@@ -194,7 +194,7 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// requireTrees holds a tensor to what a kernel needs to give an answer: each node has one parent, which comes before it.
+// requireTrees checks what a kernel needs of a forest's tensor to finish: each node has one parent, which comes before it.
 func requireTrees(t *testing.T, words []int32) {
 	const header = 16
 	size, trees, splits, leaves := words[0], words[5], words[6], words[7]
