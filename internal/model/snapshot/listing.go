@@ -28,7 +28,8 @@ type File struct {
 type listing struct {
 	// Files holds each folder ahead of what is in it.
 	Files []File
-	// links holds the links that lead to them, by absolute paths. One that is repointed and then put back is a new link.
+	// links holds the symbolic links on the way to the files, by absolute path. Their
+	// identity and times show even a link that was repointed and then put back.
 	links []File
 }
 
@@ -37,7 +38,7 @@ var (
 	errSpecial = errors.New("which is neither a file nor a folder: move it out of the model")
 )
 
-// loadedNames are the entries of the scope Loaded.
+// loadedNames are the files and folders that the scope Loaded covers.
 var loadedNames = []string{modelfile.BinaryName, modelfile.TextName, "variables", "assets", "assets.extra"}
 
 func (v *View) list() listing {
@@ -54,7 +55,7 @@ func (v *View) list() listing {
 		}
 		names = append([]string{v.Graph}, others...)
 	}
-	root, _ := os.Stat(v.Path()) // with nil, it differs from the snapshot's
+	root, _ := os.Stat(v.Path()) // after an error root is nil, which fails the check below
 	if !os.SameFile(root, v.root) {
 		return listing{}
 	}
@@ -89,7 +90,7 @@ func (l *lister) add(name string, above []fs.FileInfo) {
 	case !file.Info.IsDir():
 		file.Err = escape.Errorf("cannot copy %s, %w", at, errSpecial)
 	case isLink && (containsFile(above, file.Info) || isAbove(file.Info, l.view.Dir)):
-		// Its change time is that of a folder which the model does not own.
+		// Drop Info: it describes a folder outside the model, whose changes must not count as the model's.
 		file.Info, file.Err = nil, escape.Errorf("cannot copy %s, %w", at, errCycle)
 	default:
 		inner, file.Err = modelfile.List(at)
@@ -123,7 +124,7 @@ func (l *lister) addLinks(at string) {
 		if err != nil || l.seen[at] {
 			continue
 		}
-		info, _ := os.Lstat(at) // with nil, it differs from any other time
+		info, _ := os.Lstat(at) // after an error info is nil, which differs from any real version
 		l.links, l.seen[at] = append(l.links, File{Name: at, Info: info}), true
 		if !filepath.IsAbs(target) {
 			parent, _ := filepath.EvalSymlinks(filepath.Dir(at))

@@ -25,8 +25,9 @@ import (
 // ErrChanged is wrapped by the error when a model's files are no longer those of the snapshot.
 var ErrChanged = errors.New("changed while it was read")
 
-// Settle is how long the files must have been left alone before they are read. Change times move in ticks of
-// up to 10 ms, so a write right after another would not show. And a copy in progress is between two files for a moment.
+// Settle is how long the files must have been left alone before they are read. File
+// times advance in ticks of up to 10 ms, so a write right after another might not show.
+// The wait also catches a copy in progress that is between two files.
 var Settle = 50 * time.Millisecond
 
 // Scope says which files of a model's folder a snapshot has.
@@ -44,7 +45,7 @@ type Snapshot struct {
 	// Dir is the model's folder, with no link in its path, and Graph the name of the graph's file there.
 	Dir, Graph string
 	scope      Scope
-	// root is nil for a frozen graph, which is a file among others.
+	// root describes Dir. It is nil for a frozen graph, whose folder may hold unrelated files.
 	root fs.FileInfo
 	listing
 }
@@ -55,7 +56,7 @@ type View struct {
 	held *folder.Held
 }
 
-// Take notes the version of a model that a path means now. The path is as for modelfile.Find.
+// Take snapshots the model that path leads to now. The path is as for modelfile.Find.
 func Take(ctx context.Context, path string, scope Scope) (*View, error) {
 	graph, err := modelfile.Find(path)
 	if err != nil {
@@ -102,7 +103,7 @@ func timeToSettle(changed, now time.Time) time.Duration {
 	if changed.Nanosecond() == 0 {
 		quiet += time.Second // this file system counts whole seconds
 	}
-	// A file server's clock may be ahead of ours.
+	// Wait no longer than quiet: a file server's clock may be ahead of ours.
 	return min(quiet-now.Sub(changed), quiet)
 }
 
@@ -160,8 +161,8 @@ func (v *View) Check() error {
 	return nil
 }
 
-// Outcome returns the error of some work that has read through Path, given its own. A change to
-// the files comes first, since it may be the cause. The message names the files as the user knows them.
+// Outcome returns the error to report for work that read through Path and returned err. A change to the files takes
+// priority, since it may have caused err. Paths in the message are rewritten to start with Dir, which the user knows.
 func (v *View) Outcome(err error) error {
 	if changed := v.Check(); changed != nil {
 		return changed
@@ -184,7 +185,7 @@ func (e *reworded) Error() string { return e.text }
 
 func (e *reworded) Unwrap() error { return e.cause }
 
-// maxTries outlasts a deployment that replaces a model in two steps.
+// maxTries is enough to outlast a deployment that replaces a model in two steps.
 const maxTries = 3
 
 // Retry runs work again, a few times, while its error wraps ErrChanged.

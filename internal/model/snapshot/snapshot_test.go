@@ -41,7 +41,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		change func(t *testing.T, root string)
-		// inView says that a reader through the view must know, and byPath that one by the folder's path must.
+		// inView says that View.Check must notice the change, and byPath that CheckPath must.
 		inView, byPath bool
 	}{
 		"nothing":                {change: func(*testing.T, string) {}},

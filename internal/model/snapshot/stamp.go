@@ -9,8 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/folder"
 )
 
-// Stamp is the state of what loading would read in a folder, however little of a model is there yet.
-// A folder that cannot be read has an empty one.
+// Stamp is the state of the files that loading would read in a folder, even if the model there is incomplete.
+// A folder that cannot be read has an empty Stamp.
 type Stamp struct {
 	// Dir is the folder, with no link in its path.
 	Dir  string
@@ -18,7 +18,7 @@ type Stamp struct {
 	listing
 }
 
-// StampOf does not wait for the files to settle.
+// StampOf returns a folder's Stamp. Unlike Take, it does not wait for the files to settle.
 func StampOf(dir string) Stamp {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {

@@ -17,20 +17,20 @@ import (
 
 // Content is what a copy has that its source lacks.
 type Content struct {
-	// Graph is the rewritten graph, or nil for the source's own.
+	// Graph is the rewritten graph, or nil to keep the source's.
 	Graph []byte
-	// Weights writes a checkpoint in place of the source's, given its prefix. It is nil for the source's own.
+	// Weights writes a checkpoint at the given prefix, in place of the source's. It is nil to keep the source's.
 	Weights func(prefix string) error
 	// Assets holds new files for the folder of assets, and Dropped names those there that the copy leaves out.
 	Assets  map[string][]byte
 	Dropped []string
-	// Notes are the caller's, and come back with the copy.
+	// Notes are opaque data from the caller, which Copy.Notes gives back.
 	Notes []byte
-	// OnlyNotes leaves out the model, where the outcome of the recipe is that it needs no copy.
+	// OnlyNotes stores the notes without a model, to remember that the recipe leaves this model unchanged.
 	OnlyNotes bool
 }
 
-// replaces reports whether it has something in place of a file of the source.
+// replaces reports whether c replaces or drops a file of the source.
 func (c Content) replaces(file snapshot.File) bool {
 	part := partOf(file)
 	if name, isAsset := strings.CutPrefix(file.Name, assetsFolder); isAsset {
@@ -43,7 +43,7 @@ const assetsFolder = "assets/"
 
 // writeNew adds the new assets and checkpoint to a model's folder, and returns the names of their files.
 func (c Content) writeNew(dir string) (names []string, err error) {
-	// A copy may link to the source's folder of assets, and nothing must be written there.
+	// The copy's assets folder may be a link to the source's. Writing through a Root refuses to follow it there.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func (c Content) writeWeights(dir string) (names []string, err error) {
 	return names, err
 }
 
-// copyLimit is the most that a copy takes of the checkpoint's data, and of the assets. More is linked,
-// since a start would wait for it, and a temporary folder may count as the process's memory.
+// copyLimit is the largest checkpoint data, or set of assets, that is copied. Larger ones are linked,
+// since copying would delay the start, and a temporary folder may count as the process's memory.
 const copyLimit = 32 << 20
 
 // part groups the files that are copied or linked together.
@@ -105,7 +105,8 @@ func partOf(file snapshot.File) part {
 	return assets
 }
 
-// linkedPast returns which files are linked, if no part but the index may be larger than a limit.
+// linkedPast returns a test for which files to link and not copy: unreadable ones, and
+// those of any part but the index that is larger than limit.
 func linkedPast(files *snapshot.View, limit int64) func(snapshot.File) bool {
 	sizes := map[part]int64{}
 	for _, file := range files.Files {
@@ -118,10 +119,10 @@ func linkedPast(files *snapshot.View, limit int64) func(snapshot.File) bool {
 	}
 }
 
-// recordName is the file in a copy that holds its record. It is what is locked, and its time is that of the last use.
+// recordName is the file in a copy that holds its record. Holders lock it, and its modification time is the copy's last use.
 const recordName = ".opbridge-source"
 
-// record says what a copy is made from, and what it must have. Paths are bytes, since a JSON string cannot hold them all.
+// record says what a copy is made from, and which files it must have. Paths are bytes, since a JSON string must be valid UTF-8.
 type record struct {
 	Source    []byte
 	Version   string
@@ -164,7 +165,7 @@ func readEntry(dir, name string) (entry, error) {
 	return entry{Name: []byte(name), Checksum: hash.Sum32()}, err
 }
 
-// write makes a folder with the copy. Where there is no room for that, links may still fit.
+// write writes the copy into dir. If that fails, as for lack of room, it tries again with links in place of copied files.
 func (k *Key) write(ctx context.Context, dir string, content Content) (err error) {
 	for _, limit := range []int64{copyLimit, 0} {
 		err = errors.Join(os.RemoveAll(dir), k.writeWithin(ctx, limit, dir, content))
@@ -176,7 +177,7 @@ func (k *Key) write(ctx context.Context, dir string, content Content) (err error
 }
 
 func (k *Key) writeWithin(ctx context.Context, limit int64, dir string, content Content) error {
-	// The source may be private.
+	// Keep the copy private, since the source may be.
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -234,7 +235,8 @@ func (w *writer) addModel(ctx context.Context, content Content, isLinked func(sn
 	}
 }
 
-// link does not follow the source's own links, since a Kubernetes volume repoints those when any of its files changes.
+// link links to a file of the source by name, without resolving the source's own links.
+// A Kubernetes volume repoints those whenever any of its files changes.
 func (w *writer) link(name string) {
 	w.add(name, func(path string) error { return os.Symlink(filepath.Join(w.source.Dir, name), path) })
 }

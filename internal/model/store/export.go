@@ -17,7 +17,7 @@ import (
 // Target is a folder of the user's choice for a whole copy of a model, with no links.
 type Target struct {
 	Dir string
-	// replaces says that a model is there, and may go.
+	// replaces says that Dir holds a model, which may be overwritten.
 	replaces bool
 }
 
@@ -68,8 +68,8 @@ func within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// Write builds the model beside the target, from a snapshot of everything and some new content. It moves
-// that into place only if the source has not changed meanwhile.
+// Write builds the model beside the target, from content and files, whose scope must be
+// Everything. It moves the result into place only if the source has not changed meanwhile.
 func (t *Target) Write(ctx context.Context, files *snapshot.View, content Content) error {
 	stage, err := cache.NewStage(filepath.Dir(t.Dir))
 	if err != nil {
@@ -87,7 +87,7 @@ func (t *Target) Write(ctx context.Context, files *snapshot.View, content Conten
 	return stage.Publish(name, t.Dir)
 }
 
-// copyAll makes files that are as private as their sources, and are on the disk before they are moved into place.
+// copyAll writes the whole model into dir. The files are as private as their sources, and are synced to disk before it returns.
 func copyAll(ctx context.Context, files *snapshot.View, content Content, dir string) error {
 	root, err := os.Stat(files.Path())
 	if err != nil {
@@ -124,7 +124,7 @@ func copyAll(ctx context.Context, files *snapshot.View, content Content, dir str
 	return cmp.Or(err, ctx.Err())
 }
 
-// finish gives a file that has been written its mode, and waits for the disk.
+// finish sets the mode of a file that has been written, and syncs it to disk.
 func finish(path string, mode os.FileMode) error {
 	file, err := os.Open(path)
 	if err != nil {

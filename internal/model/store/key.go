@@ -17,9 +17,9 @@ import (
 // Key names a copy by its inputs: a version of a model, and a recipe for what to do to it.
 type Key struct {
 	files *snapshot.View
-	// others names what else is in the model's folder. The copy links to that.
+	// others names the entries of the model's folder that are not in files. The copy links to them.
 	others []string
-	// version stands for the files, and name for those and the recipe.
+	// version is a hash of the files, and name a hash of the files and the recipe.
 	version, name string
 }
 
@@ -38,7 +38,7 @@ func NewKey(ctx context.Context, files *snapshot.View, recipe []byte) (*Key, err
 		fmt.Fprintf(hash, "%q\n", file.Name)
 		switch {
 		case file.Err != nil || file.Info.IsDir():
-		case partOf(file) == weights: // the index has a checksum of each tensor
+		case partOf(file) == weights: // no need to read it: the index has a checksum of each tensor
 			fmt.Fprintln(hash, file.Info.Size())
 		case partOf(file) == assets && isLinked(file): // too much to read at every start
 			fmt.Fprintln(hash, file.Info.Size(), folder.ChangeTime(file.Info).UnixNano())
@@ -55,7 +55,7 @@ func NewKey(ctx context.Context, files *snapshot.View, recipe []byte) (*Key, err
 	return k, files.Check()
 }
 
-// readInto streams a file in pieces, so that gigabytes can be interrupted.
+// readInto copies a file to w in pieces, so that ctx can interrupt a long copy.
 func readInto(ctx context.Context, w io.Writer, path string) error {
 	file, err := os.Open(path)
 	if err != nil {

@@ -15,14 +15,15 @@ import (
 )
 
 const (
-	// unusedLife is how long a copy stays that nobody asks for, such as one made for another TensorFlow.
+	// unusedLife is how long an unused copy is kept, such as one made for another version of TensorFlow.
 	unusedLife = 30 * 24 * time.Hour
-	// keptReleased is how many of the copies that a process has closed outlast its next new one. A service
-	// that goes from version to version leaves no more, and one that only shuts down keeps all for its next start.
+	// keptReleased is how many of the copies that this process has closed are kept when it
+	// writes a new one. A service that moves from version to version thus does not fill the
+	// disk, and one that only shuts down keeps all for its next start.
 	keptReleased = 2
 )
 
-// removeStale discards from the stage's folder, before a new copy is put there, those that are of no more use.
+// removeStale discards the copies beside stage that are of no more use. It runs before a new copy is put there.
 func removeStale(stage *cache.Stage, current record) {
 	superseded := holds.released[:max(0, len(holds.released)-keptReleased)]
 	holds.released = holds.released[len(superseded):]
@@ -30,7 +31,7 @@ func removeStale(stage *cache.Stage, current record) {
 	entries, _ := os.ReadDir(root) // what is missed now goes next time
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
-		// A stage has no record of its own.
+		// This skips staging folders, which have no record at their top.
 		info, err := os.Stat(filepath.Join(dir, recordName))
 		if err == nil && (slices.Contains(superseded, dir) || time.Since(info.ModTime()) > unusedLife || outlivedItsSource(dir, current)) {
 			discardUnheld(stage, dir)
@@ -47,9 +48,9 @@ func outlivedItsSource(dir string, current record) bool {
 	return errors.Is(err, fs.ErrNotExist) || bytes.Equal(r.Source, current.Source) && r.Version != current.Version
 }
 
-// discardUnheld leaves a copy that any process holds. What it fails to discard stays until next time.
+// discardUnheld discards a copy, unless some process holds it. If that fails, the copy stays until next time.
 func discardUnheld(stage *cache.Stage, dir string) {
-	// On NFS, a process's own locks do not stop it.
+	// Check our own holds first: on NFS, a process's own locks do not block it.
 	if holds.byDir[dir] != nil {
 		return
 	}

@@ -1,8 +1,8 @@
 // Package store keeps rewritten copies of models, and writes whole ones to a folder of the user's choice.
 //
-// A copy is named by what it is made from, so processes agree without talking, and a later
-// start finds it without rewriting anything. Each process holds a shared lock on the copies
-// that it has not closed, and only a copy that nobody holds is ever removed.
+// A copy is named by a hash of what it is made from, so processes agree on the name without
+// coordinating, and a later start finds it without rewriting anything. Each process holds a shared
+// lock on the copies that it has not closed, and only a copy that nobody holds is ever removed.
 package store
 
 import (
@@ -22,20 +22,21 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 )
 
-// Copy is a hold on a copy, which stays until Close.
+// Copy is a hold on a stored copy. The copy is not removed before Close.
 type Copy struct {
 	Dir string
-	// Notes are those that it was put with.
+	// Notes are the Content.Notes that were given to Put.
 	Notes []byte
-	// Unmixable says that no change to the source can alter what loads from Dir. All is copied,
-	// except perhaps the checkpoint's data, which TensorFlow checks against the copied index.
+	// Unmixable says that a change to the source cannot alter what loads from Dir. Every file is
+	// copied, except perhaps the checkpoint's data, which TensorFlow checks against the copied index.
 	Unmixable bool
 
 	key    *Key
 	closed bool
 }
 
-// holds is this process's. It is global so that a copy which is never closed keeps its lock, and needs only one.
+// holds tracks the copies that this process holds. It is global so that each copy needs only
+// one lock, and so that the lock of a Copy that is never closed is not garbage collected.
 var holds = struct {
 	sync.Mutex
 	byDir map[string]*hold
@@ -48,10 +49,10 @@ type hold struct {
 	count int
 }
 
-// replaceLock keeps the newest lock, since a damaged copy may have been made again.
+// replaceLock swaps in a newer lock. If a damaged copy was written again, the old lock is on a deleted file.
 func (h *hold) replaceLock(lock *flock.Flock) {
 	if h.lock != nil {
-		_ = h.lock.Close() // it was only read
+		_ = h.lock.Close() // nothing was written, so nothing can be lost
 	}
 	h.lock = lock
 }
@@ -63,7 +64,7 @@ var roots = []func() (string, error){
 	func() (string, error) { return cache.Temporary("/dev/shm") },
 }
 
-// inFirstRoot tries each folder that the copy may have, until one gives it.
+// inFirstRoot calls try with the copy's folder under each of roots, until one call returns a Copy.
 func (k *Key) inFirstRoot(try func(dir string) (*Copy, error)) (*Copy, error) {
 	holds.Lock()
 	defer holds.Unlock()
@@ -105,7 +106,7 @@ func (k *Key) Put(ctx context.Context, content Content) (*Copy, error) {
 		if err := k.write(ctx, stage.Path(name), content); err != nil {
 			return nil, err
 		}
-		// If the place is taken, another process was faster, or what is there is damaged.
+		// Publish fails if dir exists. Then either another process was faster, or the copy there is damaged and is replaced.
 		err = stage.Publish(name, dir)
 		held := k.hold(dir)
 		if held == nil && err != nil {
@@ -122,7 +123,7 @@ func (k *Key) Put(ctx context.Context, content Content) (*Copy, error) {
 // hold keeps others from removing the copy in a folder. It returns nil if that is not intact.
 func (k *Key) hold(dir string) *Copy {
 	lock := flock.New(filepath.Join(dir, recordName), flock.SetFlag(os.O_RDONLY))
-	_ = lock.RLock() // without the file it is not intact, and without locks nobody removes it
+	_ = lock.RLock() // on failure, either the record is missing, which is caught below, or locks do not work, so nobody removes copies
 	r, err := readRecord(dir)
 	if err != nil || r.Version != k.version || !r.isIntact(dir) {
 		_ = lock.Close()
@@ -141,7 +142,7 @@ func (k *Key) hold(dir string) *Copy {
 }
 
 func markUsed(dir string) {
-	_ = os.Chtimes(filepath.Join(dir, recordName), time.Time{}, time.Now()) // a read-only cache serves all the same
+	_ = os.Chtimes(filepath.Join(dir, recordName), time.Time{}, time.Now()) // a read-only cache still works
 }
 
 // Share returns another hold on the copy. After Close, the copy may be gone.

@@ -49,7 +49,7 @@ func read(t *testing.T, path ...string) string {
 	return string(content)
 }
 
-// mustPut uses the graph as the recipe too.
+// mustPut stores and holds a copy with the given graph, which also serves as the recipe.
 func mustPut(t *testing.T, source, graph string) *Copy {
 	t.Helper()
 	held, err := keyOf(t, source, graph).Put(t.Context(), Content{Graph: []byte(graph), Notes: []byte("notes")})
@@ -90,7 +90,7 @@ func TestACopyIsNamedByItsInputs(t *testing.T) {
 	source := newSource(t)
 	held := mustPut(t, source, "graph")
 	held.Close()
-	// As when an image is built on one machine and run on another.
+	// Rewrite a file with the same content but a new time, as when an image is built on one machine and run on another.
 	require.NoError(t, cache.WriteFile(filepath.Join(source, assetFile), []byte(assetFile)))
 	found := keyOf(t, source, "graph").Find()
 	require.NotNil(t, found)
