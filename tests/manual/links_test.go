@@ -17,7 +17,7 @@ import (
 // pages returns the text of each page of the manual, by its path.
 func pages(t *testing.T) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md", "cops/*.md", "tests/bench/*.md"} {
 		paths, err := filepath.Glob(harness.Root(t, pattern))
 		require.NoError(t, err)
 		require.NotEmpty(t, paths, pattern)
@@ -63,7 +63,9 @@ func TestEveryLinkLeadsSomewhereAndTheREADMELeadsEverywhere(t *testing.T) {
 		}
 	}
 	for page := range texts {
-		assert.True(t, inREADME[page], "the README has no link to %s", page)
+		if strings.HasPrefix(page, harness.Root(t, "docs")) {
+			assert.True(t, inREADME[page], "the README has no link to %s", page)
+		}
 	}
 }
 

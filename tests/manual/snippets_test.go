@@ -2,6 +2,7 @@ package manual
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -53,8 +54,8 @@ func TestGoSnippetsCompileAndRun(t *testing.T) {
 		for _, at := range goBlock.FindAllStringSubmatchIndex(text, -1) {
 			snippet, place := text[at[2]:at[3]], fmt.Sprint(page, ":", 1+strings.Count(text[:at[2]], "\n"))
 			if strings.HasPrefix(snippet, "package main") {
-				// Without cgo, the kernels that it may import are not compiled.
-				harness.Output(t, root, "env", "CGO_ENABLED=0", "go", "vet", harness.Write(t, []byte(snippet), t.TempDir(), "main.go"))
+				// Without cgo, the kernels that it may import are not compiled, and the rest is built already for the command.
+				harness.Output(t, root, "env", "CGO_ENABLED=0", "go", "build", "-o", os.DevNull, harness.Write(t, []byte(snippet), t.TempDir(), "main.go"))
 				continue
 			}
 			models[place] = "tests/fixtures/mish/model"
