@@ -29,10 +29,12 @@ const (
 func kernelsIn(bytes int64) int64 { return min(max(bytes/kernelBytes, leastKernels), mostKernels) }
 
 // limitSharedCache sets the capacity of oneDNN's own cache, unless the user has. oneDNN reads it with its first kernel.
+// It sets the variable for C code only: what os.Setenv sets, the program's child processes would inherit.
 func limitSharedCache(bytes int64) {
 	const name, olderName = "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "DNNL_PRIMITIVE_CACHE_CAPACITY"
 	if kernels := kernelsIn(bytes); kernels < mostKernels && os.Getenv(name)+os.Getenv(olderName) == "" {
-		_ = os.Setenv(name, strconv.FormatInt(kernels, 10)) // fails only for a bad name
+		key, value := []byte(name+"\x00"), []byte(strconv.FormatInt(kernels, 10)+"\x00")
+		invoke(linker.Global.Symbol("setenv"), uintptr(unsafe.Pointer(&key[0])), uintptr(unsafe.Pointer(&value[0])), 1)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/opbridge-go/opbridge/internal/sys/linker"
 )
 
 func TestOnlyACachesCapacityIsSet(t *testing.T) {
@@ -42,6 +44,8 @@ func TestOnlyACachesCapacityIsSet(t *testing.T) {
 
 func TestTheSharedCacheIsLimitedOnlyInLittleRoom(t *testing.T) {
 	const name = "ONEDNN_PRIMITIVE_CACHE_CAPACITY"
+	var getenv func(string) string
+	bindFunction(&getenv, linker.Global.Symbol("getenv"))
 	for _, c := range []struct {
 		mib                 int64
 		before, older, want string
@@ -51,6 +55,7 @@ func TestTheSharedCacheIsLimitedOnlyInLittleRoom(t *testing.T) {
 		t.Setenv(name, c.before)
 		t.Setenv("DNNL_PRIMITIVE_CACHE_CAPACITY", c.older)
 		limitSharedCache(c.mib << 20)
-		assert.Equal(t, c.want, os.Getenv(name), "%+v", c)
+		assert.Equal(t, c.want, getenv(name), "%+v", c)
+		assert.Equal(t, c.before, os.Getenv(name), "a child process would inherit it")
 	}
 }
