@@ -11,8 +11,8 @@
 // that wraps errors.ErrUnsupported.
 //
 // The fallback's kernels are Go functions called from TensorFlow's threads, and
-// Go holds such calls back until main starts. So do not run a model from an init
-// function; registering and loading there are fine.
+// Go holds such calls back until main starts. So do not load or run a model through
+// a binding from an init function. Registering there is fine, and so is package inference.
 package loader
 
 import (

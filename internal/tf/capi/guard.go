@@ -10,7 +10,6 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/opbridge-go/opbridge/internal/sys/linker"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
@@ -78,26 +77,6 @@ func (rt *TensorFlow) GuardMemory() {
 func userRules(getenv func(string) string, pooled bool) bool {
 	bfc := strings.ToLower(getenv("TF_CPU_ALLOCATOR_USE_BFC"))
 	return bfc == "1" || bfc == "true" || pooled && getenv("TF_MKL_ALLOC_MAX_BYTES") != ""
-}
-
-// onceCallbacksRun calls do as soon as TensorFlow's threads can call Go. Go holds them back until main starts, so a model
-// that is called in an init function would hang. A C thread of our own finds out when that is.
-func onceCallbacksRun(do func()) {
-	done := make(chan struct{})
-	start := purego.NewCallback(func(uintptr) uintptr {
-		do()
-		close(done)
-		return 0
-	})
-	var thread uintptr
-	if int32(invoke(linker.Global.Symbol("pthread_create"), uintptr(unsafe.Pointer(&thread)), 0, start, 0)) != 0 {
-		return // TensorFlow will not start its threads either
-	}
-	invoke(linker.Global.Symbol("pthread_detach"), thread)
-	select {
-	case <-done:
-	case <-time.After(100 * time.Millisecond): // main has yet to start
-	}
 }
 
 // allocateMeasured is AllocateRaw for when the credit has run out. With a refusal, it may give an exception to raise.

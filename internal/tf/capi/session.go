@@ -49,8 +49,16 @@ func (*TensorFlow) LoadSavedModel(dir string, tags []string, config *tfpb.Config
 		names, loaded := cStrings(tags), tf.NewBuffer()
 		defer runtime.KeepAlive(names)
 		defer tf.DeleteBuffer(loaded)
+		var run *cBuffer // for the steps that restore the variables and fill the tables
+		if isBeforeMain() {
+			var err error
+			if run, err = newBuffer(&tfpb.RunOptions{InterOpThreadPool: onCaller}); err != nil {
+				return err
+			}
+			defer tf.DeleteBuffer(run)
+		}
 		err := check(func(s cStatus) {
-			session.session = tf.LoadSessionFromSavedModel(options, nil, dir, names, int32(len(names)), session.graph, loaded, s)
+			session.session = tf.LoadSessionFromSavedModel(options, run, dir, names, int32(len(names)), session.graph, loaded, s)
 		})
 		if err != nil {
 			return err
@@ -93,7 +101,7 @@ func (g cGraph) load(def *tfpb.GraphDef) error {
 // session's own. That does not hold for a step with a timeout, or with nodes on a GPU. Call it once, before any step.
 func (session *Session) RunOnCaller() (err error) {
 	if session.timeoutMs == 0 {
-		session.runOptions, err = newBuffer(&tfpb.RunOptions{InterOpThreadPool: -1})
+		session.runOptions, err = newBuffer(&tfpb.RunOptions{InterOpThreadPool: onCaller})
 	}
 	return err
 }
@@ -209,8 +217,12 @@ func (fed FedStep) Run(ctx context.Context) (fetched []tensor.Tensor, err error)
 		defer lowerAtEnd(ctx, fed.inputs[len(fed.inputs)-1])()
 	}
 	options, metadata := fed.step.session.runOptions, (*cBuffer)(nil)
-	if timeout, record := fed.step.timeoutMs(ctx), traceOf(ctx); timeout > 0 || record != nil {
+	early := options == nil && isBeforeMain()
+	if timeout, record := fed.step.timeoutMs(ctx), traceOf(ctx); timeout > 0 || record != nil || early {
 		own := &tfpb.RunOptions{TimeoutInMs: timeout}
+		if early && timeout == 0 && fed.step.session.timeoutMs == 0 { // a step on the caller's thread cannot time out
+			own.InterOpThreadPool = onCaller
+		}
 		if record != nil {
 			own.TraceLevel, metadata = tfpb.RunOptions_SOFTWARE_TRACE, tf.NewBuffer()
 			defer func() { err = cmp.Or(err, metadata.take(record)) }()
