@@ -34,7 +34,8 @@ func main() {
 		log.Fatal("usage: service [flags] MODEL")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	// A later signal ends the process at once. An immediate repeat, as from timeout, does not.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 
 	models := must(serving.Open(ctx, nil, serving.Model{Name: *name, Path: flag.Arg(0)}))
 	defer models.Close()
