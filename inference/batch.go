@@ -3,6 +3,7 @@ package inference
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -60,9 +61,9 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 	if len(members) == 0 {
 		return false
 	}
-	outputs, padded, err := b.runJoined(s, members)
+	outputs, shapes, err := b.runJoined(s, members)
 	if err == nil && len(members) > 1 {
-		if err = b.checkNowAndThen(s, members, outputs, padded); err == nil {
+		if err = b.checkNowAndThen(s, members, outputs, shapes); err == nil {
 			err = b.redoApart(s, members, outputs)
 		}
 	}
@@ -89,7 +90,7 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 }
 
 // runJoined takes one step for some members, and returns the outputs of each.
-func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Value, padded bool, err error) {
+func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Value, shapes batchShapes, err error) {
 	ctx, release := whileAnyLasts(members)
 	defer release()
 	start, total := time.Now(), 0
@@ -98,7 +99,7 @@ func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Valu
 	}
 	inputs, err := join(s, members)
 	if err != nil {
-		return nil, false, failure("cannot join the calls", err)
+		return nil, shapes, failure("cannot join the calls", err)
 	}
 	b.counters.countBatch(total)
 	joined, err := s.run(ctx, inputs)
@@ -106,25 +107,30 @@ func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Valu
 		b.counters.countAbandonedRun(start)
 	}
 	if err != nil || len(members) == 1 {
-		return [][]tensor.Value{joined}, false, err
+		return [][]tensor.Value{joined}, shapes, err
 	}
 	for i, output := range joined {
 		if rows.Count(output) != total {
-			return nil, false, mixedRows(fmt.Sprintf("for %d rows, the output %q has the shape %v", total, s.outputs[i].name, output.Shape()))
+			return nil, shapes, mixedRows(fmt.Sprintf("for %d rows, the output %q has the shape %v", total, s.outputs[i].name, output.Shape()))
 		}
 	}
+	shapes = shapesOf(s, inputs, joined)
 	var begin int64
 	for _, m := range members {
 		lengths, own := ownLengths(m.inputs, inputs), make([]tensor.Value, len(joined))
-		padded = padded || len(lengths) > 0
+		shapes.padded = shapes.padded || len(lengths) > 0
 		for i, output := range joined {
-			if own[i], err = rows.Take(output, begin, begin+int64(m.rows), s.outputs[i].unpadded(output, lengths)); err != nil {
-				return nil, false, failure("cannot divide the batch", err)
+			inner := s.outputs[i].unpadded(output, lengths)
+			if slices.Contains(inner, unclearLength) {
+				return nil, shapes, fmt.Errorf("the output %q may have the length of either of two inputs", s.outputs[i].name)
+			}
+			if own[i], err = rows.Take(output, begin, begin+int64(m.rows), inner); err != nil {
+				return nil, shapes, failure("cannot divide the batch", err)
 			}
 		}
 		outputs, begin = append(outputs, own), begin+int64(m.rows)
 	}
-	return outputs, padded, nil
+	return outputs, shapes, nil
 }
 
 func join(s *step, members []*member) (inputs []tensor.Value, err error) {
@@ -144,20 +150,27 @@ func join(s *step, members []*member) (inputs []tensor.Value, err error) {
 	return inputs, nil
 }
 
-// ownLengths maps the sizes to which a member's inputs were padded to those that they had.
+// unclearLength stands for the length before padding of dimensions that had different lengths, and now have the same.
+// Nothing tells which of them an output's length comes from, so the batch is halved and run again.
+const unclearLength = -1
+
+// ownLengths maps each length to which a member's inputs were padded to the length that they had before.
 func ownLengths(own, joined []tensor.Value) map[int64]int64 {
 	lengths := map[int64]int64{}
 	for i, v := range own {
-		for d, size := range v.Elements.Shape {
-			if padded := joined[i].Elements.Shape[d]; d > 0 && padded != size {
-				lengths[padded] = size
+		for d := 1; v.IsDense() && d < len(v.Elements.Shape); d++ {
+			size, padded := v.Elements.Shape[d], joined[i].Elements.Shape[d]
+			if other, seen := lengths[padded]; seen && other != size {
+				size = unclearLength
 			}
+			lengths[padded] = size
 		}
 	}
+	maps.DeleteFunc(lengths, func(padded, size int64) bool { return padded == size })
 	return lengths
 }
 
-// unpadded returns the later dimensions that an output would have had without padding, or nil for those that it has.
+// unpadded returns the dimensions after the first that an output would have had without padding, or nil to keep its own.
 func (p port) unpadded(v tensor.Value, lengths map[int64]int64) []int64 {
 	if len(lengths) == 0 || !v.IsDense() {
 		return nil

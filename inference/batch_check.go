@@ -10,7 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// mixedRows is evidence that a signature's outputs do not follow its rows.
+// mixedRows is evidence that one row's outputs depend on the other rows of its batch.
 type mixedRows string
 
 func (m mixedRows) Error() string { return string(m) }
@@ -24,22 +24,39 @@ func (b *batcher) stopIf(err error) bool {
 	return mixed
 }
 
-// checkNowAndThen checks the first batches, and then ever fewer. Padded ones have a count of their own.
-func (b *batcher) checkNowAndThen(s *step, members []*member, outputs [][]tensor.Value, padded bool) error {
+// checkNowAndThen compares a batch with lone calls if it is among the first four, or is the 8th, the 16th and so on.
+// Padded batches are counted apart. It also checks the first batch that is padded to each shape, since an output may
+// have that length by chance, and then must not be cut back.
+func (b *batcher) checkNowAndThen(s *step, members []*member, outputs [][]tensor.Value, shapes batchShapes) error {
 	if b.stopped.Load() {
-		return mixedRows("it was found out while these calls waited")
+		return mixedRows("batching was stopped while these calls waited")
+	}
+	before, known := b.widths.find(shapes)
+	// Two batches whose inputs have the same shapes give an output different widths: the model pads that output to
+	// the widest row. The sampled checks miss that for as long as the rows that they pick are the widest.
+	for i, width := range before {
+		if name := s.outputs[i].name; !slices.Equal(width, shapes.outputs[i]) && !b.setApart(name) {
+			return mixedRows(fmt.Sprintf("the width of the output %q depends on the other rows", name))
+		}
 	}
 	count := &b.plain
-	if padded {
+	if shapes.padded {
 		count = &b.padded
 	}
-	if n := count.Add(1); b.entry.effects.Random || n > 4 && n&(n-1) != 0 {
-		return nil
+	n := count.Add(1)
+	if due := n <= 4 || n&(n-1) == 0 || shapes.padded && !known; due && !b.entry.effects.Random {
+		if err := b.check(s, members, outputs); err != nil {
+			return err
+		}
 	}
-	return b.check(s, members, outputs)
+	if !known {
+		b.widths.add(shapes)
+	}
+	return nil
 }
 
-// check runs two members alone, and compares: the last, which has others before it, and the smallest, which was padded most.
+// check runs two members alone, and compares that with what the batch gave them. It picks the
+// last, whose rows have others before them, and the smallest of the rest, which was padded most.
 func (b *batcher) check(s *step, members []*member, outputs [][]tensor.Value) error {
 	last := len(members) - 1
 	smallest := slices.MinFunc(members[:last], func(a, b *member) int { return sizeOf(a.inputs).Bytes - sizeOf(b.inputs).Bytes })
@@ -65,7 +82,7 @@ func isPaddedByModel(alone, inBatch tensor.Value) bool {
 	return tensor.KindOf(alone.Elements.Type) != tensor.Float && !slices.Equal(alone.Shape(), inBatch.Shape())
 }
 
-// setApart has an output computed for each call alone, and reports whether any is left to gain from a batch.
+// setApart marks an output to be computed for each call alone. It reports whether any other output is still batched.
 // A model that gives token ids beside its embeddings is thus batched, and each call still gets just its own ids.
 func (b *batcher) setApart(name string) bool {
 	b.mu.Lock()
@@ -83,7 +100,7 @@ func (b *batcher) apartOf(s *step) []string {
 	return slices.DeleteFunc(slices.Clone(b.apart), func(name string) bool { return indexOf(s.outputs, name) < 0 })
 }
 
-// redoApart replaces the outputs that are set apart with those of a step for each member, which computes no others.
+// redoApart replaces the outputs that are set apart with each member's own, from a lone step that computes only those.
 func (b *batcher) redoApart(s *step, members []*member, outputs [][]tensor.Value) error {
 	names := b.apartOf(s)
 	if len(names) == 0 {
@@ -108,7 +125,7 @@ func (b *batcher) redoApart(s *step, members []*member, outputs [][]tensor.Value
 	return nil
 }
 
-// try runs and checks a batch of made-up inputs, if there can be one.
+// try runs and checks a batch of made-up inputs. It does nothing if no such inputs can be made, or joined.
 func (b *batcher) try(ctx context.Context) error {
 	var s *step
 	var members []*member

@@ -21,8 +21,9 @@ import (
 // for others while the model is idle. Each keeps its deadline, and gets the answer or the error that it would
 // get alone, but for rounding. Only calls of about the same length are joined.
 //
-// A signature is not batched if it changes the model's state, or if its outputs do not follow its rows. To find
-// that out, Load tries made-up inputs, and now and then a call is run both in its batch and alone.
+// A signature is not batched if it changes the model's state, or if one row's outputs depend on the other rows. To
+// find that out, Load tries made-up inputs, and now and then a call is run both in its batch and alone. That
+// cannot be done for a signature that draws random numbers, so it is batched only if Signatures names it.
 type Batching struct {
 	// Signatures names those to batch, and Load fails if one of them cannot be. With none,
 	// it batches all that can be, and warns of the others. Model.Stats gives the reasons.
@@ -48,7 +49,9 @@ type batcher struct {
 	pad     bool
 	// plain and padded count the batches, to choose those to check.
 	plain, padded atomic.Int64
-	// stopped is set once its outputs are seen not to follow its rows, and report is then told why.
+	// widths has the outputs' shapes in the batches so far.
+	widths widths
+	// stopped is set once one row's outputs are seen to depend on the other rows. Then report is called with the evidence.
 	stopped atomic.Bool
 	report  func(why error)
 
@@ -95,6 +98,9 @@ func (m *Model) newBatcher(ctx context.Context, e *entry, opts *Batching) (*batc
 	if err := e.whyUnbatchable(); err != nil {
 		return nil, err
 	}
+	if e.effects.Random && len(opts.Signatures) == 0 {
+		return nil, errors.New("it draws random numbers, so nothing can check that a batch keeps its callers' rows apart")
+	}
 	b := &batcher{entry: e, maxRows: opts.maxRows(), pad: opts.Pad, counters: &m.counters}
 	if !m.mayRehearse(e) {
 		return b, nil
@@ -113,7 +119,7 @@ func (m *Model) warnUnbatched(ctx context.Context, logger *slog.Logger, key stri
 	provide.LogOnce(ctx, logger, []*abi.Warning{{
 		Code: abi.NotBatched, Library: m.info.SourceDir, Signatures: []string{key},
 		Message: fmt.Sprintf("each call of the signature %q runs alone: %v", key, why),
-		Remedy:  "name only the other signatures for batching, or export one whose rows do not affect each other",
+		Remedy:  "name for batching only the signatures whose rows do not affect each other, or export such a one",
 	}})
 }
 
