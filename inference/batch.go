@@ -18,7 +18,8 @@ type member struct {
 	ctx    context.Context
 	inputs []tensor.Value
 	rows   int
-	// copied is closed once inputs is no longer the caller's, and done once there is an outcome.
+	// copied is closed once the inputs have been copied, so that the caller may reuse its own. done is closed once outputs
+	// and err are set.
 	copied, done chan struct{}
 	outputs      []tensor.Value
 	err          error
@@ -29,7 +30,7 @@ func (m *member) finish(outputs []tensor.Value, err error) {
 	close(m.done)
 }
 
-// runTogether waits for a call's part of a batch, no longer than the context lasts. The first call starts the batch.
+// runTogether waits for a call's part of a batch, or for its context to end. The turn's first call starts the batch.
 func (m *Model) runTogether(ctx context.Context, b *batcher, s *step, turn *queue.Turn, call *queue.Call) ([]tensor.Value, error) {
 	if call == turn.Calls[0] {
 		members := make([]*member, len(turn.Calls))
@@ -55,7 +56,8 @@ func (m *Model) runTogether(ctx context.Context, b *batcher, s *step, turn *queu
 	}
 }
 
-// run gives each member its outcome, and reports whether that took just one step.
+// run finishes each member with its outputs or its error. It reports whether the batch succeeded whole, without being
+// split.
 func (b *batcher) run(s *step, members []*member) (once bool) {
 	members = slices.DeleteFunc(members, func(m *member) bool { return m.ctx.Err() != nil })
 	if len(members) == 0 {
@@ -70,7 +72,7 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 	switch {
 	case err == nil:
 		for i, m := range members {
-			if outputs[i] != nil { // or else its caller has left
+			if outputs[i] != nil { // nil means that its caller has left
 				m.finish(outputs[i], nil)
 			}
 		}
@@ -81,7 +83,7 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 		for i := range members {
 			b.run(s, members[i:i+1])
 		}
-	default: // Halving finds the calls that are to blame in a few steps.
+	default: // Running each half again finds, in a few steps, the calls that cause the error.
 		half := len(members) / 2
 		b.run(s, members[:half])
 		b.run(s, members[half:])
@@ -89,7 +91,7 @@ func (b *batcher) run(s *step, members []*member) (once bool) {
 	return false
 }
 
-// runJoined takes one step for some members, and returns the outputs of each.
+// runJoined runs the members' joined inputs as one step, and divides the outputs among them.
 func (b *batcher) runJoined(s *step, members []*member) (outputs [][]tensor.Value, shapes batchShapes, err error) {
 	ctx, release := whileAnyLasts(members)
 	defer release()
@@ -184,7 +186,7 @@ func (p port) unpadded(v tensor.Value, lengths map[int64]int64) []int64 {
 	return shape[1:]
 }
 
-// whileAnyLasts returns a context that ends with the last of the members'.
+// whileAnyLasts returns a context that ends when all the members' contexts have ended.
 func whileAnyLasts(members []*member) (ctx context.Context, release func()) {
 	if len(members) == 1 {
 		return members[0].ctx, func() {}
@@ -205,7 +207,7 @@ func whileAnyLasts(members []*member) (ctx context.Context, release func()) {
 			latest = deadline
 		}
 	}
-	// Some steps can be stopped only by a deadline that they know of from the start.
+	// Cancelling does not stop every kind of step. Some need a deadline, which TensorFlow must get before they start.
 	stopTimer := func() {}
 	if limited {
 		ctx, stopTimer = context.WithDeadline(ctx, latest)

@@ -15,7 +15,7 @@ type mixedRows string
 
 func (m mixedRows) Error() string { return string(m) }
 
-// stopIf ends the batching if an error shows that it is unsound, and reports whether it did.
+// stopIf turns batching off for good if an error is a mixedRows, and reports whether it is one.
 func (b *batcher) stopIf(err error) bool {
 	mixed := errors.As(err, new(mixedRows))
 	if mixed && !b.stopped.Swap(true) {

@@ -10,10 +10,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// mostShared is the most bytes of inputs without rows that calls are compared by.
+// mostShared is the most bytes that an input without rows may have. Calls are joined only if those inputs are equal, and
+// larger ones cost too much to compare.
 const mostShared = 4096
 
-// offer lets a call join others, if it can.
+// offer marks a call as one that the queue may put in a batch, if its inputs allow that.
 func (b *batcher) offer(ctx context.Context, call *queue.Call, s *step, inputs []tensor.Value) {
 	if b.stopped.Load() || len(b.apartOf(s)) == len(s.outputs) {
 		return
@@ -24,13 +25,13 @@ func (b *batcher) offer(ctx context.Context, call *queue.Call, s *step, inputs [
 	}
 }
 
-// group returns a call's rows, or 0 if its inputs do not agree on them, and what another must have too to join it:
-// the later dimensions of the inputs that have rows, and the whole of the others, such as a threshold.
+// group returns how many rows a call has, or 0 if it cannot be batched. It also returns a key that is equal for calls that
+// can be joined: the other dimensions of the inputs with rows, and the values of those without, such as a threshold.
 func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte) {
 	for i, v := range inputs {
 		shape := v.Shape()
 		if want := s.inputs[i].Shape; want != nil && len(shape) != len(want) {
-			return 0, nil // as servingShape allows; what the model makes of such rows has not been tried
+			return 0, nil // servingShape allows another rank, but the checks at load did not try it
 		}
 		group = binary.AppendVarint(group, int64(len(shape)))
 		if !s.inputs[i].joins(v) {
@@ -54,7 +55,8 @@ func (b *batcher) group(s *step, inputs []tensor.Value) (count int, group []byte
 	return count, group
 }
 
-// joins reports whether calls' values of an input are joined. Otherwise they are equal, and a batch takes one.
+// joins reports whether a batch concatenates its calls' values of this input. If not, they are all equal, and it feeds the
+// first.
 func (p port) joins(v tensor.Value) bool { return p.hasRows() && rows.Count(v) >= 0 }
 
 func appendWhole(group []byte, t tensor.Tensor) []byte {
@@ -88,8 +90,8 @@ func longestRow(s *step, inputs []tensor.Value) (longest int64) {
 // tokenBytes is about how much text makes one token.
 const tokenBytes = 4
 
-// lengthClass is the same for lengths, in bytes, that waste little if padded to each other.
-// Classes start at 0, 19, 41 and 67 bytes, and grow to be 15% wide.
+// lengthClass sorts lengths, in bytes, into classes within which padding wastes little work. Classes start at 0, 19, 41
+// and 67 bytes, and grow to be 15% wide.
 func lengthClass(length int64) int64 {
 	const short, ratio = 128, 1.15
 	return int64(math.Log(float64(length)/short+1) / math.Log(ratio))

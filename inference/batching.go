@@ -47,7 +47,7 @@ type batcher struct {
 	entry   *entry
 	maxRows int
 	pad     bool
-	// plain and padded count the batches, to choose those to check.
+	// plain and padded count the batches without and with padding, so that checkNowAndThen can pick some.
 	plain, padded atomic.Int64
 	// widths has the outputs' shapes in the batches so far.
 	widths widths
@@ -93,7 +93,7 @@ func (m *Model) startBatching(ctx context.Context, opts *Options) error {
 	return nil
 }
 
-// newBatcher's error is why the signature cannot be batched.
+// newBatcher returns a signature's batcher, or an error that says why it cannot be batched.
 func (m *Model) newBatcher(ctx context.Context, e *entry, opts *Batching) (*batcher, error) {
 	if err := e.whyUnbatchable(); err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (m *Model) newBatcher(ctx context.Context, e *entry, opts *Batching) (*batc
 	if !m.mayRehearse(e) {
 		return b, nil
 	}
-	// The trial is not counted, and may outlast the wait for it.
+	// The trial has a batcher of its own, since it must stay out of the counters, and may run on after await returns.
 	trial := &batcher{entry: e, pad: opts.Pad, counters: &counters{}}
 	if err := m.await(ctx, e.rehearsalLimit(), trial.try); errors.As(err, new(mixedRows)) {
 		return nil, err
@@ -123,7 +123,7 @@ func (m *Model) warnUnbatched(ctx context.Context, logger *slog.Logger, key stri
 	}})
 }
 
-// whyUnbatchable goes by the graph and the signature alone.
+// whyUnbatchable returns a reason against batching that shows in the graph or the signature, without running anything.
 func (e *entry) whyUnbatchable() error {
 	switch {
 	case e.unusable != nil:

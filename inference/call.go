@@ -111,7 +111,8 @@ func sizeOf(inputs []tensor.Value) (size queue.Size) {
 	return size
 }
 
-// runAlone waits for the step no longer than the context lasts. The turn lasts until TensorFlow is done.
+// runAlone runs one call, and returns early if its context ends. The call keeps its place in the queue until TensorFlow is
+// done.
 func (m *Model) runAlone(ctx context.Context, s *step, turn *queue.Turn, inputs []tensor.Value) ([]tensor.Value, error) {
 	start := time.Now()
 	feeds, err := s.flatten(inputs)

@@ -44,7 +44,7 @@ func parseExamples(data []byte, input savedmodel.Tensor) (Tensor, error) {
 	return serialize(items, shape, input)
 }
 
-// flatten takes lists apart, a level at a time, while all those of a level are of one length.
+// flatten returns the items of nested lists, and their shape. It stops at the first level whose lists differ in length.
 func flatten(value any) (items []any, shape []int64) {
 	for items = []any{value}; len(items) > 0; {
 		first, _ := items[0].([]any)
@@ -94,7 +94,7 @@ func serialize(items []any, shape []int64, input savedmodel.Tensor) (Tensor, err
 	return checked(v)
 }
 
-// arrange returns the shape in which an input takes a list, such as [count, 1]. If there is none, it returns the list's own.
+// arrange returns a shape of count elements that fits an input, such as [count, 1]. If there is none, it returns [count].
 func arrange(count int64, want []int64) []int64 {
 	each, fixed := example.Count(want)
 	if want == nil || fixed && count != each || each == 0 || count%each != 0 {

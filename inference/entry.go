@@ -18,12 +18,12 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// entry is a signature of a loaded model. It checks named values, and chooses the step that takes them.
+// entry is a signature of a loaded model. It checks a call's inputs, and chooses the step that runs it.
 type entry struct {
 	key       string
 	described savedmodel.Signature
 	effects   signature.Effects
-	// strict says that the model has fused ops which rely on its signatures' shapes.
+	// strict says that inputs must have exactly the signature's shapes. See trustsShapes.
 	strict bool
 	// unusable is why no call can succeed, or nil.
 	unusable error
@@ -31,7 +31,7 @@ type entry struct {
 	session         *prepare.Session
 	inputs, outputs []port
 	defaults        map[string]*tfpb.TensorProto
-	// usual is the step with every input and output, and others holds those made since, by their ports' names.
+	// usual is the step with every input and output. others caches the steps with fewer, and keeping guards it.
 	usual   *step
 	keeping sync.Mutex
 	others  map[string]*step
@@ -143,10 +143,10 @@ func appendUnknown(problems []error, role string, names []string, ports []port) 
 	return append(problems, fmt.Errorf("the model has no %s %s", role, strings.Join(unknown, " or ")))
 }
 
-// mostSteps bounds what clients' choices of outputs can cost: TensorFlow optimises and keeps a graph for each.
+// mostSteps is how many choices of outputs get a step of their own, since TensorFlow optimises and keeps a graph for each.
 const mostSteps = 16
 
-// stepFor returns the step that feeds all but some inputs, and fetches at least some outputs.
+// stepFor returns a step that feeds all the inputs but those omitted, and fetches at least the wanted outputs.
 func (e *entry) stepFor(omitted, wanted []string) (*step, error) {
 	outputs := e.outputs
 	if len(wanted) > 0 {

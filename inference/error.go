@@ -12,8 +12,8 @@ import (
 // ErrClosed is the error of a call that starts after Close.
 var ErrClosed = errors.New("the model is closed")
 
-// ErrOverloaded is what the *Error of a call wraps, if that was refused since it could not finish
-// by its deadline or the queue was full. Nothing ran, so it is safe to try again, or elsewhere.
+// ErrOverloaded is wrapped by the *Error of a call that was refused, because it could not finish by its deadline or the
+// queue was full. Nothing ran, so it is safe to try again, here or elsewhere.
 var ErrOverloaded = errors.New("the model is overloaded")
 
 // Error is a failure in TensorFlow, or a call that does not fit the model.

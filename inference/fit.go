@@ -62,8 +62,9 @@ func fitsShape(shape, want []int64) bool {
 	return slices.EqualFunc(shape, want, func(got, size int64) bool { return size < 0 || got == size })
 }
 
-// servingShape reports whether a shape is the wanted one but for dimensions of size 1. TensorFlow Serving's clients, and its
-// own tutorial, leave those out, or send several rows where a signature has one row or a scalar. TensorFlow takes them as they are.
+// servingShape reports whether a shape differs from the wanted one only where that has size 1. TensorFlow Serving's
+// clients, and its own tutorial, leave such dimensions out, or send several rows where a signature has one row or a
+// scalar. TensorFlow does not check an input against the signature, so those calls work there.
 func servingShape(shape, want []int64) bool {
 	if len(want) == 0 {
 		return len(shape) == 1
@@ -77,8 +78,9 @@ func servingShape(shape, want []int64) bool {
 	return fitsShape(shape, want)
 }
 
-// trustsShapes reports whether an earlier release optimised a model, and took its traced shapes on trust.
-// The fusions that did so have since gained an attribute, which they always write.
+// trustsShapes reports whether an earlier release optimised the model. Its fused attention and layer norm assume the
+// shapes that the model was traced with, and can be wrong on others. Those nodes lack an attribute that is now always
+// written.
 func trustsShapes(uses []*needs.Use) bool {
 	gained := map[string]string{fused.Attention: "causal", fused.LayerNorm: "centre"}
 	return slices.ContainsFunc(uses, func(use *needs.Use) bool {

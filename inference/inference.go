@@ -36,13 +36,13 @@ type Model struct {
 	// queues holds one for each set of limits that a signature has.
 	queues   map[queue.Limits]*queue.Queue
 	counters counters
-	// threads is its part of ownThreads.
+	// threads is what this model has added to ownThreads.
 	threads int64
 
-	// entering guards closed, and the start of each of the calls.
+	// entering guards closed, so that no call is added to calls once Close has begun to wait.
 	entering sync.Mutex
 	closed   bool
-	// A step can outlast its call.
+	// calls counts the calls in flight, and steps TensorFlow's work, which can go on after a cancelled call has returned.
 	calls, steps sync.WaitGroup
 	freeing      sync.Once
 }
@@ -57,10 +57,10 @@ func Load(ctx context.Context, path string, opts *Options) (*Model, error) {
 	return model, err
 }
 
-// LoadModel provides the ops that an opened model needs, loads it into TensorFlow, and warms it up. It prepares
-// it as saved.Prepare does, with the same fields and errors, but for this: if the model has loops or several outputs,
-// Dir is a copy in which a call can stop the loops, and skip outputs. A copy is the returned model's to release,
-// so saved needs no Close on this account.
+// LoadModel provides the ops that an opened model needs, loads it into TensorFlow, and warms it up. It sets the same
+// fields and gives the same errors as saved.Prepare, with one difference: if the model has loops or several outputs, Dir
+// is a copy in which a call can stop the loops, and skip outputs. Closing the returned model releases any copy, so saved
+// needs no Close for it.
 //
 // It loads one whole version, even while a deployment replaces the files, or else its error wraps
 // savedmodel.ErrChanged. The context can end the preparation, but not TensorFlow's own loading.
@@ -74,7 +74,7 @@ func LoadModel(ctx context.Context, saved *savedmodel.Model, opts *Options) (*Mo
 	return model, err
 }
 
-// load also returns the model as it was prepared, if it got that far.
+// load also returns the prepared model, even with an error, since that describes why it cannot run.
 func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *prepare.Model, error) {
 	if err := opts.check(); err != nil {
 		return nil, nil, err
@@ -87,7 +87,7 @@ func load(ctx context.Context, core *prepare.Model, opts *Options) (*Model, *pre
 	opts.guardMemory()
 	defer memory.Rebase()
 	core, session, err := opts.startSession(ctx, core, config)
-	// Handing such a model's nodes from thread to thread takes a third of a short call.
+	// In a model of a few fused ops, passing nodes between TensorFlow's threads would take a third of a short call.
 	if err == nil && threads > 0 && core.IsMostlyFused() {
 		if err = session.RunOnCaller(); err != nil {
 			session.Close()

@@ -21,8 +21,8 @@ func (o *Options) guardMemory() {
 	}
 }
 
-// runWithinMemory takes a turn, and another if only other calls kept it from fitting in memory. A call that may have
-// changed something is not repeated.
+// runWithinMemory runs a call, and runs it again if it ran out of memory only because other calls held some. It never
+// repeats a call that may change the model's state or wait on a queue.
 func (m *Model) runWithinMemory(ctx context.Context, e *entry, s *step, inputs []tensor.Value) (outputs []tensor.Value, err error) {
 	ended := memory.Retry(ctx, e.effects.Changes == "" && !e.effects.Waits, func() bool {
 		outputs, err = m.takeTurn(ctx, e, s, inputs)

@@ -50,7 +50,7 @@ type Options struct {
 }
 
 const (
-	// manyRunning bounds the threads that calls hold where the cores are not the limit: each step blocks one.
+	// manyRunning is the limit for calls that mostly wait, as for a GPU or a queue. Each running call blocks a thread.
 	manyRunning    = 256
 	defaultWaiting = 4096
 )
@@ -74,7 +74,7 @@ func (o *Options) check() error {
 	return nil
 }
 
-// config also returns how many threads it has taken from ownThreads.
+// config returns the session's settings, and how many threads it has added to ownThreads.
 func (o *Options) config() (config *tfpb.ConfigProto, taken int64, err error) {
 	config = &tfpb.ConfigProto{}
 	if err := proto.Unmarshal(o.Config, config); err != nil {
@@ -98,13 +98,14 @@ func (o *Options) config() (config *tfpb.ConfigProto, taken int64, err error) {
 	return config, int64(threads), nil
 }
 
-// ownThreads counts the threads that models have unasked. A step keeps a thread for as long as it has an op to run, so
-// a quick model that shared them would wait for whole calls of a slow one. Past the bound, models share TensorFlow's.
+// ownThreads counts the threads in the pools that models get by default. A step keeps a thread for as long as it has an op
+// to run, so in a shared pool a quick model would wait for whole calls of a slow one. Past mostOwnThreads, further models
+// do share TensorFlow's pool.
 var ownThreads atomic.Int64
 
 const mostOwnThreads = 1024
 
-// limits returns those of a signature's queue.
+// limits returns the limits for a signature's queue.
 func (o *Options) limits(e *entry, accelerated bool) queue.Limits {
 	limits := queue.Limits{Rows: o.Batching.maxRows(), Waiting: cmp.Or(o.MaxWaiting, defaultWaiting), Strict: o.MaxWaiting > 0}
 	switch {

@@ -19,7 +19,7 @@ const (
 	maxSampleValues = 1 << 22
 )
 
-// An input's name is all that tells which integers it takes.
+// Only an input's name hints at which integers are valid for it.
 var (
 	maskName    = regexp.MustCompile(`(?i)mask`)
 	segmentName = regexp.MustCompile(`(?i)type_?id|segment`)
@@ -29,9 +29,9 @@ var (
 
 var sampleWords = strings.Fields("the cat sat on a warm mat and two dogs ran home")
 
-// sample makes up one row of each input that has no default. Values, and the lengths of texts, differ by the seed,
-// and shapes do not. It reports false where made-up values could do harm or are sure to fail. It is for
-// the caller to mind the signature's effects, and to give the call a deadline.
+// sample makes up one row of each input that has no default. The seed changes the values and the lengths of texts, but not
+// the shapes. It reports false where made-up values could do harm or are sure to fail. The caller must check that the
+// signature has no side effects, and give the call a deadline.
 func (e *entry) sample(seed uint64) (map[string]Tensor, bool) {
 	if e.unusable != nil || !e.session.TakesAnyInput(e.key) {
 		return nil, false
@@ -52,7 +52,8 @@ func (e *entry) sample(seed uint64) (map[string]Tensor, bool) {
 	return inputs, true
 }
 
-// isLayout also knows how TensorFlow 2 exports a ragged or sparse input x: as dense inputs x, x_1 and so on.
+// isLayout reports whether an input seems to hold the row splits or indices of another. Besides telling names, it knows
+// that TensorFlow 2 exports a ragged or sparse input x as the dense inputs x, x_1 and so on.
 func isLayout(p port, inputs map[string]savedmodel.Tensor) bool {
 	whole, numbered := strings.CutSuffix(p.name, "_1")
 	if !numbered {
@@ -83,7 +84,7 @@ func (s *sampler) input(p port, input savedmodel.Tensor) (Tensor, bool) {
 	}
 	v := tensor.Value{Elements: elements}
 	if p.Sparse {
-		// It has one value, in the first place.
+		// A sparse sample has one value, at index 0 of every dimension.
 		v.Elements, ok = s.values(p.name, p.Type, []int64{1})
 		v.Sparse = &tensor.Sparse{Indices: make([]int64, len(shape)), Shape: shape}
 	}
@@ -157,10 +158,11 @@ func (s *sampler) text() string {
 	return strings.Join(words, " ")
 }
 
-// examples gives each feature a value, since that takes the paths that real ones do.
+// examples makes up tf.Examples with a value for each feature, so that they run the same ops as real ones.
 func (s *sampler) examples(input savedmodel.Tensor) (Tensor, bool) {
 	one := map[string]any{}
-	// A ragged feature of integers may divide the values of another into rows. Left out, they all agree.
+	// A ragged feature of integers may hold the row lengths of another, which made-up values would contradict. So if there
+	// is one, all ragged features are left out.
 	mayDivide := slices.ContainsFunc(input.Features, func(f savedmodel.Feature) bool { return f.Ragged && f.Type == example.Int })
 	for _, f := range input.Features {
 		dtype, typed := tensor.TypeNamed(f.Type)
@@ -178,7 +180,7 @@ func (s *sampler) examples(input savedmodel.Tensor) (Tensor, bool) {
 			one[f.Name] = []any{one[f.Name]}
 		}
 	}
-	// A signature may fix how many it takes.
+	// A signature may fix the number of Examples.
 	rows, _ := example.Count(input.Shape)
 	if rows*max(maxSampleValues-s.room, 1) > maxSampleValues {
 		return Tensor{}, false

@@ -16,13 +16,13 @@ type Stats struct {
 	// Running is how many calls or batches TensorFlow is working on, even if
 	// their callers have left. Waiting is the length of the queue.
 	Running, Waiting int
-	// AbandonedRuns counts the calls or batches that TensorFlow had started when their last
-	// caller left, and AbandonedTime is how long it had them, before and after that.
+	// AbandonedRuns counts the calls or batches that TensorFlow was running when their last caller left. AbandonedTime is
+	// the whole time that it spent on those, from their start.
 	AbandonedRuns int64
 	AbandonedTime time.Duration
 	// Batches counts the batches by their rows. A call that could have joined others but ran alone is one too.
 	Batches map[int]int64
-	// Unbatched says, of each signature that is not batched though Options.Batching asks for it, why.
+	// Unbatched has the reason for each signature that Options.Batching covers but that is not batched.
 	Unbatched map[string]string
 }
 

@@ -21,7 +21,7 @@ type step struct {
 	feeds, fetches  []string
 	// work is nil if every output is an input.
 	work *prepare.Step
-	// timing is nil if its time depends on other calls.
+	// timing is nil if the step may wait for other calls, since past times then predict nothing.
 	timing *queue.Timing
 }
 
@@ -55,7 +55,7 @@ func (e *entry) newStep(omitted []string, outputs []port) (s *step, err error) {
 	return s, err
 }
 
-// run takes the step at once, on this goroutine, and counts it nowhere. The values are in the order of the ports.
+// run runs the step on this goroutine, bypassing the queue and the counters. The values are in the order of the ports.
 func (s *step) run(ctx context.Context, inputs []tensor.Value) ([]tensor.Value, error) {
 	feeds, err := s.flatten(inputs)
 	if err != nil {

@@ -20,9 +20,11 @@ import (
 const (
 	// stepLimit is how long loading waits for one step of the warm-up. It has room for XLA to compile a large model.
 	stepLimit = time.Minute
-	// loopLimit is for a loop on made-up inputs, which may never end. Its first turns do all the good there is to do.
+	// loopLimit is the wait for a signature with a loop, which on made-up inputs may never end. Its first turns warm it
+	// up.
 	loopLimit = time.Second
-	// A model may have hundreds of signatures, of which a service calls a few. No other is started past either of these.
+	// Warm-up starts no more signatures after this many, or this long. A model may have hundreds, of which a service calls
+	// a few.
 	mostWarmed, warmingTime = 32, 5 * time.Second
 	// mostFailures ends a replay, since TensorFlow logs each failure.
 	mostFailures = 10
@@ -94,7 +96,8 @@ func (m *Model) warnOfReplay(ctx context.Context, opts *Options, failures []erro
 	provide.LogOnce(ctx, settings.Logger, []*abi.Warning{&warning})
 }
 
-// warmSignatures does what is safe without knowing the model, for the default signature first.
+// warmSignatures warms up a model without its own requests, the default signature first. It has TensorFlow plan each, and
+// runs on made-up inputs those for which that is safe.
 func (m *Model) warmSignatures(ctx context.Context) {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(m.signatures)), m.cannotRun)
 	if at := slices.Index(keys, signature.Default); at > 0 {
@@ -129,8 +132,9 @@ func (m *Model) cannotRun(key string) bool {
 		m.info.Report != nil && slices.ContainsFunc(m.info.Report.Warnings, func(w abi.Warning) bool { return slices.Contains(w.Signatures, key) })
 }
 
-// mayRehearse reports whether running a signature leaves no trace. Drawing a random number would: it moves a seeded generator on.
-// And only of TensorFlow's ops and ours is it known what they do, and that they refuse a senseless input.
+// mayRehearse reports whether a signature can be run on made-up inputs without affecting later calls. Even drawing a
+// random number does, as it advances a seeded generator. Custom ops other than ours rule it out too: they may have side
+// effects, or crash on a senseless input.
 func (m *Model) mayRehearse(e *entry) bool {
 	if e.effects.Changes != "" || e.effects.Random || e.effects.Waits || e.effects.Gathers || m.info.Report == nil {
 		return false
@@ -154,7 +158,8 @@ func (m *Model) rehearse(ctx context.Context, limit time.Duration, e *entry, inp
 	})
 }
 
-// await waits for some work of TensorFlow's no longer than a limit and the context allow. Close waits for the rest.
+// await runs work in the background, and waits until it is done, the limit passes or the context ends. Close waits for
+// what still runs.
 func (m *Model) await(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -168,13 +173,14 @@ func (m *Model) await(ctx context.Context, limit time.Duration, work func(contex
 	}
 }
 
-// plan has TensorFlow optimise the step's graph and make its kernels, which is most of a first call's time, and runs
-// no op. It feeds tensors of the wrong types: TensorFlow checks those only once it has done all that, and keeps it.
+// plan has TensorFlow optimise the step's graph and make its kernels, which is most of a first call's time, without
+// running any op. To do so it feeds tensors of the wrong types: TensorFlow prepares and caches the step before it checks
+// those.
 func (s *step) plan(ctx context.Context) error {
 	var feeds []tensor.Tensor
 	for _, input := range s.inputs {
 		for _, part := range input.Parts {
-			// A signature may misstate a type, but hardly an input of this one as another.
+			// A signature may misstate an input's type, so use one that the graph is most unlikely to take.
 			wrong := tensor.Tensor{Type: tfpb.DataType_DT_COMPLEX128, Shape: []int64{0}}
 			if part.Type == wrong.Type {
 				wrong.Type = tfpb.DataType_DT_UINT16
@@ -183,7 +189,7 @@ func (s *step) plan(ctx context.Context) error {
 		}
 	}
 	if s.work == nil || feeds == nil {
-		return nil // with nothing to refuse, TensorFlow would run it
+		return nil // with no input to be of the wrong type, TensorFlow would run the step
 	}
 	fed, err := s.feed(feeds)
 	if err != nil {

@@ -12,7 +12,7 @@ type Fusion struct {
 
 // Unfused stands for the candidates of one kind that were left alone for one reason.
 type Unfused struct {
-	// Kind is as in "layer norm".
+	// Kind names the pattern, such as "layer norm".
 	Kind   string `json:"kind"`
 	Reason string `json:"reason"`
 	// Node names the first of them, and Count says how many there are.

@@ -30,7 +30,7 @@ import (
 var ErrNoRuntime = locate.ErrNoRuntime
 
 // RegisterAll provides the ops of TensorFlow Addons, and those given to ops.Register:
-// from the native library where there is a fit one, and otherwise from compositions of
+// from the native library where there is a compatible one, and otherwise from compositions of
 // stock ops. Libraries given with WithLibraries, and packages from `opbridge install`
 // that have these ops, are loaded first, and win.
 //

@@ -59,8 +59,8 @@ func WithTrialCommand(path string) Option {
 	return func(s *settings) { s.TrialCommand, s.TrialOff = path, false }
 }
 
-// WithoutTrial starts no child process, as does OPBRIDGE_TRIAL=off. Remembered
-// verdicts still apply. A library without one can then end the process as it loads.
+// WithoutTrial starts no child process, as does OPBRIDGE_TRIAL=off. The results of earlier trials still apply. A library
+// that was never tried can then end the process as it loads.
 func WithoutTrial() Option { return func(s *settings) { s.TrialOff = true } }
 
 // WithTrialTimeout sets how long one library may take to load in its trial. The

@@ -49,7 +49,7 @@ type Op struct {
 // Kernel is an op's implementation for one device and set of types.
 type Kernel struct {
 	Device string `json:"device"`
-	// Types gives the types that it takes, by attribute. Others are free.
+	// Types lists the types that it takes, by attribute. An attribute that is not listed may have any type.
 	Types    map[string][]string `json:"types,omitempty"`
 	Provider Provider            `json:"provider"`
 }
@@ -94,7 +94,7 @@ func (r *Report) Op(name string) (Op, bool) {
 	return r.Ops[i], true
 }
 
-// ReportOf is for opbridge's other packages, which alone have its argument. It returns nil for nil.
+// ReportOf is only for opbridge's own packages. It turns their internal result into a Report, and nil into nil.
 func ReportOf(done *provide.Result) *Report {
 	if done == nil {
 		return nil

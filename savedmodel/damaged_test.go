@@ -65,10 +65,11 @@ func damage(t *rapid.T, nodes []*tfpb.NodeDef) {
 	}
 }
 
-// A service must outlive any graph. Each call gives a model that opens, or an error.
+// No graph, however damaged, may crash a service. Each call gives a model that opens, or an error.
 func TestADamagedGraphIsRewrittenOrRefused(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "20151109"))
-	// Nothing writes a model while it is read, so there is no need to wait before each of these hundreds.
+	// Nothing here changes a model while it is read, so skip the wait for its files to settle: there are hundreds of
+	// reads.
 	defer func(usual time.Duration) { snapshot.Settle = usual }(snapshot.Settle)
 	snapshot.Settle = 0
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())

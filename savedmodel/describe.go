@@ -11,7 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/loader"
 )
 
-// Core is for package inference. It returns what the fields describe.
+// Core is only for package inference. It returns the internal model from which the fields were filled.
 func (m *Model) Core() (*prepare.Model, error) {
 	if m.owned == nil {
 		return nil, errors.New("this Model did not come from Open or Prepare, so its graph is unknown: open it by its path")
@@ -21,8 +21,8 @@ func (m *Model) Core() (*prepare.Model, error) {
 	return m.core, nil
 }
 
-// SetCore is for package inference. It has the fields describe the outcome of
-// preparing, if there is one, unless that would put a failure in place of a success.
+// SetCore is only for package inference. It fills the fields from a prepared model. It does nothing if that is nil, or if
+// that cannot run and this Model was prepared successfully before.
 func (m *Model) SetCore(core *prepare.Model) {
 	if m.owned == nil {
 		m.owned = &owned{byDir: map[string]*prepare.Model{}}
@@ -66,7 +66,7 @@ func (m *Model) describeSource(source *prepare.Source) {
 	update(&m.Ops, maps.Clone(source.Survey.Ops))
 }
 
-// update spares a field that has the value already, since another goroutine may be reading it.
+// update writes a field only if its value changes, since another goroutine may be reading it.
 func update[T any](field *T, value T) {
 	if !reflect.DeepEqual(*field, value) {
 		*field = value

@@ -47,7 +47,7 @@ type Model struct {
 	// Problems lists, after Prepare, each reason why the model cannot run here.
 	Problems []loader.Warning `json:"problems,omitempty"`
 
-	// core is what the fields describe.
+	// core is the internal model from which the fields were filled.
 	core *prepare.Model
 	// owned is a pointer, since callers may copy a Model. It is nil in one that they made themselves.
 	owned *owned

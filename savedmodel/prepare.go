@@ -52,7 +52,7 @@ func (m *Model) Prepare(ctx context.Context, opts ...loader.Option) error {
 	return err
 }
 
-// add keeps an earlier folder too, since a binding may still be loading from it.
+// add records a prepared model for Close. Earlier ones stay open, since a binding may still be loading from their folders.
 func (o *owned) add(prepared *prepare.Model) {
 	o.Lock()
 	defer o.Unlock()

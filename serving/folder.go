@@ -10,8 +10,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 )
 
-// versionsIn returns the folders that have each version's number, which is one unless they are like 7 and 007.
-// It resolves the path once, so that all are from one target of a link.
+// versionsIn returns the folders of each version, by number. A number has several only for names such as 7 and 007. It
+// resolves the path once, so that all are from one target of a link.
 func versionsIn(path string) (map[int64][]string, error) {
 	base, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -26,7 +26,7 @@ func versionsIn(path string) (map[int64][]string, error) {
 		}
 	}
 	switch {
-	case !hasModels && modelfile.In(base) != "": // beside versions, it is a stray export
+	case !hasModels && modelfile.In(base) != "": // a graph file beside numbered versions is ignored
 		number, numbered := modelfile.VersionOf(filepath.Base(base))
 		if !numbered {
 			number = 1

@@ -88,7 +88,8 @@ func (w *watcher) labelled(label string) *version {
 	return nil
 }
 
-// notServed quotes the cause, and does not wrap it: that is the version's error, and not the caller's.
+// notServed returns the error for a version that is not served. It quotes the cause as text, so that callers do not take a
+// failure to load for a failure of their own request.
 func (w *watcher) notServed(number int64) error {
 	what := fmt.Sprintf("version %d", number)
 	if number == anyVersion {

@@ -17,7 +17,7 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// load returns the model that some files hold, warmed up, if they stay as they are and it is fit to take calls.
+// load loads and warms up a version. It fails if the files change meanwhile, or if the model is unfit to take calls.
 func (s *Set) load(ctx context.Context, files snapshot.Stamp) (*inference.Model, error) {
 	if err := s.settle(ctx, files); err != nil {
 		return nil, err
@@ -43,7 +43,8 @@ func (s *Set) load(ctx context.Context, files snapshot.Stamp) (*inference.Model,
 	return model, err
 }
 
-// settle waits out a pause in a copy. Most half-copied versions fail to load, but not one with half a vocabulary.
+// settle waits until the files have been left alone for a while, in case a copy is still in progress. Most half-copied
+// versions would fail to load anyway, but one with half a vocabulary would load and answer wrongly.
 func (s *Set) settle(ctx context.Context, files snapshot.Stamp) error {
 	quiet := time.Second
 	if s.opts.Poll > 0 {
@@ -88,8 +89,8 @@ func (s *Set) open(ctx context.Context, dir string) (_ *inference.Model, err err
 	return inference.LoadModel(ctx, saved, &s.opts.Inference)
 }
 
-// unfit returns a warning that shows that calls would fail. A service that loads one model can live
-// with those, but a version that has one must not take the place of a good one.
+// unfit returns the first of a model's warnings that means that calls will fail, or nil. For inference.Load those are only
+// warnings, but a version that has one must not replace a good version.
 func unfit(info *savedmodel.Model) error {
 	if info.Report == nil {
 		return nil

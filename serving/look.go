@@ -13,7 +13,8 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 )
 
-// look loads what the policy wants and has not got, from the highest version down, and then retires the rest.
+// look reads the model's folder once. It loads the versions that the policy wants, from the highest down, and then retires
+// the rest.
 func (w *watcher) look(ctx context.Context) {
 	w.mu.Lock()
 	config := w.config
@@ -45,7 +46,7 @@ func (w *watcher) look(ctx context.Context) {
 		for number, v := range w.live {
 			was := v.heldOver
 			if v.heldOver = !slices.Contains(wanted, number); v.heldOver && !was {
-				// A logger may call the set.
+				// The logger may call the Set, so it must not run under the lock.
 				w.set.work.Go(func() { w.logger.Warn("opbridge: "+errHeldOver.Error(), "version", number) })
 			}
 		}
@@ -97,7 +98,8 @@ func (w *watcher) setLoading(number *int64) {
 	w.loading = number
 }
 
-// fail takes the earlier failure of the same files, if there is one.
+// fail records that a version cannot be served, and logs that unless the error is a repeat. earlier is the previous
+// failure of the same files, or nil.
 func (w *watcher) fail(number int64, files snapshot.Stamp, earlier *failure, err error) {
 	now := &failure{files: files, err: err, tries: 1, at: time.Now()}
 	if earlier != nil {
@@ -126,7 +128,7 @@ func (w *watcher) serve(v *version) {
 	w.logger.Info("opbridge: a version is available", "version", v.number, "path", v.files.Dir)
 }
 
-// retireOthers waits until what was meant to take their place has loaded.
+// retireOthers retires the served versions that are not wanted, except any whose replacement has not loaded yet.
 func (w *watcher) retireOthers(wanted []int64) {
 	if slices.ContainsFunc(w.added, func(number int64) bool { return slices.Contains(wanted, number) }) {
 		w.added = nil

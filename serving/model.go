@@ -33,7 +33,7 @@ type Model struct {
 
 var remotePath = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 
-// checked returns a copy that shares nothing, with an absolute path and a policy.
+// checked validates a Model, and returns a deep copy with an absolute path and the default policy filled in.
 func (m Model) checked() (*Model, error) {
 	m.Path, m.Specific, m.Labels = strings.TrimPrefix(m.Path, "file://"), slices.Clone(m.Specific), maps.Clone(m.Labels)
 	if err := m.check(); err != nil {

@@ -37,24 +37,25 @@ type Options struct {
 	// Poll is how often the folders are looked at: each second with 0, and only at Open and Configure if it is negative.
 	// A version is loaded once its files have been left alone for that long, or for a second if that is less.
 	Poll time.Duration
-	// Retries is how often a version that failed is tried again at a poll though its files are the same, since memory
-	// or a library may have come: 5 times with 0, and never if it is negative. RetryWait is a minute with 0.
+	// Retries is how many times a version that failed is tried again though its files are unchanged, since memory may have
+	// been freed or a library installed: 5 with 0, and none if it is negative. RetryWait is the least time between tries,
+	// and a minute with 0.
 	Retries   int
 	RetryWait time.Duration
 	// Logger is told of each version that comes, fails or goes. It is slog's default if nil.
 	Logger *slog.Logger
 }
 
-// The errors that those of Acquire and Status wrap.
+// The errors of Acquire and Status wrap one of these.
 var (
 	ErrNotFound = errors.New("not found")
 	ErrNoLabel  = errors.New("no such label")
 )
 
-// Set is some models, each with the versions that its policy chooses. It is safe for concurrent use.
+// Set holds models, each with the versions that its policy chooses. It is safe for concurrent use.
 type Set struct {
 	opts Options
-	// loading has a place for each load that may run at once.
+	// loading is a semaphore that limits how many versions load at once.
 	loading chan struct{}
 	// work counts the watchers, and the versions that are closing.
 	work sync.WaitGroup
@@ -159,7 +160,7 @@ func (s *Set) noteReady() {
 	s.wasReady = true
 }
 
-// Names returns those of the models, sorted.
+// Names returns the models' names, sorted.
 func (s *Set) Names() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -18,18 +18,17 @@ const (
 	Ended     State = "END"
 )
 
-// Status is that of one version.
+// Status describes one version of a model.
 type Status struct {
 	Version int64
 	State   State
 	// Err has the cause and the remedy, if the version's files cannot be served.
-	// An Available version has one if it is served only for want of what should replace it.
+	// An Available version has one if it is still served only because its replacement is not ready.
 	Err error
 }
 
-// Status returns that of the version that a Ref names. With no number and no label it returns, from the highest down,
-// those of the versions that are served, loading or broken, and of the last ten that were unloaded.
-// Its errors are those of Acquire.
+// Status describes the version that a Ref names. With no number and no label it describes, from the highest down, the
+// versions that are served, loading or broken, and the last ten that were unloaded. Its errors are the same as Acquire's.
 func (s *Set) Status(ref Ref) ([]Status, error) {
 	w, err := s.find(ref.Name)
 	if err != nil {
@@ -53,7 +52,8 @@ func (s *Set) Status(ref Ref) ([]Status, error) {
 	return nil, w.notServed(number)
 }
 
-// statuses lets what matters more replace what matters less, where they have one number.
+// statuses returns one status for each version number. Served takes precedence over loading, that over failed, and that
+// over retired.
 func (w *watcher) statuses() map[int64]Status {
 	all := map[int64]Status{}
 	for _, v := range w.retired {

@@ -18,13 +18,14 @@ type watcher struct {
 	set    *Set
 	logger *slog.Logger
 	stop   context.CancelFunc
-	// wake asks for a look now.
+	// wake has the goroutine read the folder now, ahead of the next poll.
 	wake chan struct{}
 
-	// mu guards the rest. Only the goroutine writes what is below oldLabels, so it reads that without the lock.
+	// mu guards the rest. Only the watcher's goroutine writes the fields from live on, so it may read those without the
+	// lock.
 	mu     sync.Mutex
 	config *Model
-	// looked is closed after the first look under the config. started says that there has been a look under any.
+	// looked is closed once look has finished with the current config. started says that it has finished at least once.
 	looked  chan struct{}
 	started bool
 	// added holds the Specific versions that a change of the config has asked for, until one of them is served.
@@ -46,17 +47,17 @@ var errHeldOver = errors.New("a version that the folder or the config no longer 
 // mostRetired bounds the history that Status gives.
 const mostRetired = 10
 
-// version is one that has loaded.
+// version is a version of a model that has loaded.
 type version struct {
 	number int64
 	files  snapshot.Stamp
 	model  *inference.Model
 	leases sync.WaitGroup
-	// These are under the watcher's lock. heldOver says that it is served only for want of what should replace it.
+	// The watcher's lock guards these. heldOver says that it is still served only because its replacement is not ready.
 	heldOver, closed bool
 }
 
-// failure is the last try to load a version's files.
+// failure records the last failed attempt to load a version's files.
 type failure struct {
 	files snapshot.Stamp
 	err   error

@@ -96,7 +96,7 @@ func (e Export) run(ctx context.Context, verb string, planFor planner) (done *Ex
 	return done, nil
 }
 
-// rewrite checks the model and the target, and returns what the copy has that the model lacks.
+// rewrite checks the model and the target, runs the passes, and returns the new content to write.
 func (e Export) rewrite(ctx context.Context, files *snapshot.View, planFor planner, done *Exported) (_ *store.Target, content store.Content, _ error) {
 	file, err := modelfile.Read(files.Path(files.Graph), true)
 	if err != nil {

@@ -22,7 +22,7 @@ var noSignature = abi.Warning{
 	Remedy: "Export it with one, as in tf.saved_model.save(model, DIR, signatures=FUNCTION).",
 }
 
-// flawsOf returns what stops a mended graph on any runtime.
+// flawsOf returns the faults that keep a mended graph from running, whatever the runtime.
 func flawsOf(g *graph.Graph, signatures []string, unset []state.Fault) []plan.Flaw {
 	// A binding can call a graph of TensorFlow 1 by the names of its tensors.
 	if len(signatures) == 0 && g.Meta.GetObjectGraphDef() != nil {
@@ -31,7 +31,7 @@ func flawsOf(g *graph.Graph, signatures []string, unset []state.Fault) []plan.Fl
 	return unsetState(unset)
 }
 
-// unsetState has one flaw for the variables and tables that stop the same signatures.
+// unsetState groups the unset variables and tables by the signatures that read them, and returns one flaw for each group.
 func unsetState(faults []state.Fault) (flaws []plan.Flaw) {
 	var first []state.Resource
 	var others []int

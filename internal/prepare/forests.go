@@ -15,7 +15,8 @@ import (
 
 func assetsOf(files *snapshot.View) fs.FS { return os.DirFS(files.Path("assets")) }
 
-// checkForests reads a graph's decision forests. It returns what is wrong with one, or else why only a package can run one.
+// checkForests reads a graph's decision forests. It returns damage if one is damaged. If one is of a kind that only the
+// vendor's package can run, unknown says why.
 func checkForests(ctx context.Context, files *snapshot.View, g *graph.Graph) (damage *abi.Warning, unknown string, err error) {
 	switch err = ydf.Check(ctx, g, assetsOf(files)); {
 	case errors.As(err, &ydf.UnknownError{}):

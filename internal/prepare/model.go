@@ -33,15 +33,15 @@ type Model struct {
 	// Rewrites says how the copy differs, and Fusion what optimising did, if that was asked for.
 	Rewrites []plan.Rewrite
 	Fusion   *Fusion
-	// Warnings adds to those of Provided, and Problems lists why it cannot run.
+	// Warnings are in addition to those in Provided. Problems lists why the model cannot run.
 	Warnings, Problems []*abi.Warning
 	// Ready says that it was prepared, and can run.
 	Ready bool
 
 	copy *store.Copy
-	// flag is the one in the copy, if that has any.
+	// flag is what stops the copy's loops. It is the zero value if there is none.
 	flag stopflag.Flag
-	// mostlyFused is that of the copy.
+	// mostlyFused says that fused ops do most of the copy's work.
 	mostlyFused bool
 }
 
@@ -86,7 +86,7 @@ func (s *Source) prepare(ctx context.Context, opts Options) (*Model, error) {
 	if err == nil && len(m.Problems) == 0 {
 		m.rewrite(ctx, files)
 	}
-	// What was found in files that changed, or by work that was cut short, may not be true.
+	// Discard the findings if the files changed or the context ended: they may be false.
 	if interrupted := cmp.Or(ctx.Err(), files.Check()); interrupted != nil {
 		m.Close()
 		return nil, interrupted

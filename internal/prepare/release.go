@@ -5,7 +5,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// largeModel is the size of files from which a model leaves enough in oneDNN's pool and in Go's heap to go after.
+// largeModel is the size of a model's files from which it is worth emptying oneDNN's pool and collecting Go's garbage
+// after Close.
 const largeModel = 1 << 20
 
 // free closes TensorFlow's session, and gives its memory back to the system. Otherwise each version of a

@@ -28,11 +28,12 @@ type Fusion struct {
 	Skipped string
 }
 
-// rewrite points Dir at a copy of the model as its plan rewrites it, if it needs one.
+// rewrite makes or finds the rewritten copy that the plan calls for, if any, and points Dir at it.
 func (m *Model) rewrite(ctx context.Context, files *snapshot.View) {
 	planned := *m.Provided.Plan
 	held, result, err := m.findOrMakeCopy(ctx, files, &planned)
-	// The other rewrites may be needed, and take far less room.
+	// If the optimised copy failed, as for lack of room, try without optimising: the model may need the other rewrites to
+	// run at all.
 	if err != nil && planned.Passes.Fuse {
 		m.Fusion.Skipped, planned.Passes.Fuse = "no copy of the model could be made: "+files.Outcome(err).Error(), false
 		held, result, err = m.findOrMakeCopy(ctx, files, &planned)
@@ -59,7 +60,7 @@ func (m *Model) doWithoutCopy(cause error) {
 	}
 }
 
-// rewritesOf adds to a plan's rewrites what only running its passes can tell.
+// rewritesOf returns a plan's rewrites, and those that are known only once its passes have run.
 func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
 	rewrites := slices.Clip(planned.Rewrites)
 	if len(result.Fused) > 0 {
@@ -78,8 +79,9 @@ func rewritesOf(planned *plan.Plan, result pass.Result) []plan.Rewrite {
 	return rewrites
 }
 
-// findOrMakeCopy runs the passes only if no earlier start has. A copy's notes are their result.
-// The copy is nil if they change nothing, and there is nowhere to note that.
+// findOrMakeCopy returns the stored copy for a plan, and runs the passes to make one if there is none. The passes' result
+// is stored as the copy's notes. If they change nothing, only the notes are stored; if even that fails, the copy is nil,
+// with no error.
 func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View, planned *plan.Plan) (held *store.Copy, result pass.Result, err error) {
 	if len(planned.Rewrites) == 0 && !planned.Passes.Fuse && !planned.Passes.StopFlag {
 		return nil, result, nil
@@ -88,13 +90,14 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View, planne
 	if err != nil {
 		return nil, result, err
 	}
-	// The runtime defines the ops that passes add. A plan with no rewrites may leave only notes.
+	// The copy also depends on the runtime's version, as that defines the ops that passes add, and on whether it may hold
+	// only notes.
 	recipe = fmt.Appendf(recipe, "%s %q %t", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites) == 0)
 	key, err := store.NewKey(ctx, files, recipe)
 	if err != nil {
 		return nil, result, err
 	}
-	// Whoever asks to see the passes wants them to run.
+	// A dump of the passes needs them to run, even if a copy exists.
 	if !strings.Contains(pass.Setting(), "dump=") {
 		held = key.Find()
 	}
@@ -144,7 +147,8 @@ func (m *Model) rewritten(ctx context.Context, files *snapshot.View, job pass.Jo
 	return content, result, err
 }
 
-// runPasses gives a job the model's assets, and its checkpoint if it wants that. A reader holds nothing open, and lasts as long as the files.
+// runPasses runs a job with the model's assets, and its checkpoint if the job needs that. The checkpoint's reader keeps no
+// file open, so it needs no Close, and works for as long as files is open.
 func runPasses(ctx context.Context, job pass.Job, files *snapshot.View, g *graph.Graph) (result pass.Result, err error) {
 	if (job.Fuse || job.Unpack) && hasCheckpoint(files.Snapshot) {
 		if job.Saved, err = checkpoint.Open(files.Path(modelfile.Checkpoint)); err != nil {

@@ -26,7 +26,7 @@ type Session struct {
 	stops   map[string]capi.Stop
 	waiters *waiters
 
-	// One of these is what it was loaded from. That stays open, since the graph knows its assets by their paths there.
+	// The session was loaded from files or from copy. That one stays open, since the graph has paths to the assets in it.
 	files *snapshot.View
 	copy  *store.Copy
 }
@@ -38,7 +38,7 @@ type LoadError struct{ error }
 func (e LoadError) Unwrap() error { return e.error }
 
 // Load prepares the model and loads it. If the version that was opened is gone, it takes the one that is there now.
-// The model that it returns needs no Close: it describes what the session has or, without one, why it cannot run.
+// The model that it returns needs no Close. It describes what was loaded or, with an error, why the model cannot run.
 func (s *Source) Load(ctx context.Context, opts Options, config *tfpb.ConfigProto) (m *Model, session *Session, err error) {
 	err = s.withOneVersion(ctx, func(s *Source) error {
 		if err := s.CheckCallable(); err != nil {
@@ -57,7 +57,8 @@ func (s *Source) Load(ctx context.Context, opts Options, config *tfpb.ConfigProt
 	return m, session, err
 }
 
-// CheckCallable returns an error if the model has no signature, and so is at most for a binding to call by its tensors.
+// CheckCallable returns an error if the model has no signature. Only a binding can call such a model, by its tensors'
+// names.
 func (s *Source) CheckCallable() error {
 	switch {
 	case s.Survey.Frozen:
@@ -98,7 +99,8 @@ func (m *Model) Load(ctx context.Context, config *tfpb.ConfigProto) (*Session, e
 	return session, nil
 }
 
-// loadSource reads through a descriptor, which also spares TensorFlow a path that it would take for a pattern.
+// loadSource loads the model's own files, through a descriptor of their folder. That path also has no [ or \, which
+// TensorFlow would read as a pattern.
 func (s *Session) loadSource(tf *capi.TensorFlow, m *Model, config *tfpb.ConfigProto) (err error) {
 	s.files, err = m.Files.Open()
 	if err != nil {

@@ -34,7 +34,7 @@ type Source struct {
 	Survey     *plan.Model
 	Signatures map[string]*signature.Signature
 
-	// path and askedTags are what it was opened by.
+	// path and askedTags are Open's arguments, kept to open the model again if its files change.
 	path      string
 	askedTags []string
 	weights   weightsAsked
@@ -93,8 +93,8 @@ func read(ctx context.Context, files *snapshot.View, tags []string) (*Source, er
 	return s, s.surveyForests(ctx, files, g)
 }
 
-// survey finds out all that the graph alone can tell. It mends the graph first, so that
-// the verdict is on what will run. Only preparing writes the mends to a copy.
+// survey finds out all that the graph alone can tell. It first mends the graph in memory, so that it judges the graph that
+// will run. Only preparing writes the mends to a copy.
 func survey(g *graph.Graph, frozen bool) *Source {
 	s := &Source{Tags: g.Meta.GetMetaInfoDef().GetTags(), Survey: &plan.Model{Frozen: frozen, HasAssets: len(modelfile.Assets(g.Meta)) > 0}}
 	var unset []state.Fault
@@ -108,14 +108,15 @@ func survey(g *graph.Graph, frozen bool) *Source {
 	return s
 }
 
-// mendState is mended, and also returns the state that nothing sets even then.
+// mendState mends a graph, and returns the changes, and the variables and tables that nothing sets even after them.
 func mendState(g *graph.Graph) (rewrites []plan.Rewrite, unset []state.Fault) {
 	unset = state.Unset(g)
 	rewrites = mended(g)
 	if rewrites == nil {
 		return nil, unset
 	}
-	// If it is known which signatures need the mends, the others run without a copy.
+	// If only some signatures read unset state, only those need the mends. The others can run where no copy can be
+	// written.
 	var stopped []string
 	for _, fault := range unset {
 		stopped = append(stopped, fault.Signatures...)
@@ -161,8 +162,8 @@ func choose(files *snapshot.View, file *modelfile.File, tags []string) (*tfpb.Me
 		files.File(), set(tags), strings.Join(available, " or "))
 }
 
-// withOneVersion runs work on the source. While the version that work was given changes under it,
-// it opens the path again and runs work on what is there then.
+// withOneVersion runs work on the source. If the files change meanwhile, it opens the path again, and retries with the new
+// version.
 func (s *Source) withOneVersion(ctx context.Context, work func(*Source) error) error {
 	next := s
 	return snapshot.Retry(func() (err error) {

@@ -16,7 +16,7 @@ func (s *Session) Effects(key string) signature.Effects { return s.effects[key] 
 // Step is one way to call a signature, which a context can stop.
 type Step struct {
 	step *capi.Step
-	// waiters is nil unless it may wait.
+	// waiters is nil unless the step may wait on a queue.
 	waiters *waiters
 }
 
@@ -34,7 +34,7 @@ func (s *Session) Step(key string, feeds, fetches []string) (*Step, error) {
 
 // PartStep is Step for only some of a signature's outputs. If it can, it skips the work that only the others need.
 func (s *Session) PartStep(key string, feeds, fetches []string) (*Step, error) {
-	// A change of state may hang on any output.
+	// Skipping an output could skip a change of state that only it depends on.
 	if s.effects[key].Changes == "" {
 		fetches = slices.Clone(fetches)
 		for i, name := range fetches {

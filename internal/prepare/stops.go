@@ -10,11 +10,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// longOps matches the stock ops that are not loops and wait for no other call, yet may take any time, and notice a timeout.
+// longOps matches the stock ops, other than loops and queue waits, that can run for any length of time and that a timeout
+// stops.
 var longOps = regexp.MustCompile(`^(MutexLock|ReaderRead)|Dataset|Iterator`)
 
-// stopsOf says what stops the steps of each signature, given the flag of the graph that is loaded.
-// A timeout makes a step slower, so a signature gets one only for work that it stops and the flag does not.
+// stopsOf says how to stop each signature's steps: by the loaded graph's flag, by a timeout, or both. A timeout makes a
+// step slower, so a signature gets one only if it has work that the flag cannot stop.
 func stopsOf(survey *needs.Needs, effects map[string]signature.Effects, flag stopflag.Flag) map[string]capi.Stop {
 	var timed needs.Entries
 	for _, use := range survey.Uses {

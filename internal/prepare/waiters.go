@@ -11,14 +11,15 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// maxRested bounds the threads that a session keeps out of use.
+// maxRested bounds how many threads a session may have resting at once.
 const maxRested = 1024
 
-// waiters runs the steps that may wait on a queue, around a fault of TensorFlow's.
+// waiters runs the steps that may wait on a queue, and works around a fault in TensorFlow.
 //
-// A queue knows a step by an address on its thread's stack, and lists a stopped one for as long as an older one
-// still waits. If that thread takes another such step meanwhile, the queue mistakes the two, and nothing can
-// stop the second: neither its timeout nor closing the session. So the thread rests until the older steps have ended.
+// A queue identifies a waiting step by an address on its thread's stack, and keeps a stopped step on its list for as long
+// as an older step still waits. If the same thread starts another such step meanwhile, that has the same address, and
+// neither its timeout nor closing the session can stop it. So after a failed step, its thread rests: it stays locked to an
+// idle goroutine until the older steps have ended.
 type waiters struct {
 	mu sync.Mutex
 	// running holds a channel for each step, which is closed at its end.
@@ -28,7 +29,7 @@ type waiters struct {
 
 func newWaiters() *waiters { return &waiters{running: map[chan struct{}]bool{}} }
 
-// run takes a step. With nil, it does so on this goroutine.
+// run runs a step on a thread that can rest afterwards. If w is nil, it simply runs it on this goroutine.
 func (w *waiters) run(ctx context.Context, step capi.FedStep) (fetched []tensor.Tensor, err error) {
 	if w == nil {
 		return step.Run(ctx)
@@ -49,7 +50,7 @@ func (w *waiters) run(ctx context.Context, step capi.FedStep) (fetched []tensor.
 	return fetched, err
 }
 
-// end notes that a step has ended. If its thread is to rest, it returns the steps to outlast.
+// end records that a step has ended. If its thread must rest, it returns the steps to wait for.
 func (w *waiters) end(ended chan struct{}, failed bool) (others []chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

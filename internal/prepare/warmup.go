@@ -14,8 +14,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/warmup"
 )
 
-// WarmUpRequests yields those in the file of the version that was loaded, if it has one, as warmup.Read does.
-// An error that concerns the whole file comes with the zero Request.
+// WarmUpRequests yields the requests in the loaded version's warm-up file, if it has one, as warmup.Read does. An error
+// that concerns the whole file comes with the zero Request.
 func (s *Session) WarmUpRequests() iter.Seq2[warmup.Request, error] {
 	return func(yield func(warmup.Request, error) bool) {
 		if err := s.readRequests(yield); err != nil {
@@ -57,15 +57,15 @@ func (s *Session) readRequests(yield func(warmup.Request, error) bool) (err erro
 }
 
 var (
-	// fileOps take a string for a path.
+	// fileOps treat a string input as a file's path.
 	fileOps = regexp.MustCompile(`^(ReadFile|MatchingFiles|ImmutableConst|LoadAndRemapMatrix|GenerateVocabRemapping|Restore(V2|Slice)?)$|^IO>`)
-	// decodingOps take only strings of some format, and log any other.
+	// decodingOps need strings in some format, and fail with a line in TensorFlow's log on any other.
 	decodingOps = regexp.MustCompile(`^(Decode|Deserialize)|^(ParseTensor|StringToNumber|ExtractJpegShape)$`)
 	loopOps     = regexp.MustCompile(`^(While|StatelessWhile|For|XlaWhile)$`)
 )
 
-// TakesAnyInput reports whether a signature can be tried on made-up values: it would not take
-// one for a file's name or content, and has no loop that XLA runs, which nothing can stop.
+// TakesAnyInput reports whether a signature can be tried on made-up values. It cannot if it would use one as a file's
+// name, decode one, or run a loop under XLA, which nothing can stop.
 func (s *Session) TakesAnyInput(key string) bool {
 	for use := range s.uses(key) {
 		if fileOps.MatchString(use.Op()) || decodingOps.MatchString(use.Op()) || loopsInXLA(use) {

@@ -20,7 +20,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
-// weightsAsked is what a graph asks of the checkpoint.
+// weightsAsked lists the tensors that a graph expects in the checkpoint.
 type weightsAsked struct {
 	// restored says that loading reads the checkpoint, if there is one.
 	restored bool
@@ -39,7 +39,8 @@ func weightsOf(g *graph.Graph) weightsAsked {
 	return w
 }
 
-// fit returns an error unless a checkpoint has each entry. TensorFlow would restore one of another shape.
+// fit returns an error unless a checkpoint has each entry, with its type and shape. TensorFlow itself does not check the
+// shape.
 func (w weightsAsked) fit(saved *checkpoint.Reader) error {
 	fits := func(want, size int64) bool { return want < 0 || want == size }
 	for _, want := range w.entries {
@@ -93,8 +94,8 @@ func absentWeights(files *snapshot.Snapshot) string {
 	return ""
 }
 
-// checkWeights reads the whole checkpoint, and returns why the graphs cannot be restored from it, or nil.
-// A problem says nothing true if the context has ended.
+// checkWeights reads the whole checkpoint, and returns why the graphs cannot be restored from it, or nil. If the context
+// has ended, ignore the result: the read was cut short.
 func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weightsAsked) *abi.Warning {
 	if !hasCheckpoint(files.Snapshot) || !slices.ContainsFunc(graphs, func(w weightsAsked) bool { return w.restored }) {
 		return nil
@@ -115,7 +116,7 @@ func checkWeights(ctx context.Context, files *snapshot.View, graphs ...weightsAs
 	return nil
 }
 
-// damaged takes an error that starts with the name of a checkpoint's file.
+// damaged returns the warning for an error whose text starts with the name of a checkpoint's file.
 func damaged(err error) *abi.Warning {
 	return damagedFile(fmt.Errorf("the model's weights cannot be restored: variables/%w", err))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// unknownSize is that of a body which is compressed, or comes in chunks.
+// unknownSize is the size of a body that is compressed, or comes in chunks.
 const unknownSize = -1
 
 // unpack returns what a body holds, and its size, given the name of its compression.
@@ -55,8 +55,8 @@ func (s *Server) readFailure(err error) error {
 	return fmt.Errorf("the request is cut short, or not compressed as it says: %w", err)
 }
 
-// readAll returns a body in one piece. It believes the size only once a quarter has come, so that a
-// client cannot take the budget with a promise, and reads small pieces until then.
+// readAll returns a body in one slice. It reads small pieces at first, and allocates the declared size only once a quarter
+// has arrived. Otherwise a client could use up the budget by declaring large bodies and sending nothing.
 func (s *Server) readAll(body io.Reader, size int64, share *share) ([]byte, error) {
 	const leastPiece, mostPiece = 16 << 10, 256 << 10
 	var pieces [][]byte
@@ -94,7 +94,7 @@ func (s *Server) readAll(body io.Reader, size int64, share *share) ([]byte, erro
 	}
 }
 
-// join replaces some pieces with one of a capacity.
+// join copies pieces into a single one of the given capacity, and updates the share.
 func join(pieces [][]byte, capacity int64, share *share) ([][]byte, error) {
 	var whole []byte
 	if err := share.take(capacity); err != nil {

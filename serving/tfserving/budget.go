@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// overhead is about what a request takes apart from its body. It bounds how many there can be.
+	// overhead is about the memory that a request takes apart from its body. Counting it bounds the number of requests.
 	overhead = 32 << 10
-	// A request that holds more than small leaves an eighth of the budget to those that hold less.
+	// The last eighth of the budget is kept for requests that hold no more than small bytes.
 	small = 1 << 20
 )
 
@@ -30,7 +30,7 @@ type budget struct {
 type share struct {
 	budget *budget
 
-	// A gRPC handler can outlast its request, and so take while the share is being released.
+	// A gRPC handler can outlast its request, so take can race with release.
 	mu           sync.Mutex
 	held, inputs int64
 	released     bool

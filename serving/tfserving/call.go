@@ -17,8 +17,8 @@ import (
 	"github.com/opbridge-go/opbridge/serving"
 )
 
-// request is what both protocols know of one that is being answered. It holds a
-// model only while that runs: not as the body arrives, nor as the reply leaves.
+// request is the state of one request, over either protocol. It holds a lease only while the model runs: not as the body
+// arrives, nor as the reply leaves.
 type request struct {
 	*Server
 	share *share
@@ -45,7 +45,8 @@ type target struct {
 	savedmodel.Signature
 }
 
-// targetOf takes the code for a signature that is not there, which differs between TensorFlow Serving's methods.
+// targetOf finds the signature that a request asks for. missing is the code to give if there is none, since that differs
+// between TensorFlow Serving's methods.
 func targetOf(lease *serving.Lease, asked servingwire.Spec, missing codes.Code) (*target, error) {
 	signatures := lease.Model.Info().Signatures
 	key := signature.Choose(signatures, asked.Signature)

@@ -46,10 +46,10 @@ func loadStatus(status serving.Status) *servingpb.StatusProto {
 	return &servingpb.StatusProto{ErrorCode: servingpb.StatusProto_Code(code), ErrorMessage: strings.ToValidUTF8(message, "?")}
 }
 
-// signaturesField is the one kind of metadata that there is.
+// signaturesField is the only kind of metadata that TensorFlow Serving defines.
 const signaturesField = "signature_def"
 
-// metadata also returns the spec that names the version.
+// metadata returns a version's signatures, and a spec that names that version.
 func (r *request) metadata(spec servingwire.Spec) (*servingpb.ModelSpec, *servingpb.SignatureDefMap, error) {
 	lease, err := r.acquire(spec)
 	if err != nil {

@@ -30,13 +30,14 @@ func errorf(code codes.Code, format string, args ...any) error {
 	return &refusal{code: code, message: fmt.Sprintf(format, args...)}
 }
 
-// tooLarge takes a text with a place for the limit.
+// tooLarge returns the error for a request over a limit. what is a format with one %s, for the limit.
 func tooLarge(what string, limit int64) error {
 	message := fmt.Sprintf(what, sizeText(limit)) + ": send less at a time, or raise the server's limit on a request's bytes"
 	return &refusal{codes.ResourceExhausted, http.StatusRequestEntityTooLarge, message}
 }
 
-// codeOf takes an error that it does not know for a mistake in the request, since those of the readers are plain.
+// codeOf returns an error's gRPC code. An error of no known type is INVALID_ARGUMENT, since the readers of requests return
+// plain errors.
 func codeOf(err error) codes.Code {
 	var own *refusal
 	var model *inference.Error
@@ -64,7 +65,7 @@ func codeOf(err error) codes.Code {
 	return codes.InvalidArgument
 }
 
-// httpStatuses holds TensorFlow Serving's. Any other code is 500.
+// httpStatuses maps codes to HTTP statuses as TensorFlow Serving does. Any other code is 500.
 var httpStatuses = map[codes.Code]int{
 	codes.InvalidArgument: http.StatusBadRequest, codes.FailedPrecondition: http.StatusBadRequest, codes.OutOfRange: http.StatusBadRequest,
 	codes.Unauthenticated: http.StatusUnauthorized, codes.PermissionDenied: http.StatusForbidden, codes.NotFound: http.StatusNotFound,
@@ -83,7 +84,8 @@ func httpStatusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// messageOf cuts a text that quotes a large input. gRPC's clients drop a status of over 8 KiB, and escaping can triple it.
+// messageOf returns an error's text, cut short in case it quotes a large input. gRPC's clients drop a status of over 8
+// KiB, and escaping can triple its size.
 func messageOf(err error) string {
 	const most = 2000
 	text := err.Error()

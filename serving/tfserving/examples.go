@@ -30,7 +30,8 @@ type task struct {
 	outputs       []string
 }
 
-// taskFor goes by a signature's input and outputs, and not by its own method, as TensorFlow Serving does by default.
+// taskFor checks that a signature has the input and outputs for a method. Like TensorFlow Serving by default, it ignores
+// the method name that the signature declares.
 func (t *target) taskFor(method string) (*task, error) {
 	names := []string{regressOutput}
 	if method == classifyMethod {

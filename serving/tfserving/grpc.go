@@ -13,7 +13,7 @@ const (
 	modelService      = "tensorflow.serving.ModelService"
 )
 
-// method answers one of gRPC's, from the bytes of a message to those of another.
+// method is a gRPC method, which takes and returns encoded messages.
 type method struct {
 	service, name string
 	answer        func(r *request, ctx context.Context, message []byte) ([]byte, error)
@@ -76,7 +76,7 @@ func (s *Server) handlerOf(m method) grpc.MethodHandler {
 	}
 }
 
-// wrap returns a message that is written as these bytes.
+// wrap returns a message whose encoding is the given bytes.
 func wrap(encoded []byte) *emptypb.Empty {
 	message := &emptypb.Empty{}
 	message.ProtoReflect().SetUnknown(encoded)

@@ -45,7 +45,8 @@ func (s *Server) GRPCHandler(opts ...grpc.ServerOption) http.Handler {
 		in := s.newArrival()
 		defer in.share.release()
 		in.message, in.err = s.readMessage(r, in.share)
-		// gRPC gets an empty message in its place, and so has nothing to copy or to unpack.
+		// The message has been read, and travels in the context. gRPC gets an empty one, so it has nothing to copy or to
+		// unpack.
 		r = r.WithContext(context.WithValue(r.Context(), arrivalKey{}, in))
 		r.Body = io.NopCloser(strings.NewReader("\x00\x00\x00\x00\x00"))
 		r.Header.Del("Grpc-Encoding")
@@ -62,7 +63,7 @@ type arrival struct {
 	err     error
 }
 
-// arrivalKey is for the context, which is all that passes through gRPC to a method.
+// arrivalKey is the context key for an arrival. The context is all that gRPC passes from here to a method.
 type arrivalKey struct{}
 
 func (s *Server) newArrival() *arrival {
@@ -107,7 +108,7 @@ func (w *timedWriter) Write(data []byte) (int, error) {
 	return w.ResponseWriter.Write(data)
 }
 
-// Flush only ends the header. The reply is one message, so the rest can go when the handler returns.
+// Flush only marks the header as written. The reply is one message, which goes out when the handler returns.
 func (w *timedWriter) Flush() { _, _ = w.Write(nil) }
 
 // sharingCodec sends the bytes of a message from wrap without copying them.

@@ -16,7 +16,8 @@ import (
 	"github.com/opbridge-go/opbridge/serving"
 )
 
-// decode is for the requests that hold no tensor. Generated code can take a hundred times their size.
+// decode unmarshals a request that holds no tensor. It charges the budget a hundred times the size, as generated code can
+// take that much.
 func (r *request) decode(message []byte, into proto.Message) error {
 	if err := r.share.take(100 * int64(len(message))); err != nil {
 		return err
@@ -96,7 +97,7 @@ func (r *request) reloadConfig(ctx context.Context, message []byte) ([]byte, err
 	return proto.Marshal(&servingpb.ReloadConfigResponse{Status: &servingpb.StatusProto{}})
 }
 
-// checkMet returns nil if a model serves the versions that it names, and none that it should not.
+// checkMet returns nil if a model serves the versions that its config names, and none that it should have retired.
 func (s *Server) checkMet(model serving.Model) error {
 	refs := []serving.Ref{{Name: model.Name}}
 	for _, version := range slices.AppendSeq(slices.Clone(model.Specific), maps.Values(model.Labels)) {

@@ -46,7 +46,8 @@ func (r *request) predict(ctx context.Context, message []byte) ([]byte, error) {
 	return servingwire.PredictResponse(t.spec, outputs, r.opts.TensorContent).Encode(r.share.take)
 }
 
-// readInputs checks the names of the outputs too, so that nothing runs for a reply that cannot be sent.
+// readInputs returns a request's tensors. It checks the names of the outputs too, so that nothing runs for a reply that
+// cannot be sent.
 func (r *request) readInputs(t *target, asked servingwire.Predict) (map[string]tensor.Value, error) {
 	for i, name := range asked.Outputs {
 		if _, known := t.Outputs[name]; !known {

@@ -20,7 +20,7 @@ type metrics struct {
 	requests, examples       *prometheus.CounterVec
 	latency, runs, inRequest *prometheus.HistogramVec
 
-	// scraped holds the models that there were at the last scrape.
+	// scraped names the models that existed at the last scrape.
 	scraping sync.Mutex
 	scraped  []string
 }
@@ -44,7 +44,8 @@ func newMetrics(s *Server) *metrics {
 	}
 }
 
-// label is "" for a name that is no model's, so that clients cannot add series. It shares no memory with the request.
+// label returns the label for a model's name, or "" if there is no such model, so that clients cannot add series. It is a
+// copy, so it does not keep the request in memory.
 func (m *metrics) label(model string) string {
 	if !m.server.models.Has(model) {
 		return ""

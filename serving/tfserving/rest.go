@@ -22,7 +22,7 @@ import (
 // ServeHTTP answers TensorFlow Serving's REST calls, which are under /v1/. It also answers /healthz, with
 // 200 for as long as it runs, and /readyz, with 200 from when the set of models is Ready, until Drain.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// A wrapper of the writer may hide its deadlines. The server's own then apply.
+	// Setting deadlines fails if middleware has wrapped the writer. The http.Server's own timeouts then apply.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(s.opts.ClientTimeout))
 	asked := &request{Server: s, share: s.budget.newShare()}
@@ -110,7 +110,7 @@ func jsonReply(value any) servingjson.Reply {
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, overhead) }}
 
-// send gives a reply's length if it fits one buffer. A longer one goes in chunks.
+// send writes a reply, with a Content-Length if it fits one buffer. A longer one goes in chunks.
 func send(w http.ResponseWriter, status int, reply servingjson.Reply) {
 	body, out := &replyBody{w: w, status: status}, writers.Get().(*bufio.Writer)
 	out.Reset(body)

@@ -17,7 +17,8 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// usual returns the time of a step like the call's, of a size and among so many at once. It is 0 if that is not known.
+// usual returns the median time of the call's kind of step, for inputs of a size and with crowd steps running at once. It
+// is 0 if that is not known.
 func (c *Call) usual(size Size, crowd int) time.Duration {
 	if c.Timing == nil {
 		return 0
@@ -25,7 +26,8 @@ func (c *Call) usual(size Size, crowd int) time.Duration {
 	return c.Timing.like(size, crowd).usual
 }
 
-// share returns how long a waiting call will keep one place from the calls behind it.
+// share returns how long a waiting call is expected to occupy a running place. For a call that may be batched, or whose
+// size is new, that is the recent time of a step divided by its calls.
 func (q *Queue) share(c *Call) time.Duration {
 	if alone := c.usual(c.Size, q.limits.Running); c.Timing == nil || c.Rows == 0 && alone > 0 {
 		return alone
@@ -45,8 +47,9 @@ func (q *Queue) wait(c *Call, now time.Time) time.Duration {
 	return max(first.Sub(now), 0) + q.backlog/time.Duration(q.limits.Running)
 }
 
-// mayFinish decides on a call that could start now, in a place that no other wants.
-// Refusing it gains little, so that takes strong evidence, and more when nothing runs.
+// mayFinish reports whether to start a call that has a free place and nobody behind it. Refusing such a call helps no
+// other, so this is more lenient than fits: it allows no margin, ignores old times, and if nothing is running goes by the
+// quickest recent time.
 func (q *Queue) mayFinish(c *Call, now time.Time) bool {
 	if c.deadline.IsZero() || c.Timing == nil || c.Timing.Varies {
 		return true

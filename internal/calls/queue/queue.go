@@ -13,9 +13,9 @@ import (
 
 // Limits bound a queue.
 type Limits struct {
-	// Running is how many steps run at once, and Rows the most rows that calls may have to share one.
+	// Running is how many steps run at once. Rows is the most rows in a step that several calls share.
 	Running, Rows int
-	// Brief is how many more may run if they are known to be brief.
+	// Brief is how many more steps may run, if they usually take under a millisecond.
 	Brief int
 	// Waiting is how many calls with a deadline may wait. With Strict, those without one count too.
 	Waiting int
@@ -29,12 +29,14 @@ type Queue struct {
 	mu      sync.Mutex
 	running []*Turn
 	waiting list.List // of *Call, oldest first
-	// bounded counts the waiting calls that Limits.Waiting is about, and backlog sums the shares of all.
+	// bounded is how many of the waiting calls count against Limits.Waiting. backlog is the sum of all waiting calls'
+	// shares.
 	bounded int
 	backlog time.Duration
-	// rows counts those of the calls that wait or run.
+	// rows is the sum of the Rows of the calls that wait or run.
 	rows int
-	// busy sums the time of all steps up to counted.
+	// busy is the running time of all steps added together, as of the time counted. Its growth during a step tells how
+	// many others ran beside that.
 	busy    time.Duration
 	counted time.Time
 }
@@ -44,13 +46,13 @@ func New(limits Limits) *Queue { return &Queue{limits: limits} }
 
 // Call asks for one turn.
 type Call struct {
-	// Timing is that of its kind of step. With nil, nothing is predicted.
+	// Timing has the past times of its kind of step. With nil, nothing is predicted.
 	Timing *Timing
 	Size   Size
 	// Calls of one Timing and one Group can share a step, if they have Rows.
 	Group string
 	Rows  int
-	// Value is for whoever runs the step.
+	// Value is the caller's own data, which whoever runs a shared step finds in Turn.Calls.
 	Value any
 
 	deadline time.Time
@@ -63,7 +65,7 @@ type Call struct {
 	refusal Refusal
 }
 
-// Turn is the right to run one step. The caller of its first call must end it.
+// Turn is the right to run one step. Whoever entered Calls[0] must call End.
 type Turn struct {
 	Calls []*Call
 
@@ -122,7 +124,8 @@ func (q *Queue) admit(c *Call) {
 	}
 }
 
-// brief is the time under which a step leaves its core idle for much of it, while threads wake each other.
+// brief is the time under which a step spends much of it waiting for threads to wake, so more can run than there are
+// cores.
 const brief = time.Millisecond
 
 func (q *Queue) hasPlaceFor(c *Call) bool {
@@ -159,13 +162,14 @@ func (q *Queue) dispatch(now time.Time) {
 	}
 }
 
-// mostPassed bounds the work of finding calls to share a step.
+// mostPassed is how many unsuitable calls gather skips before it gives up looking for more.
 const mostPassed = 1024
 
-// gather returns the oldest call with those that can share its step, and keep all their deadlines.
+// gather returns the oldest call, and the waiting calls that can share its step without any of them missing its deadline.
 func (q *Queue) gather(first *Call, now time.Time) ([]*Call, Size) {
 	calls, size, rows, deadline := []*Call{first}, first.Size, first.Rows, first.deadline
-	// A step that took all the rows would leave the other places to single calls, which cost most.
+	// Spread the rows over the running places. If one step took them all, the other places would run single calls, which
+	// cost most per row.
 	most := min(q.limits.Rows, (q.rows+q.limits.Running-1)/q.limits.Running)
 	place := first.place.Next()
 	for passed := 0; place != nil && rows > 0 && rows < most && passed < mostPassed; place = place.Next() {
@@ -194,7 +198,8 @@ func (q *Queue) start(calls []*Call, size Size, now time.Time) {
 	}
 }
 
-// End gives the place to others. Whole says that the step ran once and to its end, so that its time tells of later ones.
+// End frees the turn's place. Pass whole as true if the step ran once and to its end: only then is its time used for
+// predictions.
 func (t *Turn) End(whole bool) {
 	q := t.queue
 	q.mu.Lock()

@@ -17,7 +17,7 @@ import (
 
 const ms = time.Millisecond
 
-// serve makes a call whose step takes some time. With 0 it has no deadline.
+// serve makes a call whose step takes some time. If allowed is 0, the call has no deadline.
 func serve(q *Queue, c *Call, allowed, takes time.Duration) error {
 	ctx := context.Background()
 	if allowed > 0 {
@@ -213,7 +213,7 @@ type machine struct {
 	queue          *Queue
 }
 
-// work takes so much time of one core.
+// work simulates a step that needs a total amount of one core's time.
 func (m machine) work(total time.Duration) {
 	const parts = 20
 	for range parts {

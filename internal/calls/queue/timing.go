@@ -12,14 +12,15 @@ type Timing struct {
 	Varies bool
 
 	runs map[class]*runs
-	// shares holds the time of a step divided by its calls, whatever their size.
+	// shares holds each recent step's time divided by the number of its calls, whatever their size.
 	shares runs
 }
 
 // Size is what a step's time is taken to depend on.
 type Size struct {
 	Bytes int
-	// Count is the sum of the inputs that are one integer, which often say how much to do.
+	// Count is the sum of the inputs that are integer scalars. Those often set the amount of work, as a maximum length
+	// does.
 	Count uint64
 }
 
@@ -39,7 +40,8 @@ func halfOctave(n int) int {
 	return 2*length - 2 + n>>(length-2)&1
 }
 
-// runs holds the latest times. Its figures are zero until there are enough to outvote one that was slow by chance.
+// runs holds the latest times of one class of step. least and usual are their minimum and median. Both are zero until
+// there are enoughRuns, so that one slow step does not decide them.
 type runs struct {
 	latest       [9]time.Duration
 	count        int
@@ -61,13 +63,14 @@ func (r *runs) add(took time.Duration, now time.Time) {
 	}
 }
 
-// fresh reports whether the runs may still keep a call from a free place. Those that
-// are not let one through, so a slow spell cannot have every later call refused.
+// fresh reports whether the times are recent enough to refuse a call on. Refused calls add no times, so without this
+// expiry one slow spell could have every later call refused.
 func (r *runs) fresh(now time.Time) bool { return now.Sub(r.at) < time.Second+20*r.usual }
 
 var noRuns runs
 
-// like returns the runs of about a size, among so many steps at once or else the nearest fewer.
+// like returns the times of steps of about a size, with crowd steps running at once. Lacking those, it tries ever smaller
+// crowds.
 func (t *Timing) like(size Size, crowd int) *runs {
 	for c := classOf(size, crowd); c.crowd > 0; c.crowd-- {
 		if r := t.runs[c]; r != nil && r.count >= enoughRuns {

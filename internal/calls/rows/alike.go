@@ -20,7 +20,8 @@ func Alike(a, b tensor.Value) bool {
 	if tensor.KindOf(x.Type) != tensor.Float {
 		return bytes.Equal(x.Data, y.Data) && slices.Equal(x.Strings, y.Strings)
 	}
-	// Rounding errors go with the size of the terms, for which the mean stands in. Masks such as -1e9 are left out of it.
+	// A sum's rounding error grows with its terms, which are unknown here, so the mean size of the elements stands in for
+	// them. Masks such as -1e9 are left out of that mean.
 	var sum, count float64
 	for i := range x.Len() {
 		if size := math.Abs(x.Float(i)); size < 1e6 {

@@ -78,7 +78,7 @@ func Take(v tensor.Value, begin, end int64, inner []int64) (taken tensor.Value, 
 	return taken, err
 }
 
-// takeSparse does not rely on the order of the elements.
+// takeSparse is Take for a sparse value, whose elements may be in any order.
 func takeSparse(v tensor.Value, begin, end int64) tensor.Value {
 	rank := len(v.Sparse.Shape)
 	elements := tensor.Tensor{Type: v.Elements.Type, Shape: []int64{0}}
@@ -94,7 +94,7 @@ func takeSparse(v tensor.Value, begin, end int64) tensor.Value {
 	return tensor.Value{Elements: elements, Sparse: sparse}
 }
 
-// shifted returns a copy, with an offset added to the first of every so many numbers.
+// shifted returns a copy with an offset added to the numbers at 0, every, 2·every and so on.
 func shifted(numbers []int64, every int, offset int64) []int64 {
 	numbers = slices.Clone(numbers)
 	for i := 0; i < len(numbers); i += every {
@@ -103,7 +103,7 @@ func shifted(numbers []int64, every int, offset int64) []int64 {
 	return numbers
 }
 
-// zeros returns a tensor of another's type.
+// zeros returns a tensor of zeros or empty strings, with another's type.
 func zeros(like tensor.Tensor, shape []int64) (tensor.Tensor, error) {
 	t := tensor.Tensor{Type: like.Type, Shape: shape}
 	count, err := tensor.Count(shape)
