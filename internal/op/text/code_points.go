@@ -2,11 +2,11 @@ package text
 
 import (
 	"iter"
-	"unicode"
 
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
 	"github.com/opbridge-go/opbridge/internal/op/text/split"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
@@ -51,7 +51,7 @@ func codePointSplitter(tokens func([]rune) iter.Seq2[int, int], keepWhitespace b
 			text := all[splits[row]:splits[row+1]]
 			for start, end := range tokens(text) {
 				for _, char := range text[start:end] {
-					if keepWhitespace || !unicode.IsSpace(char) {
+					if keepWhitespace || !ucd.IsSpace(char) {
 						values = append(values, char)
 					}
 				}

@@ -3,7 +3,7 @@ package text
 import (
 	"fmt"
 	"iter"
-	"unicode"
+	"unicode/utf8"
 
 	"github.com/opbridge-go/opbridge/internal/op/builder"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
@@ -50,7 +50,7 @@ const (
 )
 
 func newFragmentsOfWords(attrs catalog.Attrs) (catalog.KernelFunc, error) {
-	if char := attrs["replacement_char"].GetI(); char < 0 || char > unicode.MaxRune {
+	if char := attrs["replacement_char"].GetI(); char < 0 || char > utf8.MaxRune {
 		return nil, fmt.Errorf("replacement_char is %d, which is not a code point", char)
 	}
 	onlyChar, err := sentence.OnlyChar(string(attrs["input_encoding"].GetS()))

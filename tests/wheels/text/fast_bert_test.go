@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -81,7 +80,7 @@ func testFastNormalize(t *testing.T, models []tensor.Tensor) {
 		requireCheckedAtStart(t, "FastBertNormalize", model)
 		for _, withOffsets := range []bool{false, true} {
 			p := startBoth(t, oneNode("FastBertNormalize", attrs{"get_offsets": withOffsets}, vector(""), model))
-			p.agree(t, vector(string(assignedChars())), model)
+			p.agree(t, vector(string(everyChar())), model)
 			rapid.Check(t, func(t *rapid.T) { p.agree(t, vector(batchOf(anyText).Draw(t, "texts")...), model) })
 		}
 	}
@@ -97,13 +96,13 @@ func testFastTokenize(t *testing.T, models []tensor.Tensor) {
 			p.agree(t, texts, model)
 		}
 	})
-	everyChar := vector(strings.Join(strings.Split(string(assignedChars()), ""), "a"))
+	all := vector(aroundEveryChar("", "a")...)
 	for i, model := range models {
 		requireCheckedAtStart(t, "FastWordpieceTokenizeWithOffsets", model)
 		// These show whether a space after an unknown word is skipped, and which pieces an unknown word takes back.
 		p.agree(t, vector("\x11 a", "b\n☃"), model)
 		if i < 4 {
-			p.agree(t, everyChar, model)
+			p.agree(t, all, model)
 		}
 	}
 }

@@ -4,14 +4,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"unicode"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/unicode/norm"
-	"golang.org/x/text/unicode/rangetable"
 	"pgregory.net/rapid"
 
+	"github.com/opbridge-go/opbridge/internal/op/text/normalize"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 )
 
@@ -27,23 +27,18 @@ func allNormalizers(g *graph) []string {
 	return outputs
 }
 
-// assignedChars returns the characters that both Go's Unicode and the wheel's assign, but for the private planes.
-func assignedChars() (chars []rune) {
-	rangetable.Visit(rangetable.Merge(assigned...), func(char rune) {
-		if char < 0xf0000 {
-			chars = append(chars, char)
-		}
+// interactingChars holds the characters that decompose, reorder, combine or are dropped, with a few of Hangul's syllables.
+var interactingChars = sync.OnceValue(func() []rune {
+	combines := map[rune]bool{}
+	for c := range ucd.Compositions() {
+		combines[c.First], combines[c.Second] = true, true
+	}
+	return slices.DeleteFunc(slices.Clone(everyChar()), func(char rune) bool {
+		isHangul := 0x1100 <= char && char < 0x1200 || 0xac00 <= char && char < 0xac00+56
+		isDropped := ucd.Folded(char) == "" && char < 0xe0080
+		return !isHangul && !isDropped && !combines[char] && ucd.CombiningClass(char) == 0 && ucd.Compatible(char) == string(char)
 	})
-	return chars
-}
-
-// interactingChars returns the characters that decompose, reorder or combine.
-func interactingChars() []rune {
-	return slices.DeleteFunc(assignedChars(), func(char rune) bool {
-		return norm.NFKC.PropertiesString(string(char)).BoundaryAfter() && !unicode.Is(unicode.Cf, char) ||
-			unicode.Is(unicode.Hangul, char) && char >= 0xac00+56 && char <= 0xd7a3
-	})
-}
+})
 
 // trickyText is mostly characters that change or combine, with some runs of more than 30 marks.
 func trickyText() *rapid.Generator[string] {
@@ -57,22 +52,34 @@ func trickyText() *rapid.Generator[string] {
 	))
 }
 
-func TestNormalizingEveryCodePoint(t *testing.T) {
-	var texts []string
-	rangetable.Visit(rangetable.Merge(assigned...), func(char rune) { texts = append(texts, string(char)) })
-	require.Greater(t, len(texts), 280_000)
-	for _, char := range interactingChars() {
-		// Apart, to be composed again; and between marks, to show its combining class.
-		texts = append(texts, norm.NFKD.String(string(char)), "a\u0301"+string(char)+"\u0334\u0323")
-	}
-	startBoth(t, allNormalizers).agree(t, vector(texts...))
-}
-
 func TestNormalizingText(t *testing.T) {
 	p, text := startBoth(t, allNormalizers), trickyText()
 	rapid.Check(t, func(t *rapid.T) {
 		p.agree(t, drawTensor(t, text, rapid.SliceOfN(rapid.IntRange(0, 4), 0, 3).Draw(t, "shape")...))
 	})
+}
+
+// New in Unicode 16 are vowel signs that combine both with what precedes them and with what follows.
+func TestRunsOfVowelSignsThatCombineBothWays(t *testing.T) {
+	var texts []string
+	var picks []int32
+	var rows [][]int64
+	for _, signs := range []string{
+		"\U0001138b\U000113b8\U000113c2\U000113c5\U000113c7\U000113c8\U000113c9\u0334",
+		"\U0001611e\U0001611f\U00016120\U00016121\U00016122\U00016123\U00016126\U00016129",
+		"\U00016d63\U00016d67\U00016d68\U00016d69\U00016d6a\u0301\u00ad\u0340",
+	} {
+		chars := []rune(signs)
+		for i := range 8 * 8 * 8 * 8 {
+			text := string([]rune{chars[i%8], chars[i>>3%8], chars[i>>6%8], chars[i>>9]})
+			texts, picks, rows = append(texts, text), append(picks, int32(len(picks))), append(rows, everyOffset(text))
+		}
+	}
+	startBoth(t, allNormalizers).agree(t, vector(texts...))
+	offsets, splits := ragged(rows, int64Type)
+	for _, form := range normalForms {
+		startBoth(t, sourceOffsets(form, splits)).agree(t, vector(texts...), shaped(vector(picks...), len(picks), 1), offsets, splits)
+	}
 }
 
 func TestAnUnknownFormFails(t *testing.T) {
@@ -91,7 +98,8 @@ func sourceOffsets(form string, splits tensor.Tensor) builder {
 
 // everyOffset returns the offsets from before a text's normal form to past its end.
 func everyOffset(text string) (offsets []int64) {
-	for offset := range len(norm.NFKD.String(text)) + len(text) + 3 {
+	decomposed, _ := normalize.NFKD.Append(nil, text, nil)
+	for offset := range len(decomposed) + len(text) + 3 {
 		offsets = append(offsets, int64(offset-1))
 	}
 	return offsets

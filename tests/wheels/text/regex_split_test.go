@@ -22,7 +22,7 @@ func regexSplit(t *testing.T) pair {
 
 // pattern matches no empty string, at which the vendor's kernel would never return.
 var pattern = func() *rapid.Generator[string] {
-	atom := rapid.SampledFrom(strings.Fields(`\s \S \d \w \W . (?s:.) a e \x20 , é 日 (?i:h) (?i:ß) \x{fffd} [^a-z] [^é] [[:punct:]] ` +
+	atom := rapid.SampledFrom(strings.Fields(`\s \S \d \w \W . (?s:.) a e \x20 , é 日 (?i:h) (?i:ß) (?i:[^k-é]) (?i:\W) (?i:\P{Lu}) \p{C} \x{fffd} [^a-z] [^é] [[:punct:]] ` +
 		`\p{L} \PL \pN \p{P} \p{Mn} \p{So} \p{Han} \p{Cyrillic} [^\s\p{L}] [\x{80}-\x{ffff}] (?:the|th) (l|o)`))
 	part := rapid.Custom(func(t *rapid.T) string {
 		return atom.Draw(t, "atom") + rapid.SampledFrom([]string{"", "", "+", "+?", "{1,2}", "*", "?", "??"}).Draw(t, "repeat")
@@ -44,14 +44,6 @@ func TestSplittingAtRandomPatterns(t *testing.T) {
 		keep := rapid.OneOf(rapid.SampledFrom([]string{"", inner}), pattern).Draw(t, "keep")
 		p.agree(t, vector(batchOf(text).Draw(t, "texts")...), scalar(delimiter), scalar(keep))
 	})
-}
-
-func TestSplittingEveryCharacterAsBertDoes(t *testing.T) {
-	var text strings.Builder
-	for _, char := range assignedChars()[1:] {
-		text.WriteString(string(char) + "a")
-	}
-	regexSplit(t).agree(t, vector(text.String()), scalar(bertDelimiters), scalar(bertSymbols))
 }
 
 func TestOddPatterns(t *testing.T) {

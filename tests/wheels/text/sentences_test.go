@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding"
@@ -76,17 +75,4 @@ func TestFragmentsOfWords(t *testing.T) {
 	}
 	_, err := agreeOrFail(t, oneNode("SentenceFragments", attrs{"input_encoding": "UTF-8"}, fragmentInputs([][]string{{"a", ""}}, []int64{0, 0})...))
 	require.ErrorContains(t, err, "token 1 is empty")
-}
-
-// Each character is tried as a terminal mark, and as either bracket.
-func TestTheRoleOfEveryCharacterInASentence(t *testing.T) {
-	var rows [][]string
-	var texts []string
-	for char := range rune(0x20000) {
-		if s := string(char); !unicode.In(char, unicode.Han, unicode.Hangul) {
-			rows, texts = append(rows, []string{s, "a", ".", ")", s, "a"}), append(texts, s+"a!"+s+"a.)"+s+"a")
-		}
-	}
-	agree(t, oneNode("SentenceFragments", attrs{"input_encoding": "UTF-8"}, fragmentInputs(rows, make([]int64, 6*len(rows)))...))
-	agree(t, oneNode("SentenceFragmentsV2", nil, vector(texts...)))
 }

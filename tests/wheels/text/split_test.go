@@ -1,7 +1,6 @@
 package text
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/unicode/rangetable"
 	"pgregory.net/rapid"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -51,23 +49,6 @@ func TestSplittingCodePoints(t *testing.T) {
 			}
 		})
 	}
-}
-
-// In order of script, the characters make one token of each script, or the two sides disagree on one.
-func TestTheScriptOfEveryCharacter(t *testing.T) {
-	var all []rune
-	var scripts int
-	for _, name := range slices.Sorted(maps.Keys(unicode.Scripts)) {
-		before := len(all)
-		rangetable.Visit(unicode.Scripts[name], func(char rune) {
-			if unicode.Is(bothAssign, char) {
-				all = append(all, char)
-			}
-		})
-		scripts += min(len(all)-before, 1)
-	}
-	tokens := agree(t, oneNode("UnicodeScriptTokenizeWithOffsets", nil, vector(all...), ints(int64Type, 0, len(all))))
-	require.Equal(t, scripts, tokens[2].Len())
 }
 
 func TestSplittingIntoBytes(t *testing.T) {

@@ -3,9 +3,8 @@ package text
 import (
 	"encoding/binary"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
-	"golang.org/x/text/unicode/rangetable"
 	"pgregory.net/rapid"
 
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
@@ -77,19 +76,13 @@ func ragged[T element](rows [][]T, splitsType tfpb.DataType) (values, splits ten
 	return vector(flat...), ints(splitsType, bounds...)
 }
 
-// assigned holds the code points that Go's version of Unicode assigns, but for surrogates.
-var assigned = []*unicode.RangeTable{unicode.L, unicode.M, unicode.N, unicode.P, unicode.S, unicode.Z, unicode.Cc, unicode.Cf, unicode.Co}
-
-// bothAssign holds the code points that the vendor's version of Unicode and that of any Go have in common.
-var bothAssign = rangetable.Assigned("15.0.0")
-
 var (
-	// validPiece is a word, a space, or any assigned character.
+	// validPiece is a word, a space, or any character. Most that Unicode assigns are in the first two planes.
 	validPiece = rapid.OneOf(
 		rapid.SampledFrom(strings.Fields("the a Hello WORLD don't 42 3.14 , . !? ( ) - café e\u0301 İß ﬁ Привет 日本語 かな 한글 مَرْحَبًا नमस्ते ไทย 😀 \ufffd \x00 \u200d")),
 		rapid.Just(" "),
 		rapid.SampledFrom([]string{" ", "  ", "\t", "\n", "\u0085", "\u00a0", "\u1680", "\u2028", "\u3000"}),
-		rapid.Map(rapid.RuneFrom(nil, assigned...).Filter(func(char rune) bool { return unicode.Is(bothAssign, char) }),
+		rapid.Map(rapid.OneOf(rapid.Int32Range(0, 0x3400), rapid.Int32Range(0, 0x1ffff), rapid.Int32Range(0, utf8.MaxRune)),
 			func(char rune) string { return string(char) }),
 	)
 	invalidPiece = rapid.SampledFrom([]string{"\x80", "\xc3", "\xc0\xaf", "\xe2\x82", "\xed\xa0\x80", "\xf0\x9f\x98", "\xf4\x90\x80\x80", "\xff"})

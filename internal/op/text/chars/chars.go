@@ -44,3 +44,14 @@ func SizeFromLead(lead byte) int {
 	}
 	return 4
 }
+
+// UpperASCII returns a name with the letters a to z in upper case, and no other character changed.
+func UpperASCII(name string) string {
+	upper := []byte(name)
+	for i, b := range upper {
+		if 'a' <= b && b <= 'z' {
+			upper[i] -= 'a' - 'A'
+		}
+	}
+	return string(upper)
+}

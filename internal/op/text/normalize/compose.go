@@ -5,7 +5,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 )
 
 // Hangul syllables are composed by arithmetic, from a leading consonant, a vowel, and perhaps a trailing consonant.
@@ -18,16 +18,25 @@ const (
 	jamoSize           = 3 // in UTF-8, and a syllable's too
 )
 
-// lastComposite bounds the characters that are composed from pairs: the later planes hold only ideographs and tags.
-const lastComposite = 0x1ffff
-
 func isLead(char rune) bool  { return uint32(char-firstLead) < leads }
 func isVowel(char rune) bool { return uint32(char-firstVowel) < vowels }
 func isTrail(char rune) bool { return uint32(char-firstTrail) < trails }
 
+func isSyllable(char rune) bool { return uint32(char-firstSyllable) < leads*vowels*syllablesPerVowel }
+
 // isOpenSyllable reports whether char is a syllable without a trailing consonant.
 func isOpenSyllable(char rune) bool {
-	return uint32(char-firstSyllable) < leads*vowels*syllablesPerVowel && (char-firstSyllable)%syllablesPerVowel == 0
+	return isSyllable(char) && (char-firstSyllable)%syllablesPerVowel == 0
+}
+
+// jamoOf returns the decomposition of a syllable.
+func jamoOf(syllable rune) string {
+	open, trail := (syllable-firstSyllable)/syllablesPerVowel, (syllable-firstSyllable)%syllablesPerVowel
+	jamo := []rune{firstLead + open/vowels, firstVowel + open%vowels}
+	if trail > 0 {
+		jamo = append(jamo, firstTrail+trail-1)
+	}
+	return string(jamo)
 }
 
 // syllableSize returns the size of the unjoined syllable with a trailing consonant that text starts with, or 0.
@@ -55,17 +64,10 @@ type pairTable struct {
 
 var pairs = sync.OnceValue(func() pairTable {
 	t := pairTable{map[[2]rune]rune{}, map[rune]bool{}, map[rune][]mark{}}
-	var buffer [utf8.UTFMax]byte
-	for char := range rune(lastComposite + 1) {
-		encoded := utf8.AppendRune(buffer[:0], char)
-		decomposed := norm.NFD.Properties(encoded).Decomposition()
-		if decomposed == nil || !norm.NFC.IsNormal(encoded) {
-			continue
-		}
-		marks := marksOf(string(decomposed))
-		base, second := marks[0].char, marks[len(marks)-1]
-		first, _ := utf8.DecodeRune(norm.NFC.Bytes(appendMarks(nil, marks[:len(marks)-1])))
-		t.composites[[2]rune{first, second.char}] = char
+	for c := range ucd.Compositions() {
+		base, _ := utf8.DecodeRuneInString(ucd.Canonical(c.First))
+		second := mark{c.Second, ucd.CombiningClass(c.Second)}
+		t.composites[[2]rune{c.First, c.Second}] = c.Composite
 		t.seconds[second.char] = true
 		if !slices.Contains(t.followers[base], second) {
 			t.followers[base] = append(t.followers[base], second)

@@ -1,42 +1,41 @@
 // Package normalize puts text in Unicode's normal forms as ICU does, and applies the embedded character map of the fast
 // BERT normalizer.
 //
-// The character data is that of golang.org/x/text. Its normalizer is not used on whole texts, because it inserts a
-// grapheme joiner after 30 combining marks, lacks NFKC_Casefold, and does not say which bytes became which.
+// The normalizer of golang.org/x/text would not do: its Unicode depends on the toolchain, it inserts a grapheme joiner
+// after 30 combining marks, it lacks NFKC_Casefold, and it does not say which bytes became which.
 package normalize
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
+	"github.com/opbridge-go/opbridge/internal/op/text/chars"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
 // A Form is a normal form. It is safe for concurrent use.
 type Form struct {
-	// decompose returns the full decomposition of one character.
-	decompose func(char string) string
+	// decompose returns the full decomposition of one character, unless that is a Hangul syllable.
+	decompose func(char rune) string
 	composes  bool
 	chars     charTable
 }
 
 // The normal forms. CaseFold is Unicode's NFKC_Casefold, which also drops the default-ignorable characters.
 var (
-	NFC      = &Form{decompose: norm.NFD.String, composes: true}
-	NFD      = &Form{decompose: norm.NFD.String}
-	NFKC     = &Form{decompose: norm.NFKD.String, composes: true}
-	NFKD     = &Form{decompose: norm.NFKD.String}
-	CaseFold = &Form{decompose: foldAndDecompose, composes: true}
+	NFC      = &Form{decompose: ucd.Canonical, composes: true}
+	NFD      = &Form{decompose: ucd.Canonical}
+	NFKC     = &Form{decompose: ucd.Compatible, composes: true}
+	NFKD     = &Form{decompose: ucd.Compatible}
+	CaseFold = &Form{decompose: ucd.Folded, composes: true}
 )
 
 // Named returns the form of a name, in either case.
 func Named(name string) (*Form, error) {
-	form := map[string]*Form{"NFC": NFC, "NFD": NFD, "NFKC": NFKC, "NFKD": NFKD}[strings.ToUpper(name)]
+	form := map[string]*Form{"NFC": NFC, "NFD": NFD, "NFKC": NFKC, "NFKD": NFKD}[chars.UpperASCII(name)]
 	if form == nil {
 		return nil, fmt.Errorf("the normalization form %q is unknown; use NFC, NFD, NFKC or NFKD", name)
 	}

@@ -3,10 +3,12 @@ package normalize
 import (
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/unicode/rangetable"
 )
 
 func normalized(t *testing.T, f *Form, text string) (string, OffsetMap) {
@@ -34,6 +36,9 @@ func TestForms(t *testing.T) {
 		"composes across 30 marks":          {NFC, "a" + manyMarks + "\u0323", "\u1ea1" + manyMarks},
 		"plane 1 is not plane 0":            {NFC, "\U00010041\u0301", "\U00010041\u0301"},
 		"invalid bytes stay, and part":      {NFC, "e\xff\u0301\xe2\x82", "e\xff\u0301\xe2\x82"},
+		"composes a pair of Unicode 16":     {NFC, "\U000105d2\u0307", "\U000105c9"},
+		"composes twice in Unicode 16":      {NFC, "\U00016d63\U00016d68", "\U00016d6a"},
+		"a composite comes apart":           {NFC, "\U0001138b\U000113c5\U000113b8", "\U0001138e\U000113c7"},
 		"folds":                             {CaseFold, "Stra\u00dfe \u03a3\u03c2 \u2122", "strasse \u03c3\u03c3 tm"},
 		"composes across what it drops":     {CaseFold, "E\u00ad\u200d\u0301", "\u00e9"},
 		"Cherokee folds to capitals":        {CaseFold, "\u13a0\uab70", "\u13a0\u13a0"},
@@ -67,7 +72,9 @@ func FuzzDecompositionAgreesWithPackageNorm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(text, "?")
 		want := norm.NFKD.String(text)
-		if strings.Contains(want, norm.GraphemeJoiner) {
+		// Package norm may be of an earlier or a later Unicode.
+		isNewer := func(char rune) bool { return !unicode.Is(rangetable.Assigned("15.0.0"), char) }
+		if strings.Contains(want, norm.GraphemeJoiner) || strings.ContainsFunc(text, isNewer) {
 			return
 		}
 		got, offsets := normalized(t, NFKD, text)

@@ -3,10 +3,9 @@ package normalize
 import (
 	"slices"
 	"sync/atomic"
-	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 )
 
 // A mark is a character that does not decompose, with its canonical combining class. One of class 0 is a starter.
@@ -17,8 +16,8 @@ type mark struct {
 
 func marksOf(decomposed string) []mark {
 	var marks []mark
-	for i, char := range decomposed {
-		marks = append(marks, mark{char, norm.NFD.PropertiesString(decomposed[i:]).CCC()})
+	for _, char := range decomposed {
+		marks = append(marks, mark{char, ucd.CombiningClass(char)})
 	}
 	return marks
 }
@@ -64,7 +63,7 @@ func newPage(describe func(rune) *charInfo, first rune) *page {
 }
 
 // A charTable is filled a page at a time, as texts reach them.
-type charTable [(unicode.MaxRune + 1) / pageSize]atomic.Pointer[page]
+type charTable [(utf8.MaxRune + 1) / pageSize]atomic.Pointer[page]
 
 // next returns the first character of a text that is not empty, and its size.
 func (f *Form) next(text string) (*charInfo, int) {
@@ -90,7 +89,10 @@ func (f *Form) fillPage(number rune) *page {
 
 func (f *Form) describe(char rune) *charInfo {
 	text := string(char)
-	decomposed := f.decompose(text)
+	decomposed := f.decompose(char)
+	if isSyllable(char) {
+		decomposed = jamoOf(char)
+	}
 	marks := marksOf(decomposed)
 	c := &charInfo{decomposition: marks, normal: string(appendMarks(nil, f.normalizeSegment(slices.Clone(marks))))}
 	c.changes = c.normal != text
@@ -103,7 +105,9 @@ func (f *Form) describe(char rune) *charInfo {
 		// A mark that sorts into a composite leaves it as it is, unless they combine. ICU reads on after any replacement
 		// that it has to compose, which shows in the offsets.
 		isSettled := !c.changes || c.endsSegment && c.normal == decomposed
-		c.endsSegment = isSettled && f.staysComposed(marks)
+		// A composite whose first part joins the character before it comes apart, and its other parts are free to combine.
+		mayComeApart := !c.changes && combinesBackward(marks[0].char)
+		c.endsSegment = isSettled && !mayComeApart && f.staysComposed(marks)
 	}
 	if c.startsSegment && c.endsSegment && decomposed == text {
 		return inert

@@ -54,7 +54,9 @@ func consumes(inst *syntax.Inst, char rune) bool { return len(inst.Rune) > 0 && 
 func (a *automaton) sortCharacters(program *syntax.Prog) (examples []rune) {
 	edges := []rune{0}
 	for _, inst := range program.Inst {
-		if len(inst.Rune) == 1 { // a literal, which may stand for its other cases too
+		if len(inst.Rune) == 1 {
+			// The parser shortens a class such as [Aa] to a literal that ignores case, if Go's tables say that it means
+			// the same. So it takes those tables to undo that, and their version does not matter.
 			first := inst.Rune[0]
 			edges = append(edges, first, first+1)
 			for char := unicode.SimpleFold(first); char != first; char = unicode.SimpleFold(char) {

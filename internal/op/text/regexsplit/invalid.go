@@ -3,7 +3,6 @@ package regexsplit
 import (
 	"io"
 	"regexp/syntax"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -51,14 +50,6 @@ func (r *reader) ReadRune() (char rune, size int, err error) {
 	return char, size, nil
 }
 
-func parse(pattern string) (*syntax.Regexp, error) {
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err == nil {
-		fitClasses(tree)
-	}
-	return tree, err
-}
-
 func fitClasses(tree *syntax.Regexp) {
 	for _, sub := range tree.Sub {
 		fitClasses(sub)
@@ -67,9 +58,9 @@ func fitClasses(tree *syntax.Regexp) {
 	switch tree.Op {
 	case syntax.OpCharClass:
 	case syntax.OpAnyChar:
-		ranges = []rune{0, unicode.MaxRune}
+		ranges = []rune{0, utf8.MaxRune}
 	case syntax.OpAnyCharNotNL:
-		ranges = []rune{0, '\n' - 1, '\n' + 1, unicode.MaxRune}
+		ranges = []rune{0, '\n' - 1, '\n' + 1, utf8.MaxRune}
 	default:
 		return
 	}
@@ -77,7 +68,7 @@ func fitClasses(tree *syntax.Regexp) {
 	for i := 0; i < len(ranges); i += 2 {
 		low, high := ranges[i], ranges[i+1]
 		var lastBefore rune = looseSequence - 1
-		if low <= utf8.RuneSelf && high == unicode.MaxRune {
+		if low <= utf8.RuneSelf && high == utf8.MaxRune {
 			lastBefore = looseSequence
 		}
 		if low <= lastBefore {

@@ -44,6 +44,21 @@ func New(delimiter, keep string) (*Splitter, error) {
 	return &s, nil
 }
 
+func parse(pattern string) (tree *syntax.Regexp, err error) {
+	expanded, err := expand(pattern)
+	if err == nil {
+		tree, err = syntax.Parse(expanded, syntax.Perl)
+	}
+	if err == nil {
+		fitClasses(tree)
+	}
+	// The error may quote the expansion, which the pattern's author would not recognize.
+	if bad := new(syntax.Error); errors.As(err, &bad) && (bad.Expr == "" || !strings.Contains(pattern, bad.Expr)) {
+		bad.Expr = pattern
+	}
+	return tree, err
+}
+
 // compile prepares a pattern to match whole texts, or to be searched for. An automaton cannot tell where a group is, so
 // it serves only if the whole match is all that is needed.
 func compile(tree *syntax.Regexp, groupless, wholeText bool) (m *matcher, err error) {

@@ -3,8 +3,9 @@ package sentence
 import (
 	"iter"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 )
 
 // InText yields the fragments of a text. Their positions count bytes, and none is WhollyBracketed.
@@ -14,7 +15,7 @@ import (
 func InText(text string) iter.Seq[Fragment] {
 	return func(yield func(Fragment) bool) {
 		for start := 0; start < len(text); {
-			if char, _ := utf8.DecodeRuneInString(text[start:]); unicode.IsSpace(char) {
+			if char, _ := utf8.DecodeRuneInString(text[start:]); ucd.IsSpace(char) {
 				start++
 				continue
 			}
@@ -102,7 +103,7 @@ func isEmphatic(text string, first, end int) bool {
 	for at := first; at < end; {
 		size := vagueSize(text[at:])
 		char, _ := utf8.DecodeRuneInString(text[at:])
-		if size == 0 && at > first && (unicode.IsPunct(char) || isTerminal(char) || strings.ContainsRune("<>~", char)) {
+		if size == 0 && at > first && (ucd.IsPunctuation(char) || isTerminal(char) || strings.ContainsRune("<>~", char)) {
 			return true
 		}
 		at += max(size, 1)

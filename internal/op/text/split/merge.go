@@ -2,9 +2,9 @@ package split
 
 import (
 	"fmt"
-	"unicode"
 
 	"github.com/opbridge-go/opbridge/internal/op/text/chars"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 )
 
 // Labels is a model's choice, for each character of a text, to split before it
@@ -37,7 +37,7 @@ func (l Labels) Tokens(text string, add func(token string, start, end int)) erro
 		at := next
 		next = min(at+chars.SizeFromLead(text[at]), len(text))
 		switch char, _ := chars.Next(text[at:next]); {
-		case unicode.IsSpace(char):
+		case ucd.IsSpace(char):
 			continue
 		case end == 0 || l.SplitsAt(i) || l.SplitAtWhitespace && at > end:
 			flush()

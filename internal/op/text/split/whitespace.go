@@ -2,9 +2,9 @@ package split
 
 import (
 	"iter"
-	"unicode"
 
 	"github.com/opbridge-go/opbridge/internal/op/text/chars"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 )
 
 // Spaces is a set of characters, with a bit for each code point: the lowest bit
@@ -40,7 +40,7 @@ func (s Spaces) Words(text string) iter.Seq2[int, int] {
 
 // AtWhitespace yields the start and end of each run of code points that has no whitespace.
 func AtWhitespace(text []rune) iter.Seq2[int, int] {
-	return runs(text, unicode.IsSpace, false)
+	return runs(text, ucd.IsSpace, false)
 }
 
 // runs yields the start and end of each longest run of code points of one kind.
@@ -54,10 +54,10 @@ func runs[Kind comparable](text []rune, kindOf func(rune) Kind, keepWhitespace b
 				next++
 			}
 			end := next
-			for !keepWhitespace && start < end && unicode.IsSpace(text[start]) {
+			for !keepWhitespace && start < end && ucd.IsSpace(text[start]) {
 				start++
 			}
-			for !keepWhitespace && start < end && unicode.IsSpace(text[end-1]) {
+			for !keepWhitespace && start < end && ucd.IsSpace(text[end-1]) {
 				end--
 			}
 			if start < end && !yield(start, end) {

@@ -1,11 +1,11 @@
 package wordpiece
 
 import (
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/opbridge-go/opbridge/internal/op/text/chars"
 	"github.com/opbridge-go/opbridge/internal/op/text/trie"
+	"github.com/opbridge-go/opbridge/internal/op/text/ucd"
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
@@ -192,7 +192,7 @@ func (t *tokenizer) tokenizeText() {
 		switch {
 		case at == len(text):
 			t.endWord(at)
-		case isSpace(char):
+		case ucd.IsSpace(char):
 			t.endWord(at)
 			at += size
 		case !standsAlone(char) && !standsAlone(previous):
@@ -219,7 +219,7 @@ func (m *Model) spaceEndsPiece() bool {
 func skipWord(text string, at int) (end, next int) {
 	for at < len(text) {
 		char, size := chars.Next(text[at:])
-		if isSpace(char) {
+		if ucd.IsSpace(char) {
 			return at, at + size
 		}
 		if standsAlone(char) {
@@ -230,8 +230,6 @@ func skipWord(text string, at int) (end, next int) {
 	return at, at
 }
 
-func isSpace(char rune) bool { return char >= 0 && unicode.IsSpace(char) }
-
 // standsAlone reports whether BERT takes a character as a word by itself: punctuation, ASCII's symbols, and the blocks
 // of Chinese characters that it lists.
 func standsAlone(char rune) bool {
@@ -240,5 +238,5 @@ func standsAlone(char rune) bool {
 		return within('!', '/') || within(':', '@') || within('[', '`') || within('{', '~')
 	}
 	return within(0x4e00, 0x9fff) || within(0x3400, 0x4dbf) || within(0xf900, 0xfaff) ||
-		within(0x20000, 0x2a6df) || within(0x2a700, 0x2ceaf) || within(0x2f800, 0x2fa1f) || unicode.IsPunct(char)
+		within(0x20000, 0x2a6df) || within(0x2a700, 0x2ceaf) || within(0x2f800, 0x2fa1f) || ucd.IsPunctuation(char)
 }
