@@ -8,7 +8,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// The outputs of Split and of Wordpiece that partition the others.
+// The indexes of the row splits among the outputs of Split and of Wordpiece.
 const wordSplits, pieceSplits = 3, 1
 
 // dropChecks removes what RaggedTensor.from_row_splits asserts of the tokenizer's results: that row splits start at 0, never
@@ -25,7 +25,8 @@ func (t tokenizer) dropChecks() {
 	}
 }
 
-// isNeedlessCheck reports whether a node is tf.Assert as a function has it, with a condition that always holds.
+// isNeedlessCheck reports whether a node is a tf.Assert whose condition always holds. Inside a function, that is an If
+// whose true branch does nothing.
 func (t tokenizer) isNeedlessCheck(n *graph.Node) bool {
 	if n.Op() != "If" || !returnsFirstArgument(n.Body().Graph().Function(n.Attr("then_branch").GetFunc().GetName())) {
 		return false
@@ -38,7 +39,7 @@ func (t tokenizer) isNeedlessCheck(n *graph.Node) bool {
 		n.Input(1) == n.Input(0) && !slices.ContainsFunc(n.Inputs(), isOther)
 }
 
-// returnsFirstArgument reports whether a function, which may be nil, does nothing else.
+// returnsFirstArgument reports whether a function, which may be nil, only returns its first argument.
 func returnsFirstArgument(function *graph.Body) bool {
 	if function == nil || len(function.Results()) != 1 || len(function.Args()) == 0 {
 		return false
@@ -47,7 +48,7 @@ func returnsFirstArgument(function *graph.Body) bool {
 	return source(function.Results()[0]) == function.Args()[0] && !slices.ContainsFunc(function.Nodes(), doesMore)
 }
 
-// alwaysHolds reports whether a comparison is true throughout, and has just some axes.
+// alwaysHolds reports whether every element of a comparison is true, and whether axes lists all of its axes.
 func (t tokenizer) alwaysHolds(comparison *graph.Node, axes *graph.Value) bool {
 	x, y := comparison.Input(0), comparison.Input(1)
 	switch comparison.Op() {
@@ -61,7 +62,7 @@ func (t tokenizer) alwaysHolds(comparison *graph.Node, axes *graph.Value) bool {
 	return false
 }
 
-// partitioned returns the node of the tokenizer whose results a value is the row splits of, or nil.
+// partitioned returns the split's node if a value is row splits of the words, Wordpiece's if of the pieces, and otherwise nil.
 func (t tokenizer) partitioned(splits *graph.Value) *graph.Node {
 	ofWords := func(v *graph.Value) bool { return source(v) == t.split.Output(wordSplits) }
 	ofPieces := func(v *graph.Value) bool {
@@ -79,7 +80,7 @@ func (t tokenizer) partitioned(splits *graph.Value) *graph.Node {
 	return nil
 }
 
-// oneForEach returns the node of the tokenizer if a value is a vector with an element for each of its results, or else nil.
+// oneForEach returns the split's node if a value has one element for each word, Wordpiece's if for each piece, and otherwise nil.
 func (t tokenizer) oneForEach(v *graph.Value, depth int) *graph.Node {
 	v = source(v)
 	n := maker(v)
@@ -91,7 +92,8 @@ func (t tokenizer) oneForEach(v *graph.Value, depth int) *graph.Node {
 		return t.oneForEach(n.Input(0), depth-1)
 	case t.looksUp(n):
 		return t.oneForEach(n.Input(1), depth-1)
-	// The rest give ids to the pieces that the vocabulary lacks. A table's size is a scalar, and its default is one or fits the keys.
+	// The remaining ops give ids to the pieces that the vocabulary lacks. None changes the length by broadcasting: a table's
+	// size is a scalar, and its default value is a scalar or has the shape of the keys.
 	case op == "AddV2" && maker(n.Input(1)).Op() == "LookupTableSizeV2",
 		op == "NotEqual" && t.looksUp(maker(n.Input(0))) && source(n.Input(1)) == source(n.Input(0).Node().Input(2)):
 		return t.oneForEach(n.Input(0), depth-1)

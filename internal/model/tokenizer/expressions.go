@@ -8,12 +8,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Each of these returns x if a value is an expression of it, and otherwise nil.
+// The next four functions each match one expression of some value x. They return x, or nil if v is not that expression.
 
-// element is for x[i].
+// element matches x[i].
 func element(v *graph.Value, i int64) *graph.Value { return sliced(v, i, i+1, "shrink_axis_mask") }
 
-// measured is for the shape of x.
+// measured matches the shape of x.
 func measured(v *graph.Value) *graph.Value {
 	if n := maker(source(v)); n.Op() == "Shape" {
 		return n.Input(0)
@@ -21,7 +21,7 @@ func measured(v *graph.Value) *graph.Value {
 	return nil
 }
 
-// differenced is for x[1:] - x[:-1].
+// differenced matches x[1:] - x[:-1].
 func differenced(v *graph.Value) *graph.Value {
 	n := maker(source(v))
 	if x := sliced(n.Input(0), 1, 0, "end_mask"); n.Op() == "Sub" && x == sliced(n.Input(1), 0, -1, "begin_mask") {
@@ -30,7 +30,7 @@ func differenced(v *graph.Value) *graph.Value {
 	return nil
 }
 
-// sliced is for a slice of x's first axis, in steps of 1, with just one of the masks.
+// sliced matches x[begin:end], where the named mask is the only one that is set.
 func sliced(v *graph.Value, begin, end int64, mask string) *graph.Value {
 	n := maker(source(v))
 	if n.Op() != "StridedSlice" || !isVector(n.Input(1), begin) || !isVector(n.Input(2), end) || !isVector(n.Input(3), 1) {
@@ -46,7 +46,8 @@ func sliced(v *graph.Value, begin, end int64, mask string) *graph.Value {
 
 func isScalar(v *graph.Value, want int64) bool { return isConstant(v, nil, want) }
 
-// isVector also knows the range in which TensorFlow lists the axes of a scalar.
+// isVector reports whether a value is a constant vector. TensorFlow writes the axes of a scalar as Range(0, 0, 1), so
+// that counts as an empty one.
 func isVector(v *graph.Value, want ...int64) bool {
 	if n := maker(source(v)); n.Op() == "Range" {
 		return len(want) == 0 && isScalar(n.Input(0), 0) && isScalar(n.Input(1), 0) && isScalar(n.Input(2), 1)

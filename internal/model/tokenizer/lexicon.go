@@ -7,13 +7,13 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// lexicons has the init op end by making a lexicon of each table, which it keeps in a variable. So TensorFlow itself reads
-// the vocabulary, from wherever that is.
+// lexicons adds nodes to the model's init op that copy each vocabulary table, once it is filled, into a lexicon in a variable.
+// That way TensorFlow reads the vocabulary, whether it is in a file or in the graph.
 type lexicons struct {
 	init *graph.Node
-	// filling holds the nodes that the init op waited for at first.
+	// filling holds the init op's original control inputs, which fill the tables.
 	filling []*graph.Node
-	// variables holds the name of each table's, by its handle.
+	// variables maps a table's handle to the name of its lexicon's variable.
 	variables map[*graph.Value]string
 }
 
@@ -32,7 +32,7 @@ func (l *lexicons) read(body *graph.Body, table *graph.Value) *graph.Value {
 	return add(body, "ReadVariableOp", opdef.Attrs{"dtype": bytes}, l.handle(body, table)).Output(0)
 }
 
-// handle needs no argument in a function, since a session finds a variable by its name.
+// handle adds a handle of a table's lexicon to a body. A session finds a variable by name, so a function needs no new argument.
 func (l *lexicons) handle(body *graph.Body, table *graph.Value) *graph.Value {
 	anyLength := &tfpb.TensorShapeProto{Dim: []*tfpb.TensorShapeProto_Dim{{Size: -1}}}
 	return body.Add(graph.Spec{Name: l.variables[table], Op: "VarHandleOp", Device: host, Attrs: opdef.Attrs{

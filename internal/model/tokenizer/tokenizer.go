@@ -1,5 +1,6 @@
 // Package tokenizer joins the nodes of tensorflow-text's BertTokenizer into one, whose results are the same bit for bit.
-// Most of the time that a short text takes goes on entering Go, and on checks of ragged tensors that cannot fail.
+// That saves most of the time for a short text, which is spent in calls from TensorFlow to Go, and in checks of ragged
+// tensors that cannot fail.
 package tokenizer
 
 import (
@@ -37,7 +38,8 @@ type tokenizer struct {
 // optimizedAttr is on a node of Wordpiece if its model's owner has asked for optimisation. TensorFlow ignores it.
 const optimizedAttr = "_opbridge_optimized"
 
-// Mark lets Join, now or at a later load, take the tokenizers of the main body. Otherwise a caller may feed any node there.
+// Mark allows Join to join the tokenizers of the main body, now or at a later load. Without it Join leaves those alone,
+// because a caller may feed any node there.
 func Mark(g *graph.Graph) {
 	for _, node := range g.Main().Nodes() {
 		if node.Op() == Wordpiece {
@@ -86,10 +88,11 @@ func find(wordpiece *graph.Node, recorded *tfpb.OpDef) (t tokenizer, ok bool) {
 		isPlain(t.split) && isPlain(wordpiece) && t.split.Device() == wordpiece.Device() && opdef.Check(def, t.attrs) == nil
 }
 
-// isPlain reports whether a node runs its op's usual kernel, and no caller can stand in for it.
+// isPlain reports whether a node runs its op's usual kernel, and no caller can feed its outputs.
 func isPlain(n *graph.Node) bool { return !n.IsFed() && len(n.Attr("_kernel").GetS()) == 0 }
 
-// join makes the split's node do everything. Wordpiece's stays to hand on its results, since it may wait for nodes that read the words.
+// join turns the split's node into the joined op, and Wordpiece's into an IdentityN of the pieces. That node must stay:
+// its control inputs may read the words, so moving them to the joined node would make a cycle.
 func (t tokenizer) join(lexicon *graph.Value) {
 	attrs := opdef.Attrs{"steps": {Value: &tfpb.AttrValue_List{List: &tfpb.AttrValue_ListValue{S: t.takeSteps()}}}}
 	for _, attr := range catalog.Lookup(Wordpiece).Def.GetAttr() {
@@ -104,7 +107,7 @@ func (t tokenizer) join(lexicon *graph.Value) {
 	for i := firstOfPieces; i < outputs; i++ {
 		pieces, types = append(pieces, t.split.Output(i)), append(types, t.split.Output(i).Type())
 	}
-	// An identity between the two may have waited for something.
+	// An Identity between the two nodes may have control inputs, which must still run first.
 	if between := t.wordpiece.Input(0).Node(); between != t.split {
 		t.wordpiece.After(between)
 	}
@@ -134,7 +137,7 @@ func (t tokenizer) takeSteps() (steps [][]byte) {
 	return steps
 }
 
-// onlyShapeLeaves reports whether nothing can tell what a node's strings are, but for one reader.
+// onlyShapeLeaves reports whether a node is used only by Shape nodes and as the first input of reader.
 func onlyShapeLeaves(node, reader *graph.Node) bool {
 	return node != nil && isPlain(node) && !slices.ContainsFunc(node.Uses(), func(use graph.Use) bool {
 		return use.Kind != graph.Read || use.Node.Op() != "Shape" && (use.Node != reader || use.Index != 0)

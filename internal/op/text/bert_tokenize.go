@@ -16,9 +16,9 @@ import (
 // BertTokenizeOp does in one call what BertTokenizer does in several: some steps that clean the texts, then
 // RegexSplitWithOffsets, then WordpieceTokenizeWithOffsets. Its outputs are those of the last two.
 //
-// What only TensorFlow knows comes in one tensor, the lexicon, which MakeLexiconOp makes once: the contents of the
-// vocabulary's table, and the characters that this runtime's RE2 takes for Marks and Controls. Those depend on its version
-// of Unicode, and show in what it leaves of the text that SampleCharactersOp gives.
+// Its last input is the lexicon, which MakeLexiconOp makes once, as the model loads. That holds the vocabulary, and the
+// characters that this TensorFlow's RE2 matches with Marks and with Controls. Those depend on its version of Unicode, so
+// they are found by running StaticRegexReplace on the text from SampleCharactersOp, and seeing what it removes.
 const (
 	BertTokenizeOp     = "Opbridge>BertTokenize"
 	MakeLexiconOp      = "Opbridge>MakeLexicon"
@@ -71,7 +71,7 @@ func init() {
 	})
 }
 
-// A lexicon is its fields, one after another.
+// A lexicon is stored in a tensor of bytes, as its fields one after another.
 type lexicon struct {
 	marks, controls chars.Set
 	vocabulary      wordpiece.Vocabulary

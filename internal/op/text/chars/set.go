@@ -8,14 +8,14 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// A Set has a bit for each code point, in SetBytes.
+// A Set has a bit for each code point, and is SetBytes long.
 type Set []byte
 
 // SetBytes is the length of a Set.
 const SetBytes = (utf8.MaxRune + 1) / 8
 
 // sampled yields the characters among which Unicode puts its marks, controls and format characters. The rest of its
-// space is for ideographs or private use, or has no plan.
+// space is for ideographs or private use, or is unassigned.
 func sampled() iter.Seq[rune] {
 	return func(yield func(rune) bool) {
 		for _, span := range [][2]rune{{0, 0xd800}, {0xe000, 0x20000}, {0xe0000, 0xe1000}} {
@@ -50,7 +50,7 @@ func RemovedFromSample(rest string) Set {
 	return removed
 }
 
-// AppendReplaced appends text to dst, with another in place of each character of the set. Invalid bytes are kept.
+// AppendReplaced appends text to dst, with a string in place of each character of the set. Invalid bytes are kept.
 func (s Set) AppendReplaced(dst []byte, text, with string) (_ []byte, err error) {
 	kept := 0
 	for at := 0; at < len(text); {

@@ -58,7 +58,7 @@ const (
 // notSearched is the index of a word that is empty, too long, or a piece itself.
 const notSearched = -1
 
-// errMismatch is no caller's fault: only our own loop passes the state on.
+// errMismatch is a bug and not bad input, since only our own loop in the graph passes the search's state along.
 var errMismatch = bug.Errorf("the state of the Wordpiece search does not belong to its words")
 
 // NewSearch starts a search, given the vocabulary's id for each whole word. It also returns each word's index in the
@@ -202,7 +202,8 @@ func (s *Search) visitRound(visit func(*place)) (last bool, err error) {
 	return last, nil
 }
 
-// setCandidates gives a place its ends, from those of all the characters that follow. It returns about what the candidates take.
+// setCandidates sets where a piece that starts at a place may end, given the ends of all the characters that follow.
+// It returns roughly how many bytes those candidate pieces take.
 func (o *Options) setCandidates(p *place, charEnds []int32) (bytes int, err error) {
 	p.ends = charEnds
 	if o.MaxCharsPerPiece > 0 {

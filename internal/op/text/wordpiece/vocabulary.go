@@ -8,7 +8,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// A Vocabulary is a set of pieces in one block of bytes, so that a tensor can hold it. It means nothing to another process.
+// A Vocabulary is a set of pieces in one block of bytes, so that a tensor can hold it. Its hash has a random seed, so
+// only the process that made it can read it.
 //
 // It is a hash table with linear probing: the number of slots, which is a power of two, the size of the longest piece, the
 // slots, and then each piece after its size. A slot holds where a piece's size is, or 0. All the numbers are uint32.
@@ -16,7 +17,7 @@ type Vocabulary []byte
 
 const numberBytes = 4
 
-// Where the first parts are.
+// The offsets of a Vocabulary's first three parts.
 const (
 	slotCountAt = iota * numberBytes
 	longestAt
@@ -70,7 +71,7 @@ func (v Vocabulary) find(piece string) (slot int, found bool) {
 	return slot, false
 }
 
-// Cut returns what a Search gives, in one round and with no more questions than it takes.
+// Cut gives the same rows as a Search, but looks pieces up directly, where a Search asks a TensorFlow table in rounds.
 func (v Vocabulary) Cut(options *Options, words []string) (*Rows, error) {
 	ids, err := memory.Int64s.Get(len(words))
 	if err != nil {
@@ -98,7 +99,7 @@ func (v Vocabulary) Cut(options *Options, words []string) (*Rows, error) {
 	return s.Rows(words, indexes)
 }
 
-// A cutter has the room that cutting a word takes.
+// A cutter cuts words into pieces, and reuses its buffers from one word to the next.
 type cutter struct {
 	*Options
 	vocabulary Vocabulary
@@ -106,7 +107,7 @@ type cutter struct {
 	suffix     []byte
 }
 
-// cut sets the cuts that lead through a word, from its first place on.
+// cut records where each piece of a word ends, from the start of the word on.
 func (c *cutter) cut(p place) (err error) {
 	c.charEnds, err = appendCharEnds(c.charEnds[:0], p.word, 0)
 	if err != nil {
