@@ -107,7 +107,7 @@ func TestIdsThatTheModelPadsAreEachCallsOwn(t *testing.T) {
 func TestSignaturesThatCannotBeBatched(t *testing.T) {
 	causes := map[string]string{
 		"total": `output "y" has no first dimension`, "add_up": "AssignAddVariableOp may change", "gathered": "batches its calls itself",
-		"put": "may change", "take": "may change", "centre": "different in a batch", "reverse": "different in a batch",
+		"noisy": "draws random numbers", "put": "may change", "take": "may change", "centre": "different in a batch", "reverse": "different in a batch",
 		"padded": "different in a batch", "work": "different in a batch", "repeat": `the output "y" has the shape`,
 	}
 	// A process logs each warning once for each folder.
