@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
 // The command's exit codes.
@@ -20,8 +22,8 @@ const (
 
 func main() {
 	// TensorFlow's errors reach us as statuses; its log would only repeat them, amid notes on the CPU.
-	if _, set := os.LookupEnv("TF_CPP_MIN_LOG_LEVEL"); !set {
-		_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+	if os.Getenv(capi.LogLevelVariable) == "" {
+		_ = os.Setenv(capi.LogLevelVariable, "3")
 	}
 	os.Exit(execute(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
 }

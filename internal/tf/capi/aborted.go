@@ -1,8 +1,6 @@
 package capi
 
 import (
-	"debug/elf"
-	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -73,27 +71,6 @@ func (rt *TensorFlow) findAbortedList() *abortedList {
 
 // referredTo returns the address that a C++ reference holds.
 func referredTo(reference uintptr) uintptr { return *(*uintptr)(pointerAt(reference)) }
-
-// abseilLock matches absl::Mutex::Lock, whose symbol has Abseil's version, and lately a small letter.
-var abseilLock = regexp.MustCompile(`(_ZN4absl\d+lts_\d+5Mutex)4([Ll])ockEv`)
-
-// abseilLocking returns the functions of the Abseil mutex that a library uses, or zeros.
-func (rt *TensorFlow) abseilLocking(library string) (lock, unlock uintptr) {
-	file, err := elf.Open(library)
-	if err != nil {
-		return 0, 0
-	}
-	defer file.Close()
-	var names []byte
-	if section := file.Section(".dynstr"); section != nil {
-		names, _ = section.Data() // what cannot be read has no match
-	}
-	match := abseilLock.FindSubmatch(names)
-	if match == nil {
-		return 0, 0
-	}
-	return rt.symbol(string(match[0])), rt.symbol(string(match[1]) + map[string]string{"L": "6UnlockEv", "l": "6unlockEv"}[string(match[2])])
-}
 
 // release drops the list's references. With an empty list, it costs two loads.
 func (l *abortedList) release() {

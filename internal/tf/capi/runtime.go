@@ -77,9 +77,7 @@ func open(search func() ([]locate.Installation, error)) (*TensorFlow, error) {
 			return nil, err
 		}
 		rt.Path, rt.Source = found[0].Library, found[0].Source
-		// Globally, as if linked: op libraries then resolve as they do in a cgo service.
-		rt.handle, err = linker.OpenGlobally(rt.Path)
-		if err != nil {
+		if err := rt.loadAtLogLevel(); err != nil {
 			remedy := "; point OPBRIDGE_TF at a working one, or run `opbridge install tensorflow`"
 			if known := linker.Remedy(rt.Path, err.Error()); known != "" {
 				remedy = ". " + known
