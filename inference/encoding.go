@@ -55,6 +55,9 @@ func (t Tensor) MarshalJSON() ([]byte, error) {
 
 // MarshalNPY returns a dense tensor as a .npy file. Strings get dtype S, and bfloat16, which NumPy lacks, becomes float32.
 // It refuses to write more than there is memory for: each string is padded to the longest.
+//
+// The padding is NUL bytes. So if a string ends in one, as a serialized proto may, a second array follows in the file, with
+// each string's length. Parse reads both. In Python, a second numpy.load on the open file returns the lengths.
 func (t Tensor) MarshalNPY() ([]byte, error) {
 	if t.checkDense() != nil {
 		return nil, errors.New("a .npy file holds only a dense tensor: use JSON")

@@ -41,7 +41,11 @@ An input is a .npy or JSON file, - for stdin, or JSON itself, such as
 [[1, 2], [3, 4]]. Floats and integers are brought to the width that the model
 wants. An input of tf.Examples takes a JSON object for each, with the features
 that inspect lists. Mode none registers nothing, which shows what stock
-TensorFlow makes of the model.`,
+TensorFlow makes of the model.
+
+NumPy drops the NUL bytes at the end of a string. If an output has any, --out
+adds the strings' lengths to its file, which --input and --expect then obey.
+In Python, a second numpy.load on the open file returns them.`,
 		Example: `  opbridge run model --input x=x.npy --out results
   opbridge run model --input 'text=["hi"]'
   opbridge run model --input 'examples=[{"age": 31, "tags": ["a", "b"]}]'
@@ -130,6 +134,15 @@ type output struct {
 	File   string          `json:"file,omitempty"`
 }
 
+// lengthsNote says if an output's file has more than numpy.load returns at first.
+func lengthsNote(t inference.Tensor, file string) string {
+	texts, _ := inference.Values[string](t) // other types have none
+	if strings.HasSuffix(file, ".npy") && tensorfile.NeedsLengths(texts) {
+		return ", followed by their lengths, since some end in NUL bytes"
+	}
+	return ""
+}
+
 func (f *runFlags) print(cmd *cobra.Command, tensors map[string]inference.Tensor, report *loader.Report, found findings) error {
 	var files map[string]string
 	if f.out != "" {
@@ -145,7 +158,7 @@ func (f *runFlags) print(cmd *cobra.Command, tensors map[string]inference.Tensor
 		t := tensors[key]
 		out := output{Type: t.Type(), Shape: t.Shape(), File: files[key]}
 		if f.out != "" {
-			escape.Fprintf(&text, "%s: %s in %s\n", key, t, out.File)
+			escape.Fprintf(&text, "%s: %s in %s%s\n", key, t, out.File, lengthsNote(t, out.File))
 		} else if !found.isEmpty() {
 			escape.Fprintf(&text, "%s: %s\n", key, t)
 		} else {

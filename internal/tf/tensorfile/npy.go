@@ -29,6 +29,19 @@ func decodeNPY(data []byte) (t tensor.Tensor, err error) {
 	if err != nil {
 		return t, err
 	}
+	kind, width, _ := header.dtype()
+	count, err := tensor.Count(header.shape)
+	if err != nil || kind != "S" || width == 0 || count > len(data)/width || !IsNPY(data[count*width:]) {
+		return decodeArray(header, data)
+	}
+	if t, err = decodeArray(header, data[:count*width]); err != nil {
+		return t, err
+	}
+	return t, restoreLengths(t, width, data[count*width:])
+}
+
+// decodeArray reads the bytes after a header, which must be one whole array.
+func decodeArray(header npyHeader, data []byte) (t tensor.Tensor, err error) {
 	kind, size, bigEndian := header.dtype()
 	if kind == "" {
 		return t, fmt.Errorf("its dtype %q is not supported: save numbers, or strings with array.astype(str), not objects", header.descr)
@@ -103,7 +116,7 @@ func transpose(data []byte, shape []int64, size int) []byte {
 }
 
 // EncodeNPY returns a tensor as a .npy file, if there is memory for it. Strings get
-// dtype S, and bfloat16, which NumPy lacks, is widened to float32.
+// dtype S, with their lengths if they need those. NumPy lacks bfloat16, so that is widened to float32.
 func EncodeNPY(t tensor.Tensor) (file []byte, err error) {
 	if t.Type == tfpb.DataType_DT_BFLOAT16 {
 		t, _ = Convert(t, tfpb.DataType_DT_FLOAT) // widening cannot fail
@@ -117,13 +130,18 @@ func EncodeNPY(t tensor.Tensor) (file []byte, err error) {
 		descr = fmt.Sprint("|S", width)
 	}
 	header := encodeHeader(descr, t.Shape)
+	lengths, err := encodeLengths(t)
+	if err != nil {
+		return nil, err
+	}
 	// Every string is padded to the longest, so the file can be far larger than the tensor.
-	size := len(header) + len(t.Data) + width*len(t.Strings)
+	size := len(header) + len(t.Data) + width*len(t.Strings) + len(lengths)
 	err = memory.Admit(size, func() {
 		file = append(append(make([]byte, 0, size), header...), t.Data...)
 		for _, s := range t.Strings {
 			file = append(append(file, s...), make([]byte, width-len(s))...)
 		}
+		file = append(file, lengths...)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot write a tensor of shape %v and dtype %s as .npy: %w", t.Shape, descr, err)

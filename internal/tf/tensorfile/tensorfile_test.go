@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,6 +34,9 @@ var readable = [][3]string{
 	{npyFile("'|b1'", "False", "(2,)", "\x01\x00"), "bool", "[true,false]"},
 	{npyFile("'<U2'", "False", "(2,)", "\xe9\x00\x00\x00\x00\x00\x00\x00a\x00\x00\x00b\x00\x00\x00"), "string", `["é","ab"]`},
 	{npyFile("'|S2'", "False", "(2,)", "a\x00\xff\xfe"), "string", `["a",{"b64":"//4="}]`},
+	{npyFile("'|S2'", "True", "(2, 2)", "a\x00\x00\x00b\x00\x00\x00") + npyFile("'|i1'", "False", "(2, 2)", "\x02\x01\x00\x02"), "string",
+		`[["a\u0000","b"],["","\u0000\u0000"]]`},
+	{`{"b64": "/wA="}`, "string", `{"b64":"/wA="}`},
 	{npyFile("'<f8'", "False", "(0,)", ""), "int32", "[]"},
 	{npyFile("'?'", "False", "(1,)", "\x02"), "bool", "[true]"},
 	{"[[], []]", "int32", "[[],[]]"},
@@ -61,7 +65,18 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestOnlyStringsThatEndInNULGetLengths(t *testing.T) {
+	for text, arrays := range map[string]int{`["a\u0000b", ""]`: 1, `["a", "b\u0000"]`: 2} {
+		value, err := decode(text, "string")
+		require.NoError(t, err)
+		file, err := EncodeNPY(value)
+		require.NoError(t, err)
+		require.Equal(t, arrays, strings.Count(string(file), npyMagic), text)
+	}
+}
+
 func TestDecodeNamesTheCause(t *testing.T) {
+	twoBytes := npyFile("'|S2'", "False", "(1,)", "a\x00")
 	for _, test := range [][3]string{
 		{"", "float32", "it is empty"},
 		{"1, 2, 3", "float32", "more than one JSON value"},
@@ -80,6 +95,11 @@ func TestDecodeNamesTheCause(t *testing.T) {
 		{"\x93NUMPY", "float32", "header is damaged"},
 		{npyFile("'|O'", "False", "(1,)", "pickle"), "string", "not objects"},
 		{npyFile("'<f4'", "False", "(2,)", "1234"), "float32", "cut short"},
+		{twoBytes + twoBytes, "string", "several arrays"},
+		{twoBytes + npyFile("'|i1'", "False", "()", "\x02"), "string", "several arrays"},
+		{twoBytes + npyFile("'|i1'", "False", "(1,)", ""), "string", "cut short"},
+		{twoBytes + npyFile("'|i1'", "False", "(1,)", "\x00"), "string", "the length 0, which must be from 1 to 2"},
+		{twoBytes + npyFile("'|i1'", "False", "(1,)", "\x03"), "string", "the length 3, which must be from 1 to 2"},
 		{npyFile("'<f4'", "False", "(4294967296, 4294967296)", ""), "float32", "too large"},
 		{npyFile("'<f4'", "False", "(1,)", "1234"), "int32", "its type is float32, not int32"},
 	} {
