@@ -37,8 +37,8 @@ type packageData struct {
 	RetiredOps patterns `json:"retired_ops"`
 	// Succeeds names the package that its ops come from, and that it is preferred to.
 	Succeeds string
-	// Provided says that the package has ended, and that opbridge has all of its ops.
-	Provided bool
+	// Provided says to which models opbridge provides the package's ops itself. It is "" or a key of leaveItOut.
+	Provided string
 }
 
 type release struct {

@@ -7,14 +7,20 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/pydist"
 )
 
-const leaveItOut = "Leave it out: opbridge provides its ops itself."
+// leaveItOut holds the remedy for a package that opbridge stands in for, by the matrix's "provided".
+var leaveItOut = map[string]string{
+	"always":   "Leave it out: opbridge provides its ops itself.",
+	"prepared": "Leave it out: opbridge provides its ops itself, to any model that it loads or that savedmodel.Prepare is given.",
+	"most": "Leave it out: opbridge provides its ops itself, to most models that it loads or that savedmodel.Prepare is given, " +
+		"and says what to install for the others.",
+}
 
 // packageRemedy is for a release of a known package that is built for another series.
 func packageRemedy(name string, rt Runtime) string {
-	builds := buildsOf(name, rt.Version)
+	builds, provided := buildsOf(name, rt.Version), matrix().Packages[name].Provided
 	switch {
-	case matrix().Packages[name].Provided:
-		return leaveItOut
+	case provided != "":
+		return leaveItOut[provided]
 	case len(builds) == 0 || rt.Version.Nightly() || rt.isCondas():
 		return useGooglesBuild(name, rt.Version, false)
 	}
@@ -25,9 +31,9 @@ func packageRemedy(name string, rt Runtime) string {
 func linkRemedy(lib *Library, rt Runtime, needsCUDA bool) string {
 	name := lib.Package.Name
 	_, dated := builtFor(*lib.Package)
-	switch {
-	case matrix().Packages[name].Provided:
-		return leaveItOut
+	switch provided := matrix().Packages[name].Provided; {
+	case provided != "":
+		return leaveItOut[provided]
 	case !dated && lib.excludes(rt.Version):
 		return fmt.Sprintf("Use a release of %s for TensorFlow %s, or a TensorFlow that meets %s.", name, rt.Version.series(), lib.wantedTF)
 	case needsCUDA || rt.isCondas():

@@ -120,7 +120,7 @@ func (p *planner) reportPackages(open []string) {
 		}
 		for _, refusal := range c.refusals {
 			reported := p.refuse(refusal, p.policy.Strict && len(explained) > 0)
-			p.refused = append(p.refused, refusedSource{reported, c.Package, explained})
+			p.refused = append(p.refused, refusedSource{reported, c.Name, c.Package, explained})
 		}
 	}
 }

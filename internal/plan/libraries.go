@@ -17,7 +17,7 @@ func (p *planner) chooseGivenLibraries() {
 		if refusal == nil {
 			continue
 		}
-		p.refused = append(p.refused, refusedSource{Warning: p.refuse(refusal, p.policy.Strict)})
+		p.refused = append(p.refused, refusedSource{Warning: p.refuse(refusal, p.policy.Strict), origin: lib.Origin})
 		if p.request.StandIn {
 			p.want(p.eagerOpsOf(lib.Origin)...)
 		}

@@ -11,10 +11,17 @@ import (
 // refusedSource is the refusal, as reported, of a library that may have a missing op.
 type refusedSource struct {
 	*abi.Warning
+	// origin names the package that it is taken to be from, or is "".
+	origin string
 	// pkg is the installed package that it is from, or nil if the caller gave it.
 	pkg *Package
 	// ops are those that it may have. For a given library they are not known.
 	ops []string
+}
+
+// isMisfit reports whether the library is built for another version or build of TensorFlow.
+func (r refusedSource) isMisfit() bool {
+	return r.Code == abi.VersionMismatch || r.Code == abi.MissingSymbols
 }
 
 // retired holds, for the ops that fit no TensorFlow that opbridge runs on, what became of them.

@@ -92,6 +92,8 @@ type planner struct {
 	offers  Offers
 	policy  Policy
 	world   *world
+	// catalog holds all of our ops, and offers.Ops only those that can serve this model.
+	catalog map[string]*catalog.Op
 	// wanted holds the names of the ops that are needed, and served those among them that are in our catalog.
 	wanted map[string]bool
 	served map[string]*served
@@ -116,6 +118,7 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 	p.joinTokenizers()
 	p.chooseKernels()
 	p.judge()
+	p.noteStandIns()
 	p.describe()
 	p.makeStoppable()
 	p.separateOutputs()
@@ -127,9 +130,10 @@ func Make(request Request, facts *Facts, offers Offers, policy Policy) *Plan {
 }
 
 func newPlanner(request Request, facts *Facts, offers Offers, policy Policy) *planner {
-	offers.Ops = request.Model.ours(offers.Ops)
+	all := offers.Ops
+	offers.Ops = request.Model.ours(all)
 	p := &planner{
-		request: request, offers: offers, policy: policy, world: newWorld(facts, offers.Ops),
+		request: request, offers: offers, policy: policy, catalog: all, world: newWorld(facts, offers.Ops),
 		wanted: map[string]bool{}, served: map[string]*served{},
 	}
 	names := request.Ops

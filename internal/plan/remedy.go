@@ -44,7 +44,7 @@ func (p *planner) explainPackage(pkg string, ops []string, refused []refusedSour
 		switch {
 		case i < 0:
 			return fmt.Sprintf(" from %s, but the installed release, %s, lacks it", c.Name, c.Version), p.otherReleaseRemedy()
-		case refused[i].Code == abi.MissingSymbols, refused[i].Code == abi.VersionMismatch:
+		case refused[i].isMisfit():
 			remedy = p.runtimeRemedy()
 		case refused[i].Code != abi.InvalidLibrary && refused[i].Code != abi.LibraryNotFound:
 			return cause + ", whose library was refused", refused[i].Remedy
@@ -55,7 +55,9 @@ func (p *planner) explainPackage(pkg string, ops []string, refused []refusedSour
 	}
 	for _, r := range refused {
 		if r.pkg != nil {
-			r.Remedy = remedy // which knows all that the model needs
+			r.Remedy = remedy // this one accounts for all that the model needs
+		} else if r.isMisfit() && p.hasOpsOf(r.origin) {
+			r.Remedy = "Leave it out. " + remedy // its own remedy says that our ops serve
 		}
 	}
 	return cause, remedy
