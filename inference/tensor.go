@@ -14,7 +14,7 @@ import (
 // The zero Tensor holds nothing, and no model takes it.
 type Tensor struct {
 	value tensor.Value
-	// forServing says that it was made for TensorFlow Serving, which checks no shape. See servingShape.
+	// forServing says that it came from a client of TensorFlow Serving, a server that does not check shapes. See servingShape.
 	forServing bool
 }
 
@@ -87,10 +87,10 @@ func (t Tensor) Type() string { return tensor.TypeName(t.value.Elements.Type) }
 // Shape returns a copy of the shape, with -1 for each ragged dimension.
 func (t Tensor) Shape() []int64 { return t.value.Shape() }
 
-// RowSplits returns a copy of a ragged tensor's, as NewRagged takes them. It is nil for other tensors.
+// RowSplits returns a copy of a ragged tensor's row splits, as NewRagged takes them. It is nil for other tensors.
 func (t Tensor) RowSplits() [][]int64 { return cloneAll(t.value.RowSplits) }
 
-// Indices returns a copy of a sparse tensor's, as NewSparse takes them. It is nil only for other tensors.
+// Indices returns a copy of a sparse tensor's indices, as NewSparse takes them. It is nil only for other tensors.
 func (t Tensor) Indices() []int64 {
 	if t.value.Sparse == nil {
 		return nil
@@ -101,7 +101,7 @@ func (t Tensor) Indices() []int64 {
 // Core is for package tfserving. It returns the tensor's parts, which it shares.
 func (t Tensor) Core() tensor.Value { return t.value }
 
-// SetCore is for package tfserving. It makes the tensor from a client's parts, which agree.
+// SetCore is for package tfserving. It makes the tensor from a client's value, which the caller has checked.
 func (t *Tensor) SetCore(v tensor.Value) { *t = Tensor{value: v, forServing: true} }
 
 // String returns the type and shape, as in "float32[2, 3]".

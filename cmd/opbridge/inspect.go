@@ -147,7 +147,7 @@ func inspectLibrary(cmd *cobra.Command, path string, opts []loader.Option) error
 	printWarnings(cmd, report, unfit)
 	var text strings.Builder
 	for _, lib := range report.Libraries {
-		// After a refusal of Addons, ours has taken its place; that was not the question.
+		// When an Addons library is refused, our own is loaded in its place. The user did not ask about ours, so it is not listed.
 		if unfit != nil && filepath.Base(lib.Path) == cops.LibraryName {
 			continue
 		}

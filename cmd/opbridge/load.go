@@ -31,7 +31,7 @@ func loadCommand() *cobra.Command {
 			}
 			core, err := model.Core()
 			if err == nil {
-				_, err = core.Load(cmd.Context(), &tfpb.ConfigProto{}) // the process ends next
+				_, err = core.Load(cmd.Context(), &tfpb.ConfigProto{}) // it is not closed, since the process ends next
 			}
 			return err
 		},

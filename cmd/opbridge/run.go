@@ -93,7 +93,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	// The process ends next, and an interrupt must not wait for a kernel: so the model is not closed.
+	// The model is never closed: the process ends next, and closing would make an interrupt wait for a running kernel.
 	outputs, err := model.Call(cmd.Context(), call.Signature, call.Inputs)
 	var found findings
 	if err == nil && f.checks.repeat > 0 {
@@ -109,7 +109,8 @@ func (f *runFlags) run(cmd *cobra.Command, path string) error {
 	return f.print(cmd, outputs, saved.Report, found)
 }
 
-// load prepares the model itself, to warn before TensorFlow starts. With no deadline, it needs no loop spliced.
+// load calls Prepare itself, so that the warnings are printed before TensorFlow loads the model. The command's
+// calls have no deadline, so the model does not need the rewrite that lets loops be stopped.
 func (f *runFlags) load(cmd *cobra.Command, saved *savedmodel.Model, opts []loader.Option) (*inference.Model, error) {
 	if f.mode != "none" && len(saved.Signatures) > 0 { // else loading says why there is nothing to call
 		err := saved.Prepare(cmd.Context(), opts...)

@@ -64,7 +64,7 @@ says otherwise.`,
 	flags.Int32Var(&f.clientTimeoutMS, "client_timeout_in_ms", 30000, "give a client `MS` to send a request, and again to read its reply")
 	flags.BoolVar(&c.Protocol.AllowReload, "allow_reload_config", false, "answer HandleReloadConfigRequest, with which any client can load any path")
 
-	// TensorFlow Serving's.
+	// These flags have TensorFlow Serving's names.
 	flags.IntVar(&c.GRPCPort, "port", 8500, "answer gRPC on `PORT`; 0 is off")
 	flags.StringVar(&c.GRPCSocket, "grpc_socket_path", "", "also answer gRPC on the UNIX socket at `PATH`")
 	flags.StringVar(&f.channelArguments, "grpc_channel_arguments", "", "take grpc.max_connection_age_ms and grpc.max_receive_message_length from a `LIST` of KEY=VALUE")

@@ -50,7 +50,7 @@ func (f *serveFlags) chooseModels(flags *pflag.FlagSet, args []string) error {
 
 func (f *serveFlags) choosePorts(flags *pflag.FlagSet, args []string) error {
 	c := &f.config
-	// REST would be a way around SSL, so that takes asking.
+	// REST has no SSL, so with SSL on it stays off unless the user gives its port.
 	if len(args) > 0 && f.sslFile == "" && !flags.Changed("rest_api_port") {
 		c.RESTPort = 8501
 	}

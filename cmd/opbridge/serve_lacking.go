@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// lackingFlags are TensorFlow Serving's flags that have no effect here. They are
-// accepted, so that a deployment keeps its command line, unless the lack matters.
+// lackingFlags are TensorFlow Serving's flags that this server does not implement. They are accepted and ignored, so that
+// a deployment can keep its command line, except for those that it would be wrong to ignore.
 var lackingFlags = []struct {
-	// names is a list between spaces. Those of bools end in a question mark.
+	// names holds flag names, separated by spaces. The name of a bool flag ends in a question mark.
 	names   string
 	matters bool
 	why     string

@@ -34,17 +34,17 @@ func Convert(model *Model, facts *Facts, ops map[string]*catalog.Op) *Conversion
 			}
 			p.Passes.Splice[name] = replacement
 			p.Passes.Unpack = p.Passes.Unpack || slices.Contains(fused.Packed, name)
-		case !stock && abi.OriginOf(name).Since == abi.Version{}: // else this runtime is only too old for it
+		case !stock && abi.OriginOf(name).Since == abi.Version{}: // a later TensorFlow's stock op is not custom, though this runtime lacks it
 			kept = append(kept, name)
 		}
 	}
-	// What is kept is for the loader to judge, since it may come with kernels for XLA.
+	// The custom ops that are kept do not count as obstacles: their library may have kernels for XLA, which the loader will check.
 	p.uncompileAround(slices.DeleteFunc(p.findObstacles(), func(o obstacle) bool { return slices.Contains(kept, o.op) }))
 	return &Conversion{Passes: p.Passes, Kept: kept}
 }
 
-// composesToStock reports whether nothing custom is left of an op once it is expanded.
-// A node that cannot be composed at all is for the pass to name.
+// composesToStock reports whether an op expands to stock ops alone. Nodes whose
+// composition fails are ignored here, since the pass reports them.
 func (p *planner) composesToStock(s *served) bool {
 	if s.form == nil || s.form.Compose == nil || s.op.Family.Whole && slices.ContainsFunc(s.op.Family.Ops(), hasGoKernel) {
 		return false

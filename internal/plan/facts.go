@@ -25,10 +25,10 @@ type Facts struct {
 type Registry interface {
 	// Def returns an op's definition, or nil.
 	Def(op string) *tfpb.OpDef
-	// Kernels returns an op's kernels. That is slow, so SomeKernels may leave out those added lately.
+	// Kernels returns an op's kernels, and is slow. SomeKernels is cached, so it may leave out those added lately.
 	Kernels(op string) []*tfpb.KernelDef
 	SomeKernels(op string) []*tfpb.KernelDef
-	// InOpLibrary reports whether an op library that the program loaded itself may have a defined op.
+	// InOpLibrary reports whether a defined op may come from an op library that the program loaded itself.
 	InOpLibrary(op string) bool
 	// LacksShapeFunction reports whether a valid node's op has none.
 	LacksShapeFunction(node *tfpb.NodeDef) bool
@@ -49,8 +49,8 @@ type Offers struct {
 	Installed func(undeclared bool) []*Package
 	// Setup describes the machine, for remedies.
 	Setup func() Setup
-	// Native returns our kernel library, or nil, and what is wrong with the files
-	// that it passed over. Unless told to search, it only repeats what it found before.
+	// Native returns our kernel library, or nil, and the refusals of the files that it passed over. If
+	// search is false, it looks for no file, and returns what it found before.
 	Native func(search bool) (*Library, []*abi.Warning)
 	// CUDA returns the GPU kernels beside our library, which is in the process or is the given one; or nil.
 	CUDA func(beside *Library) *Library
@@ -77,14 +77,14 @@ type Library struct {
 	Named bool
 	// Linked says that it is compiled into the program, which Path then names.
 	Linked bool
-	// Refusal is why it must not be loaded, or nil. Cautions are what to know if it is.
+	// Refusal is why it must not be loaded, or nil. Cautions are the warnings to give if it is loaded.
 	Refusal  *abi.Warning
 	Cautions []*abi.Warning
 
 	// Ops names all that it and its dependencies define or have kernels for.
 	Ops []string
-	// Files holds what each of its op libraries registers, its own last. It is nil
-	// without a trial, and Mentions then guesses by the words in the file.
+	// Files holds what each of its shared objects registers: its dependencies first, and itself last. It is nil if
+	// there was no trial. Mentions then guesses its ops from the strings in the file.
 	Files    []File
 	Mentions func(match func(word string) bool) []string
 	// Holder returns the file of a library that the program loaded itself and that may have an op, or "".

@@ -85,7 +85,7 @@ func (s *setting) library(path string, defs ...*tfpb.OpDef) *Library {
 	return lib
 }
 
-// refusedLibrary returns one whose file spells some ops.
+// refusedLibrary returns a refused library whose file contains the names of some ops.
 func refusedLibrary(origin string, ops ...string) *Library {
 	return &Library{Path: origin, Origin: origin, Ops: ops, Refusal: &abi.Warning{Code: abi.VersionMismatch, Library: origin, Remedy: "Its own remedy."}}
 }

@@ -11,12 +11,12 @@ import (
 // Model is a graph's needs, and what its files add to them.
 type Model struct {
 	*needs.Needs
-	// Path is how a command names it, or "". ChosenTags are set if that is not enough to choose its graph.
+	// Path is the model's path as a command would be given it, or "". ChosenTags are set if the path alone does not choose its graph.
 	Path       string
 	ChosenTags []string
 	// Frozen says that it is a bare graph, of which no copy can be made.
 	Frozen bool
-	// PatternPath says that TensorFlow would not find its variables by their path.
+	// PatternPath says that its path has characters that TensorFlow reads as a pattern, so that it would not find the variables.
 	PatternPath bool
 	// HasAssets says that its graph is given the paths of files in its folder.
 	HasAssets bool

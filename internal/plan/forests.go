@@ -7,7 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/op/forest"
 )
 
-// ours returns those of our ops that can serve a model, which may be nil. The rest must come from a package.
+// ours returns those of our ops that can serve the model. The rest must come from a package. The model may be nil.
 func (m *Model) ours(ops map[string]*catalog.Op) map[string]*catalog.Op {
 	if m == nil || m.UnknownForest == "" {
 		return ops
@@ -17,7 +17,7 @@ func (m *Model) ours(ops map[string]*catalog.Op) map[string]*catalog.Op {
 	return ops
 }
 
-// whyNotOurs explains a package's missing ops, if they are ours for other models.
+// whyNotOurs returns why we cannot provide a package's ops for this model, though we do for others, or "".
 func (p *planner) whyNotOurs(pkg string) string {
 	if model := p.request.Model; model != nil && model.UnknownForest != "" && pkg == forest.Family.Package {
 		return "; " + model.UnknownForest

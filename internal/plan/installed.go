@@ -14,7 +14,7 @@ type Package struct {
 	InPython bool
 	// MayHave guesses quickly, from its files, whether it has any of some ops.
 	MayHave func(ops []string) bool
-	// Surveyed says that Libraries is set. A survey tries them in a child process, so a plan asks for one.
+	// Surveyed says that Libraries is set. A survey starts a child process, which a plan may not do, so it asks in Plan.Survey.
 	Surveyed  bool
 	Libraries []*Library
 }
@@ -27,8 +27,8 @@ type considered struct {
 	refusals []*abi.Warning
 }
 
-// chooseInstalledLibraries turns to the installed packages for the ops that neither the runtime nor a
-// given library has. They win over our own. It leaves alone the packages that have none of those ops.
+// chooseInstalledLibraries looks in the installed packages for the ops that neither the runtime nor a given library has. A
+// package takes precedence over our own ops. Packages that have none of those ops are not opened.
 func (p *planner) chooseInstalledLibraries() {
 	open := slices.DeleteFunc(sortedKeys(p.wanted), p.world.isOthers)
 	if !p.policy.Foreign || len(open) == 0 {
@@ -41,9 +41,9 @@ func (p *planner) chooseInstalledLibraries() {
 		}
 	}
 	if len(p.Survey) > 0 {
-		return // what still lacks depends on those
+		return // which ops are still lacking depends on those surveys
 	}
-	// The matrix may lack an op, and a library may spell a name only as it loads.
+	// For ops of no known origin, look in more packages: the matrix may be incomplete, and a library may build a name as it loads.
 	strangers := slices.DeleteFunc(p.lacking(), func(op string) bool { return abi.OriginOf(op) != abi.Origin{} })
 	if len(strangers) > 0 {
 		for _, pkg := range p.offers.Installed(true) {
@@ -63,7 +63,7 @@ func (p *planner) isOriginOfAny(pkg string, ops []string) bool {
 	})
 }
 
-// lacking names the needed ops that nothing provides so far. Those of a model that nothing can reach are not needed.
+// lacking names the needed ops that nothing provides so far. An op that is only in unreachable parts of a model is not needed.
 func (p *planner) lacking() []string {
 	return slices.DeleteFunc(sortedKeys(p.wanted), func(name string) bool {
 		return p.offers.Ops[name] != nil || p.world.def(name) != nil || !p.isNeeded(name)
@@ -82,7 +82,8 @@ func (p *planner) considerPackage(pkg *Package, open []string) {
 	}
 	c := &considered{Package: pkg}
 	for _, lib := range pkg.Libraries {
-		// Without a trial nothing says that it has one of ours, and nobody asked for the risk.
+		// Skip a library that had no trial, if nothing is lacking and its package is not
+		// known to have these ops: loading it is a needless risk.
 		if lib.Files == nil && lib.Refusal == nil && len(p.lacking()) == 0 && !p.isOriginOfAny(pkg.Name, open) {
 			continue
 		}
@@ -102,7 +103,8 @@ func (p *planner) findConsidered(name string) *considered {
 	return nil
 }
 
-// reportPackages reports the refusals that explain something. Nobody named these libraries, so the others do not count.
+// reportPackages reports the refusals that explain a missing op, or why ours are used. The user
+// did not name these libraries, so other refusals are not reported.
 func (p *planner) reportPackages(open []string) {
 	lacking := p.lacking()
 	for _, c := range p.considered {
@@ -113,7 +115,7 @@ func (p *planner) reportPackages(open []string) {
 			isOnlySource := !c.usable && p.isOriginOfAny(c.Name, []string{op})
 			return !isOnlySource && !c.MayHave([]string{op})
 		})
-		// The user installed it to be used, and would otherwise not learn that ours are.
+		// The user installed this package for opbridge, and should learn that our ops are used in its place.
 		oursStandIn := !c.InPython && slices.ContainsFunc(open, func(name string) bool { return IsFrom(p.offers.Ops[name], c.Name) })
 		if len(explained) == 0 && !oursStandIn {
 			continue

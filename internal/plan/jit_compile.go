@@ -18,7 +18,7 @@ type obstacle struct {
 	// op is "" if the obstacle is an argument or a result, of the type dtype.
 	op    string
 	dtype tfpb.DataType
-	// entries are those that it stops.
+	// entries are the ways into the model, such as signatures, that fail because of it.
 	entries needs.Entries
 }
 
@@ -95,7 +95,7 @@ func (p *planner) xlaCompiles(use *needs.Use) bool {
 		return true
 	case spliced:
 		return false
-	case p.served[name] == nil && p.world.def(name) == nil: // it is missing, whatever is done here
+	case p.served[name] == nil && p.world.def(name) == nil: // it is reported as missing, so XLA does not matter
 		return true
 	case !p.world.isStock(name):
 		return p.mayHaveXLAKernel(name)
@@ -107,16 +107,17 @@ func (p *planner) xlaCompiles(use *needs.Use) bool {
 	if p.hasKernelFor(use) {
 		return use.Constant
 	}
-	// Only XLA could run it, and the table may not know all that XLA can do on a GPU or in a later release.
+	// It has no ordinary kernel, so only XLA could run it. Leave it compiled on a GPU
+	// or a later release, which the table may not cover.
 	return !sure || p.world.gpus() > 0
 }
 
-// mayHaveXLAKernel goes by a custom op's library.
+// mayHaveXLAKernel reports whether a custom op's library may have a kernel for XLA.
 func (p *planner) mayHaveXLAKernel(name string) bool {
 	if lib := p.world.libraryWith(name); lib != nil {
 		return lib.Compiles
 	}
-	// The program loaded it itself. No package that we know has any.
+	// The program loaded the library itself, so we have not read it. No known package has kernels for XLA, but an unknown library may.
 	return p.offers.Ops[name] == nil && abi.OriginOf(name).Package == ""
 }
 

@@ -17,13 +17,13 @@ import (
 // fault is why some nodes cannot run.
 type fault struct {
 	*abi.Warning
-	// entries are those that it stops.
+	// entries are the ways into the model, such as signatures, that fail because of it.
 	entries needs.Entries
 }
 
 var everyEntry = needs.Entries{needs.Always}
 
-// judge gives the verdict, on the runtime and the graph as the plan leaves them.
+// judge decides whether the model can run, on the runtime and the graph as they will be after the plan.
 func (p *planner) judge() {
 	model := p.request.Model
 	if model == nil {
@@ -34,7 +34,7 @@ func (p *planner) judge() {
 		return
 	}
 	missing, faults := map[string]bool{}, []*fault(nil)
-	// One fault stands for those of its op and kind.
+	// Only the first fault is kept for each op and code.
 	byKind := map[[2]string]*fault{}
 	for _, use := range model.Uses {
 		if !isReached(use) {
@@ -44,7 +44,7 @@ func (p *planner) judge() {
 		switch {
 		case !p.isProvided(use.Op()):
 			missing[use.Op()] = true
-			if f != nil { // it says more than that the op is missing
+			if f != nil { // the module's fault is more useful than "missing op", so report only that
 				f.entries, p.unprovided = everyEntry, append(p.unprovided, use.Op())
 			}
 		case f == nil:
@@ -74,7 +74,7 @@ func (p *planner) isProvided(name string) bool {
 	return spliced || p.world.def(name) != nil || s != nil && s.form == nil && len(s.uses) > 0
 }
 
-// reportFaults makes them problems, unless some signature can still run.
+// reportFaults reports faults as problems, or as warnings if some signature can still run.
 func (p *planner) reportFaults(faults []*fault) {
 	var stopped needs.Entries
 	for _, f := range faults {
@@ -92,12 +92,12 @@ func (p *planner) reportFaults(faults []*fault) {
 	}
 }
 
-// stopsAll reports whether a model is of no use without some entries.
+// stopsAll reports whether the stopped entries leave nothing to call: they include loading, or every signature.
 func stopsAll(model *needs.Needs, stopped needs.Entries) bool {
 	return slices.Contains(stopped, needs.Always) || len(stopped) == len(model.Signatures)
 }
 
-// signaturesOf names some entries, of which none is needs.Always.
+// signaturesOf returns the signature keys of some entries, which must not include needs.Always.
 func (p *planner) signaturesOf(entries needs.Entries) (keys []string) {
 	for _, entry := range entries {
 		keys = append(keys, p.request.Model.Signatures[entry])
@@ -135,7 +135,8 @@ func isTemplate(node *tfpb.NodeDef) bool {
 	return false
 }
 
-// whenPlaced returns the entries that a fault stops if placing the nodes finds it.
+// whenPlaced returns the entries that fail for a fault that TensorFlow finds when it assigns
+// nodes to devices. That is all of them if it does so as the model loads.
 func (p *planner) whenPlaced(use *needs.Use) needs.Entries {
 	if use.Placed {
 		return everyEntry
@@ -160,7 +161,7 @@ func (p *planner) faultOfOurs(use *needs.Use, s *served) *fault {
 	case s.op.Family != catalog.Private || p.isCompiled(use):
 		return nil
 	}
-	// Nobody has tested a private composition on this runtime.
+	// A program's own composition may use ops that this runtime cannot run. Ours are tested on every runtime.
 	for node := range built.graph.All {
 		inner := &needs.Use{Node: &tfpb.NodeDef{Name: use.Node.GetName(), Op: node.Op, Attr: node.Attrs}, Function: use.Function}
 		if p.offers.Ops[node.Op] == nil && !p.hasKernelFor(inner) {
@@ -210,7 +211,7 @@ func hasInputsOf(def *tfpb.OpDef, attrs opdef.Attrs, use *needs.Use) bool {
 	return use.ReadsWholeList || len(use.Node.GetInput()) == opdef.Count(attrs, def.GetInputArg()...)
 }
 
-// hasOtherTypes reports whether the model knew an op with another fixed type for some input.
+// hasOtherTypes reports whether the model's recorded definition gives some input another fixed type than def does.
 func hasOtherTypes(recorded, def *tfpb.OpDef) bool {
 	then, now := recorded.GetInputArg(), def.GetInputArg()
 	return len(then) == len(now) && !slices.EqualFunc(then, now, func(a, b *tfpb.OpDef_ArgDef) bool {

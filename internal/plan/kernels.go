@@ -10,7 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/kernels"
 )
 
-// chooseKernels gives each of our ops that nodes will have a CPU kernel for all its types.
+// chooseKernels makes sure that each of our ops in the rewritten graph has a CPU kernel for all its types.
 func (p *planner) chooseKernels() {
 	p.standInForStaleLibrary()
 	names := p.toRegister()
@@ -92,7 +92,8 @@ func (p *planner) chooseOurLibraries(names []string) []*abi.Warning {
 	if lib != nil {
 		p.caution(lib)
 	}
-	// The ops work without GPU kernels, so their refusal is a failure only if they would serve all the same.
+	// The ops work without GPU kernels, so a refused CUDA library is only a warning. It is a failure if the program has
+	// loaded that library itself, since its kernels would then run in spite of the refusal.
 	if cuda := p.world.library(CUDA); cuda != nil {
 		p.caution(cuda)
 	} else if cuda := p.offers.CUDA(lib); cuda != nil && cuda.Refusal != nil {
@@ -132,10 +133,10 @@ func (p *planner) chooseGoKernels(name string, problems []*abi.Warning) {
 	p.world.addOurs(name, op, catalog.GoPriority)
 }
 
-// reportLibraryProblems says what was wrong with our library, now that the effect is known.
+// reportLibraryProblems reports what was wrong with our library, with the ops that got no native kernel as a result.
 func (p *planner) reportLibraryProblems(problems []*abi.Warning, notNative []string) {
 	fatal := notNative != nil && !p.policy.Fallback
-	if fatal && problems == nil { // the library leaves an unprefixed name alone when in doubt
+	if fatal && problems == nil { // the library loaded, but skipped an unprefixed name that may be another's op
 		problems = []*abi.Warning{{
 			Code: abi.LibraryNotFound, Message: "no native kernel for " + strings.Join(notNative, ", "), Remedy: "Run `opbridge build`.",
 		}}

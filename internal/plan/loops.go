@@ -11,7 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// makeStoppable has the signatures' loops check a flag, if that is asked for. Only the pass can tell whether any does.
+// makeStoppable asks the pass to have the signatures' loops check a stop flag. Only the pass can tell whether it changes any loop.
 func (p *planner) makeStoppable() {
 	if !p.request.ForCalls || p.request.Model == nil || p.request.Model.Frozen {
 		return
@@ -20,7 +20,8 @@ func (p *planner) makeStoppable() {
 	p.Passes.StopFlag = slices.ContainsFunc(p.uses(), p.loopsInCalls)
 }
 
-// loopsInCalls reports whether a signature runs some nodes, and they are loops or are to be replaced with any.
+// loopsInCalls reports whether a signature runs a use's nodes, and those are
+// loops or will be replaced by a composition that has one.
 func (p *planner) loopsInCalls(use *needs.Use) bool {
 	_, spliced := p.Passes.Splice[use.Op()]
 	loops := stopflag.IsLoop(use.Op()) || spliced && p.served[use.Op()].attempts[use].hasLoop()
@@ -57,14 +58,15 @@ func (p *planner) spliceFallbackLoops() {
 	}
 }
 
-// splitKernels reports whether the fallback serves an op, and returns the kernels that take some types from it.
+// splitKernels reports whether the fallback serves an op, and returns the other kernels, which take precedence for some types.
 func (p *planner) splitKernels(name string) (fallsBack bool, others []*tfpb.KernelDef) {
 	all := p.world.kernels(name)
 	others = slices.DeleteFunc(slices.Clone(all), func(kernel *tfpb.KernelDef) bool { return providerOf(kernel) == ProviderFallback })
 	return len(others) < len(all), others
 }
 
-// inlineFallbackLoops extends inline to the fallback's ops within a composition that has a loop, since it may be theirs.
+// inlineFallbackLoops extends inline so that, in a composition with a loop, nested ops that the
+// fallback serves are expanded too. The loop may be inside one of them.
 func (p *planner) inlineFallbackLoops(s *served, inline func(string) *catalog.Op) func(string) *catalog.Op {
 	hasLoop := slices.ContainsFunc(s.uses, func(use *needs.Use) bool { return s.attempts[use].hasLoop() })
 	onFallback := map[string]bool{}

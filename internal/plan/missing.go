@@ -97,7 +97,7 @@ func (p *planner) explainOrigin(origin abi.Origin, ops []string, refused []refus
 	case len(refused) > 0:
 		problem.Message += ", which only a library that was refused may have"
 		problem.Remedy = refused[0].Remedy
-	case pkg != "": // we have all that it ever had
+	case pkg != "": // we provide every op that a release of it has had
 		problem.Message += ", which no release of " + pkg + " had"
 		problem.Remedy = "Define it with ops.Register, or " + giveLibrary + "."
 	default:

@@ -9,8 +9,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/escape"
 )
 
-// WithoutCopy is the verdict on a model whose rewrites could not be made, for some cause.
-// It returns nil if all its signatures run all the same, and says whether none does.
+// WithoutCopy judges a model whose rewritten copy could not be made, for some cause. It returns nil if
+// all its signatures run without the copy, and also reports whether none does.
 func WithoutCopy(model *Model, rewrites []Rewrite, cause error) (warning *abi.Warning, fatal bool) {
 	warning = &abi.Warning{
 		Code:   abi.NeedsConversion,

@@ -35,7 +35,7 @@ func (p *planner) hasDevice(kind string) bool {
 	if kind == "GPU" {
 		return p.world.gpus() > 0
 	}
-	// The rest are the CPU, any device, and those of plug-ins, which are there to be used.
+	// Any other kind is usable: the CPU, a kernel for any device, or the device of a plug-in that the user has loaded.
 	return !strings.HasPrefix(kind, "XLA_") && !strings.HasPrefix(kind, "TPU")
 }
 

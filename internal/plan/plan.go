@@ -19,12 +19,12 @@ import (
 type Request struct {
 	// Ops names the ops to provide, if there is no Model.
 	Ops []string
-	// Required says that Ops are all needed, and that only the libraries which have them are.
+	// Required says that every one of Ops must be provided, and that only the given libraries which have one of them are loaded.
 	Required bool
 	// StandIn asks for our ops in the place of a given library that is not loaded.
 	StandIn bool
 	Model   *Model
-	// ForCalls asks for a model that package inference calls: it can stop the loops, and fetch only some outputs.
+	// ForCalls prepares the model for package inference, so that it can stop loops, and fetch only some outputs.
 	ForCalls bool
 	// Optimize asks for the model's stock ops to be fused.
 	Optimize bool
@@ -46,7 +46,7 @@ type Plan struct {
 	// any, all else is unset: survey them, and plan again.
 	Survey []*Package
 
-	// Define holds the ops to define before any library can.
+	// Define holds the ops whose definitions we register first, so that a library's own definition is ignored.
 	Define []*catalog.Op
 	// Load holds the libraries to load, in order, and Go the ops to register from Go after them.
 	Load []*Library
@@ -80,7 +80,7 @@ type GoOp struct {
 type Rewrite struct {
 	Ops            []string
 	Change, Reason string
-	// Optional says that the model still loads without it. Rescues names the signatures that then fail.
+	// Optional says that the model still loads without it. Rescues names the signatures that would fail without it.
 	Optional bool
 	Rescues  []string
 }
@@ -99,7 +99,7 @@ type planner struct {
 	served map[string]*served
 	// unprovided holds the ops that a failure already accounts for.
 	unprovided []string
-	// considered holds the installed packages that were looked into, and refused the reported refusals of others' libraries.
+	// considered holds the installed packages that were looked into. refused holds the reported refusals of others' libraries.
 	considered []*considered
 	refused    []refusedSource
 }
@@ -138,7 +138,7 @@ func newPlanner(request Request, facts *Facts, offers Offers, policy Policy) *pl
 	}
 	names := request.Ops
 	if request.Model != nil {
-		// Also those that no signature reaches: a caller may run any node.
+		// This includes ops that no signature reaches, since a caller may run any node.
 		names = slices.Collect(maps.Keys(request.Model.Ops))
 	}
 	p.want(names...)
@@ -151,7 +151,7 @@ func (p *planner) warn(w *abi.Warning) {
 	p.Warnings = append(p.Warnings, &own)
 }
 
-// uses returns the model's, if there is one.
+// uses returns the model's uses of ops, or nil if there is no model.
 func (p *planner) uses() []*needs.Use {
 	if p.request.Model == nil {
 		return nil

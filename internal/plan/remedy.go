@@ -17,9 +17,9 @@ type Setup struct {
 	Places []string
 	// Select is the value of OPBRIDGE_TF that makes the command use this process's TensorFlow, or "" if it would anyway.
 	Select string
-	// Unshadow is what to do, if anything, for the cache's default TensorFlow to be the one that is found.
+	// Unshadow is what the user must do, if anything, before the cache's default TensorFlow is the one that is found.
 	Unshadow string
-	// Linked says that the program was linked to its TensorFlow, and Condas that conda built that.
+	// Linked says that the program was linked to its TensorFlow. Condas says that this TensorFlow is conda's build.
 	Linked, Condas bool
 }
 
@@ -70,7 +70,7 @@ func (p *planner) packageOps() []string {
 	})
 }
 
-// installRemedy says how to get all the packages that the model lacks: for this TensorFlow if they can link to it.
+// installRemedy says how to get all the packages that the model lacks. It keeps this TensorFlow if they can link to it.
 func (p *planner) installRemedy() string {
 	setup, tf := p.offers.Setup(), p.world.version
 	isCUDABuild := slices.ContainsFunc(p.world.facts.SomeKernels("MatMul"), onGPU)

@@ -26,7 +26,7 @@ func TestAModelPaysOnlyForThePackagesThatItMayNeed(t *testing.T) {
 		chain("TeamOp"):  {[]string{"team"}, "load team.so"},
 		chain(scannOp):   {[]string{"scann"}, "warn version_mismatch; refuse missing_op; refuse version_mismatch"},
 		chain(forestsOp): {nil, "refuse missing_op"},
-		// Only a package outside the matrix can have an op that no file spells.
+		// An op whose name is in no file causes a survey only of the packages that the matrix does not list.
 		chain("Unknown"): {[]string{"a-fork", "theirs", "team"}, "refuse missing_op"},
 	} {
 		s := newSetting(t)

@@ -15,7 +15,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
 )
 
-// chooseRewrites finds what registration cannot do for the model, and a rewrite can.
+// chooseRewrites chooses a rewrite for each of the model's needs that registering ops cannot meet.
 func (p *planner) chooseRewrites() {
 	model := p.request.Model
 	if model == nil {
@@ -91,7 +91,7 @@ func (p *planner) rewriteOp(s *served) {
 	}
 }
 
-// replaceLostKernel splices a stock op that we stand in for, if this runtime cannot run it and that would stop anything.
+// replaceLostKernel replaces a stock op with our composition, if this runtime has no kernel for it and some entry would fail.
 func (p *planner) replaceLostKernel(s *served) {
 	if !p.standsInForStock(s.name) || slices.ContainsFunc(p.world.kernels(s.name), onCPU) {
 		return
@@ -116,7 +116,8 @@ func (p *planner) needOnlyIfAllStop(rescued []needs.Entries) {
 	}
 }
 
-// hasLibraryForFamily reports whether libraries serve an op that we cannot register, and all that it may share a handle with.
+// hasLibraryForFamily reports whether libraries provide an op that we cannot
+// register, and also every op that may share a handle with it.
 func (p *planner) hasLibraryForFamily(s *served) bool {
 	for _, other := range p.served {
 		related := other == s || s.op.Family.Whole && other.op.Family == s.op.Family && other.op.RewriteOnly
@@ -131,7 +132,7 @@ func (p *planner) hasLibraryForFamily(s *served) bool {
 func (p *planner) suitsLibrary(s *served) bool {
 	registered := p.world.def(s.name)
 	switch {
-	case s.op.Family.Whole: // its releases only add attributes
+	case s.op.Family.Whole: // in such a family, later releases of an op only add attributes
 		return true
 	case s.recorded != nil || s.form != s.op:
 		return s.form.Accepts(registered)
@@ -143,7 +144,7 @@ func (p *planner) splice(s *served, replacement pass.Replacement, reason string)
 	replacement.Op = s.form
 	p.Passes.Splice[s.name] = replacement
 	change := "replaced " + s.name + " with its composition"
-	// One entry serves for the ops with one reason.
+	// Ops that are rewritten for the same reason share one entry.
 	if last := len(p.Rewrites) - 1; last >= 0 && p.Rewrites[last].Reason == reason {
 		ops := append(p.Rewrites[last].Ops, s.name)
 		p.Rewrites[last] = Rewrite{Ops: ops, Change: "replaced " + strings.Join(ops, ", ") + " with their compositions", Reason: reason}
@@ -205,7 +206,7 @@ func pinned(uses []*needs.Use) string {
 	return fmt.Sprintf("nodes such as %s are pinned to %s", uses[0].Node.GetName(), uses[0].Node.GetDevice())
 }
 
-// refuseToRewrite turns the rewrites so far into problems.
+// refuseToRewrite turns the rewrites so far into problems, for a model of which no copy can be made.
 func (p *planner) refuseToRewrite() {
 	for _, rewrite := range p.Rewrites {
 		p.Problems = append(p.Problems, &abi.Warning{

@@ -39,7 +39,7 @@ func (p *planner) want(names ...string) {
 		if p.wanted[name] || p.served[name] != nil {
 			continue
 		}
-		if !p.standsInForStock(name) { // which no source is to provide
+		if !p.standsInForStock(name) { // a stock op needs no library or kernel of ours
 			p.wanted[name] = true
 		}
 		if op := p.offers.Ops[name]; op != nil {
@@ -78,7 +78,8 @@ func (p *planner) newServed(name string, op *catalog.Op) *served {
 	return s
 }
 
-// findForm goes by the recorded definition, or else by the nodes and the model's age.
+// findForm returns the form of the op that the model means. It goes by the recorded
+// definition, or else by the nodes and the model's age.
 func (s *served) findForm(model *needs.Needs) *catalog.Op {
 	forms := []*catalog.Op{s.op}
 	if former := s.op.Former; former != nil {
@@ -133,7 +134,7 @@ func anyTypes(op *catalog.Op) opdef.Attrs {
 	return attrs
 }
 
-// build makes what a session would make for a node, and notes the custom ops in it.
+// build builds an op's kernel or composition for some attributes, as a session would, and notes the custom ops in it.
 func (p *planner) build(s *served, attrs opdef.Attrs) attempt {
 	if s.form.Compose == nil {
 		return attempt{err: checkGoKernel(s.form, attrs)}

@@ -7,7 +7,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/xlarelease"
 )
 
-// Span is a run of TensorFlow's releases. An end that is zero is open, so the zero Span has them all.
+// Span is a range of TensorFlow's releases. An end that is zero is open, so the zero Span has them all.
 type Span struct{ First, Last xlarelease.Release }
 
 // And returns the releases that are in both spans.
@@ -22,7 +22,7 @@ func (s Span) And(other Span) Span {
 // IsEmpty reports whether it has no release.
 func (s Span) IsEmpty() bool { return s.Last != 0 && s.First > s.Last }
 
-// Allows reports whether a TensorFlow may be in it, as one whose version is not known may.
+// Allows reports whether a TensorFlow is in the span. One whose version is not known is allowed.
 func (s Span) Allows(tf abi.Version) bool {
 	series := abi.Version{Major: tf.Major, Minor: tf.Minor}
 	return tf == abi.Version{} || !s.startsAfter(tf) && (s.Last == 0 || series.Compare(versionOf(s.Last)) <= 0)

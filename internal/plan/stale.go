@@ -12,7 +12,8 @@ import (
 // never serves: a current one takes its place, or else the fallback.
 func isStale(w *abi.Warning) bool { return w != nil && w.Code == abi.StaleLibrary }
 
-// standInForStaleLibrary wants the ops of a stale library that the call was to load.
+// standInForStaleLibrary adds the ops of a given library that is stale to those
+// that are wanted, so that they are provided otherwise.
 func (p *planner) standInForStaleLibrary() {
 	if !p.request.StandIn {
 		return
@@ -51,7 +52,7 @@ func (p *planner) refuseStaleKernels(names []string) (refused bool) {
 	return true
 }
 
-// excuseStaleLibraries leaves the refusal of a given one as a warning, if a current library serves.
+// excuseStaleLibraries lowers the refusal of a given stale library from a failure to a warning, if a current library serves.
 func (p *planner) excuseStaleLibraries() {
 	for _, lib := range p.offers.Given {
 		if isStale(lib.Refusal) && p.world.library(lib.Kind) != nil {

@@ -25,7 +25,7 @@ type world struct {
 }
 
 func newWorld(facts *Facts, ops map[string]*catalog.Op) *world {
-	version, _ := abi.ParseVersion(facts.Version) // zero counts as untested
+	version, _ := abi.ParseVersion(facts.Version) // an unreadable version stays zero, which counts as untested
 	return &world{
 		facts: facts, version: version, ops: ops, libraries: slices.Clone(facts.Loaded),
 		addedDefs: map[string]*tfpb.OpDef{}, addedKernels: map[string][]*tfpb.KernelDef{}, addedFiles: map[string]bool{},
@@ -39,7 +39,7 @@ func (w *world) def(name string) *tfpb.OpDef {
 	return w.facts.Def(name)
 }
 
-// kernels returns an op's. It spares the slow question for one that is not defined yet.
+// kernels returns an op's kernels. It skips the slow query for an op that the runtime has not defined yet.
 func (w *world) kernels(name string) []*tfpb.KernelDef {
 	if w.facts.Def(name) == nil && !slices.ContainsFunc(w.facts.Loaded, func(lib *Library) bool { return lib.has(name) }) {
 		return w.addedKernels[name]
@@ -79,7 +79,7 @@ func (w *world) addLibrary(lib *Library) {
 	if lib.Kind != Native {
 		return
 	}
-	// As Register does in cops/src/tf/library.cc.
+	// This mirrors Register in cops/src/tf/library.cc.
 	for name, op := range w.ops {
 		if op.Native && lib.has(op.Name()) && w.acceptsOurKernels(name, op) && !w.hasKernel(name, catalog.NativePriority) {
 			w.addOurs(name, op, catalog.NativePriority)
@@ -106,7 +106,7 @@ func (w *world) othersKernels(name string) []*tfpb.KernelDef {
 	return slices.DeleteFunc(slices.Clone(w.kernels(name)), isOurs)
 }
 
-// isOthers reports whether the runtime or someone's library provides an op, and not we alone.
+// isOthers reports whether an op comes from the runtime or from someone's library, and not from us alone.
 func (w *world) isOthers(name string) bool {
 	return w.def(name) != nil && (w.ops[name] == nil || len(w.kernels(name)) == 0 || len(w.othersKernels(name)) > 0)
 }
@@ -142,21 +142,21 @@ func (w *world) find(match func(*Library) bool) *Library {
 
 // gpus returns how many GPUs a session will have.
 func (w *world) gpus() int {
-	// Only a GPU build has kernels for the GPU that compute anything.
+	// CPU builds have a few trivial GPU kernels too, so it is MatMul's that shows a GPU build.
 	if count := w.facts.GPUs(); count > 0 && slices.ContainsFunc(w.facts.SomeKernels("MatMul"), onGPU) {
 		return count
 	}
 	return 0
 }
 
-// onCPU also holds for the kernels that are for any device.
+// onCPU reports whether a kernel runs on the CPU, which includes those registered for any device.
 func onCPU(kernel *tfpb.KernelDef) bool {
 	return kernel.GetDeviceType() == "CPU" || kernel.GetDeviceType() == "DEFAULT"
 }
 
 func onGPU(kernel *tfpb.KernelDef) bool { return kernel.GetDeviceType() == "GPU" }
 
-// xla returns the release that tells what XLA can compile here, and whether this runtime is sure to compile no more.
+// xla returns the release whose table says what XLA can compile here. sure is false if this runtime may compile more than that.
 func (w *world) xla() (release xlarelease.Release, sure bool) {
 	if w.version.Major != 2 || w.version.Minor > int(xlarelease.Newest) {
 		return xlarelease.Newest, false

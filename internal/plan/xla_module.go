@@ -53,7 +53,7 @@ func (p *planner) host() Host {
 
 // moduleSpan returns the releases that can read the model's modules.
 func (p *planner) moduleSpan() Span {
-	span, _ := SpanFor(p.request.Model.Needs, p.host()) // whose error is a problem of its own
+	span, _ := SpanFor(p.request.Model.Needs, p.host()) // faultOfModule reports the cause of any error
 	return span
 }
 
@@ -81,7 +81,7 @@ func (p *planner) faultOfModule(use *needs.Use) *fault {
 	return &fault{&abi.Warning{Code: abi.NoKernel, Message: "this model is too old: " + cause}, use.Runs}
 }
 
-// adviseOnRelease gives the remedy to the faults of modules that need another release. It takes all of the model into account.
+// adviseOnRelease sets the remedy of the faults whose modules need another release. It picks a release that suits the whole model.
 func (p *planner) adviseOnRelease(faults []*fault) {
 	for _, f := range faults {
 		switch {
@@ -95,8 +95,8 @@ func (p *planner) adviseOnRelease(faults []*fault) {
 	}
 }
 
-// unread names what a release cannot read of a node. The version of StableHLO that a module
-// names is no guide: TensorFlow does not look at it, and most modules use nothing that new.
+// unread names the parts of a node that a release cannot read. It ignores the StableHLO version that a module
+// declares: TensorFlow does not check that, and most modules use nothing so new.
 func unread(use *needs.Use, release xlarelease.Release) (parts []string) {
 	if version := use.Node.GetAttr()["version"]; version != nil && !release.TakesModuleVersion(version.GetI()) {
 		parts = append(parts, fmt.Sprint("version ", version.GetI()))
@@ -110,7 +110,7 @@ func unread(use *needs.Use, release xlarelease.Release) (parts []string) {
 	return parts
 }
 
-// spanOf returns the releases that can read a node. If none in the table can, a later one may.
+// spanOf returns the releases that can read a node. If none in the table can, it assumes that a later release can.
 func spanOf(use *needs.Use) (span Span) {
 	reads := func(release xlarelease.Release) bool { return len(unread(use, release)) == 0 }
 	last := xlarelease.Newest
@@ -176,8 +176,8 @@ var (
 	xlaCalls = regexp.MustCompile(`^[A-Z_]|[.$]|^xla|^(shape_assertion|annotate_device_placement|control_dep)$`)
 )
 
-// lackingCalls returns the custom calls that XLA is sure to meet in a module, and not to have.
-// A conditional may be on a constant, as lax.platform_dependent's is, and then XLA drops its other branches.
+// lackingCalls returns the custom calls in a module that XLA will certainly reach, and does not have. Calls in a conditional are
+// not certain: its condition may be constant, as in lax.platform_dependent, and XLA then drops the other branches.
 func (h Host) lackingCalls(module *xlamodule.Module, platforms []string) (lacking []string) {
 	if module == nil {
 		return nil

@@ -17,7 +17,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// call holds the sources for one call of the loader, which remember what they found from plan to plan.
+// call holds the sources of kernels for one call of the loader. They cache what they find, since a call may plan several times.
 type call struct {
 	Settings
 	ctx     context.Context
@@ -30,7 +30,7 @@ type call struct {
 }
 
 func newCall(ctx context.Context, tf *capi.TensorFlow, s Settings) *call {
-	version, _ := abi.ParseVersion(tf.Version) // zero counts as untested
+	version, _ := abi.ParseVersion(tf.Version) // an unreadable version stays zero, which counts as untested
 	runtime := abi.Runtime{Version: version, Path: tf.Path, Source: tf.Source}
 	trials := &trial.Trials{Runtime: tf, Command: s.TrialCommand, Timeout: s.TrialTimeout, Off: s.TrialOff}
 	return &call{
@@ -50,7 +50,7 @@ func (c *call) surveyOffers(request plan.Request) plan.Offers {
 		}
 		offers.Given = c.foreign.Survey(c.ctx, places)
 	case request.StandIn:
-		// The last is the one that the call is about.
+		// The library that the caller passed to Load is the last in the list.
 		offers.Given = []*plan.Library{foreign.Skip(c.ctx, c.Libraries[len(c.Libraries)-1])}
 	}
 
@@ -68,7 +68,8 @@ func (c *call) surveyOffers(request plan.Request) plan.Offers {
 	return offers
 }
 
-// apply takes a plan's steps. It stops, and reports so, once the runtime may not be as the plan foresaw.
+// apply takes a plan's steps. After a step that fails, or whose effect the plan could not
+// know, it stops and returns false. The caller must then plan again.
 func (c *call) apply(p *plan.Plan) (foreseen bool, err error) {
 	if c.tf.Lacks(capi.GoKernels) == nil {
 		for _, op := range p.Define {
@@ -81,7 +82,7 @@ func (c *call) apply(p *plan.Plan) (foreseen bool, err error) {
 	for i, lib := range p.Load {
 		isOurs := lib.Kind != plan.Foreign
 		if lib.Kind == plan.Native && !foreseen {
-			return false, nil // it may no longer be needed
+			return false, nil // the libraries just loaded may have made ours needless
 		}
 		if isOurs {
 			lib.Refusal = c.open(lib)
@@ -93,7 +94,7 @@ func (c *call) apply(p *plan.Plan) (foreseen bool, err error) {
 		}
 		process.loaded = append(process.loaded, lib)
 		if !isOurs && lib.Files == nil {
-			return false, nil // untried, so the next library may be its duplicate
+			return false, nil // it had no trial, so only now can a plan see whether the next library duplicates its ops
 		}
 		foreseen = foreseen && lib.Kind == plan.Native
 	}

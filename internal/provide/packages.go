@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// installedPackages returns plan.Offers.Installed. It answers each question once.
+// installedPackages returns the function for plan.Offers.Installed. That caches its results.
 func (c *call) installedPackages() func(undeclared bool) []*plan.Package {
 	byName := map[string]*plan.Package{}
 	list := func(undeclared bool) func() []*plan.Package {
@@ -59,7 +59,7 @@ func (c *call) surveySetup() plan.Setup {
 		Places: slices.Concat(c.Libraries, build.PackageFolders()), Unshadow: locate.Unshadow(),
 		Linked: c.tf.Source == capi.Linked, Condas: build.IsCondas(),
 	}
-	// The command is another program, with no bundle beside it.
+	// A remedy is run with the opbridge command, which will not find a runtime that is bundled with this program.
 	found, _ := locate.Runtimes()
 	found = slices.DeleteFunc(found, func(r locate.Installation) bool { return r.Source == locate.FromBundle })
 	if len(found) == 0 || locate.BuildID(found[0].Library) != locate.BuildID(build.Library) {

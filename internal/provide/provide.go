@@ -31,7 +31,7 @@ var process = struct {
 	goReasons map[string]string
 }{turn: make(chan struct{}, 1), goReasons: map[string]string{}}
 
-// inTurn runs work on the runtime, once no other call does.
+// inTurn opens the runtime and runs work on it, after waiting for any other call to finish.
 func inTurn(ctx context.Context, work func(*capi.TensorFlow) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -75,7 +75,7 @@ func planAndApply(ctx context.Context, request plan.Request, settings Settings) 
 			view.prefetch(request.Model)
 			result = &Result{plan.Make(request, factsOf(view), offers, settings.Policy), c.runtime, settings.Mode}
 			if ctx.Err() != nil {
-				// A survey that was cut short says nothing true.
+				// An interrupted survey may have refused good libraries, so the result comes from a plan that requests nothing.
 				result.Plan = plan.Make(plan.Request{}, factsOf(view), plan.Offers{Ops: offers.Ops}, plan.Policy{})
 				return ctx.Err()
 			}

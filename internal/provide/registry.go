@@ -34,17 +34,17 @@ func (m *memo[V]) once(op string, ask func() V) V {
 	return m.put(op, ask())
 }
 
-// lasting holds what stays true once it is, since TensorFlow takes nothing back.
+// lasting caches the answers that cannot change, since TensorFlow never unregisters anything.
 var lasting struct {
 	defs                    memo[*tfpb.OpDef]
 	kernels                 memo[[]*tfpb.KernelDef]
 	inLibrary, lacksShapeFn memo[bool]
 }
 
-// registry is the runtime's, for one plan. It implements plan.Registry.
+// registry answers one plan's questions about the runtime. It implements plan.Registry.
 type registry struct {
 	tf *capi.TensorFlow
-	// err is the first failure of a question.
+	// err is the first error that TensorFlow gave to such a question.
 	err error
 
 	defs         memo[*tfpb.OpDef]
@@ -54,7 +54,7 @@ type registry struct {
 }
 
 func newRegistry(tf *capi.TensorFlow) *registry {
-	// A plan knows better what these have: a trial or a manifest has told it.
+	// The files that the loader loaded need no search for op names: their trial or manifest has listed their ops.
 	var known []string
 	for _, lib := range process.loaded {
 		known = append(known, lib.Path)
@@ -68,8 +68,8 @@ func newRegistry(tf *capi.TensorFlow) *registry {
 	}
 }
 
-// prefetch asks for the kernels of a model's ops in the background. Each question walks
-// TensorFlow's whole registry, and can overlap the first one about a definition, which builds another.
+// prefetch asks for the kernels of a model's ops in the background. Each such query walks TensorFlow's whole kernel registry. This
+// way they overlap the first query for a definition, which is slow too, since it builds the op registry.
 func (r *registry) prefetch(model *plan.Model) {
 	if model == nil {
 		return
@@ -86,7 +86,7 @@ func (r *registry) prefetch(model *plan.Model) {
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
 		for op := range unknown {
-			// After an error, it is asked again.
+			// An error is not cached, so the plan will ask again and get it.
 			if list, err := r.tf.Kernels(op); err == nil {
 				lasting.kernels.put(op, r.kernels.put(op, list))
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// SetThreads does what Run does with Settings.Threads, for a caller that needs no op provided.
+// SetThreads applies a thread count, as Run does with Settings.Threads, for a caller that needs no ops.
 func SetThreads(ctx context.Context, count *int) error {
 	if count == nil && threads.Limit() == 0 {
 		return nil
@@ -18,8 +18,8 @@ func SetThreads(ctx context.Context, count *int) error {
 	return inTurn(ctx, func(*capi.TensorFlow) error { return setThreads(count) })
 }
 
-// setThreads sets the thread count of all our kernels. Without a count, it gives the last one to
-// native kernels that have been loaded since.
+// setThreads sets the thread count of all our kernels. If count is nil, it applies the last count
+// again, which reaches any native kernels that have been loaded since.
 func setThreads(count *int) error {
 	if count != nil {
 		threads.SetLimit(*count)

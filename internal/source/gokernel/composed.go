@@ -10,8 +10,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// An inner session must neither wait for the service's threads nor decide
-// anything for it.
+// The options of the inner sessions, which run compositions. Such a session must not wait for the service's
+// threads, or make a process-wide choice before the service's own session can.
 var (
 	// A kernel occupies a thread of the service's inter-op pool. If its inner step
 	// queued on that pool too, enough callers would deadlock it. So the step runs
@@ -40,8 +40,7 @@ type composed struct {
 	step     *capi.Step
 }
 
-// shared holds the kernels in use. Each goes with its last node, so that loading
-// and closing models leaves nothing behind.
+// shared holds the kernels in use. Each is removed when its last node is closed, so that loading and closing models leaks nothing.
 var shared = struct {
 	sync.Mutex
 	kernels map[string]*composed
@@ -58,7 +57,7 @@ func acquire(rt *capi.TensorFlow, op *catalog.Op, attrs catalog.Attrs) (capi.Ker
 			return nil, invalid(err)
 		}
 		kernel = &composed{rt: rt, key: key, graph: graph}
-		// Each node of a converted model has its own state, such as a random stream.
+		// A composition with state, such as a random stream, is not shared: each node has its own, as in a converted model.
 		if !graph.Stateful() {
 			shared.kernels[key] = kernel
 		}
@@ -106,7 +105,7 @@ func (k *composed) Compute(call *capi.Call) error {
 	return call.Delegate(step, k.explain)
 }
 
-// explain gives a failed check the native kernel's code and words.
+// explain gives a failed check in the composition the status code and message that the native kernel would give.
 func (k *composed) explain(err error) error {
 	switch check, message := k.graph.Explain(err.Error()); {
 	case check == nil:
@@ -140,7 +139,8 @@ func (k *composed) start() (*capi.Step, error) {
 	return step, nil
 }
 
-// cannotStart replaces TensorFlow's code, which blames whoever gave it the graph. That is not the caller.
+// cannotStart replaces the status code of a session that failed to start. TensorFlow's
+// code would blame the caller's arguments, but the graph is ours.
 func (k *composed) cannotStart(err error) error {
 	code := capi.CodeOf(err)
 	if code != capi.ResourceExhausted {

@@ -18,7 +18,7 @@ import (
 	_ "github.com/opbridge-go/opbridge/ops"
 )
 
-// With no GPU to test on, this holds the setting by which TensorFlow makes no GPU device.
+// This needs no GPU: it checks the setting that stops TensorFlow from creating a GPU device.
 func TestAnInnerSessionAsksForNoGPU(t *testing.T) {
 	encoded, err := proto.Marshal(innerConfig)
 	require.NoError(t, err)
@@ -122,7 +122,7 @@ func TestOnlyARefusedCompositionIsTheCallersFault(t *testing.T) {
 	}
 }
 
-// A plan calls these with no kernel around them.
+// A plan calls an op's functions directly, so no kernel is there to recover from their panics.
 func TestAPanicWhileAModelIsCheckedIsAnError(t *testing.T) {
 	op, err := builder.Def{
 		Name: "Checked", Outputs: []string{"y: float"},

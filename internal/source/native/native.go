@@ -33,7 +33,7 @@ type Source struct {
 	// Path holds the folders to search before the executable's and the cache.
 	Path []string
 
-	// checked holds each file that has been looked at, so that a later refusal stays with it.
+	// checked caches the offer for each file, so that a refusal which is recorded on it later is not lost.
 	checked map[string]*plan.Library
 	// linked is the offer of the kernels in the program, once it is made.
 	linked *plan.Library
@@ -80,7 +80,7 @@ func (s *Source) judge(path string) *plan.Library {
 		refusal.Remedy = strings.TrimSuffix(refusal.Remedy, ".") + " (`opbridge build` makes one)."
 		return refused(refusal)
 	}
-	// A file that cannot link says more by its symbols than by its lack of a manifest.
+	// This comes before the check for a manifest, since missing symbols are the more useful error.
 	verdict := abi.Check(lib, s.Runtime, linker.Process{}, s.Force)
 	if verdict.Refusal != nil {
 		return refused(verdict.Refusal)
@@ -101,8 +101,8 @@ func fileOf(lib *plan.Library) (path string, ok bool) {
 	return linker.Process{}.Loaded(LibraryName)
 }
 
-// CUDA returns the GPU kernels that lie beside the CPU ones, or nil.
-// Stale ones that the program has loaded itself come first, as Present.
+// CUDA returns the GPU kernels that lie beside the CPU ones, or nil. If the program has itself
+// loaded a stale CUDA library, it returns that one, marked as Present.
 func (s *Source) CUDA(beside *plan.Library) *plan.Library {
 	if lib := inProcess(CUDALibraryName); lib != nil && lib.Refusal != nil {
 		return lib

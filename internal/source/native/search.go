@@ -33,7 +33,7 @@ func (s *Source) Find() (found *plan.Library, problems []*abi.Warning) {
 		case lib.Refusal == nil:
 			return lib, problems
 		case lib.Refusal.Code == abi.VersionMismatch:
-			return nil, append(problems, lib.Refusal) // every copy would say the same
+			return nil, append(problems, lib.Refusal) // any other copy would be refused for the same reason
 		case lib.Refusal.Code != abi.LibraryNotFound:
 			problems = append(problems, lib.Refusal)
 		}

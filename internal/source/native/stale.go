@@ -11,7 +11,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 )
 
-// stale returns the refusal of a library from other sources, whose kernels may have bugs that ours have lost.
+// stale returns the refusal of a library that was built from other sources, and so may have bugs that are fixed in ours.
 func stale(lib *abi.Library) *abi.Warning {
 	command := "opbridge build"
 	if lib.Manifest.TensorFlow != "" {
@@ -30,8 +30,8 @@ func stale(lib *abi.Library) *abi.Warning {
 	}
 }
 
-// inProcess returns the loaded library with one of our sonames, as Present and refused only if it
-// is stale. It returns nil if there is none, or if its file no longer tells what was loaded.
+// inProcess returns the loaded library that has one of our sonames, marked as Present, and with a refusal only if it is
+// stale. It returns nil if there is none, or if the file on disk is no longer the one that was loaded.
 func inProcess(soname string) *plan.Library {
 	path, ok := linker.Process{}.Loaded(soname)
 	if !ok {

@@ -30,8 +30,8 @@ var (
 	noise = regexp.MustCompile(`^(\*\*\* Check failure|\s+@ |WARNING: All log messages|I\d{4} |\s*$)`)
 )
 
-// Explain says how a child ended without answering, and whether a second try would end the same.
-// There is no state if the program ignores SIGCHLD, or has reaped the child itself.
+// Explain says how a child ended without answering, and whether a second try would end the same way. The
+// state is nil if this program ignores SIGCHLD, or has reaped the child itself.
 func Explain(state *os.ProcessState, output string) (cause string, certain bool) {
 	cause = "it ended the process"
 	var status syscall.WaitStatus

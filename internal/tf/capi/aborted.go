@@ -11,11 +11,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/linker"
 )
 
-// From 2.15 on, TensorFlow keeps some 800 bytes for good when a step fails that has a timeout, several devices, or a function
-// that is not inlined. That is the step's rendezvous, which it adds to a global list so that remote workers can still learn
-// the error. A session in one process has no use for it, but only an inline C++ function, ReleaseAbortedRendezvous, empties
-// the list. This file does the same, which goes past the C API. So it acts only on the releases whose layouts our
-// tests cover, and only on objects that prove to be of the expected class. Anywhere else, the bytes stay.
+// From 2.15 on, TensorFlow leaks some 800 bytes for each failed step that has a timeout, several devices, or a function that is
+// not inlined. That is the step's rendezvous, which it adds to a global list so that remote workers can still learn the error. A
+// session in one process has no use for it, but only an inline C++ function, ReleaseAbortedRendezvous, empties the list. This
+// file does the same, which goes past the C API. So it acts only on the releases whose layouts our tests cover, and only on
+// objects of the expected class. Otherwise the bytes still leak.
 
 const (
 	listSymbol   = "_ZN10tensorflow15LocalRendezvous16aborted_rendezs_E"
@@ -38,7 +38,7 @@ type cRefCounted struct {
 // cVector is the start of a std::vector.
 type cVector struct{ begin, end atomic.Uintptr }
 
-// abortedList is that list.
+// abortedList is TensorFlow's global list of the rendezvous of failed steps.
 type abortedList struct {
 	vector *cVector
 	mutex  uintptr
@@ -48,7 +48,8 @@ type abortedList struct {
 	deleteLocal uintptr
 }
 
-// abortedSteps is set as the runtime is opened. It stays nil if that has no such list, or one that we do not know.
+// abortedSteps is set when the runtime is opened. It stays nil if the runtime
+// has no such list, or one whose layout we do not know.
 var abortedSteps *abortedList
 
 func (rt *TensorFlow) findAbortedList() *abortedList {
@@ -85,7 +86,7 @@ func (l *abortedList) release() {
 	}
 }
 
-// take removes from the list those that serve one process.
+// take removes from the list, and returns, the rendezvous that are local to this process.
 func (l *abortedList) take() (taken []*cRefCounted) {
 	lock, unlock := l.locking()
 	if lock == 0 || unlock == 0 {

@@ -12,15 +12,15 @@ import (
 type allocator struct {
 	// object starts with the address of its table's first function.
 	object *uintptr
-	// pooled says that it is oneDNN's, which keeps blocks of 256 KiB or more in a pool, and never gives them back.
-	// Both kinds pass any other pointer to free.
+	// pooled says that it is oneDNN's allocator, which keeps blocks of 256 KiB or more in a pool, and never gives
+	// them back. Both allocators release a pointer that is not from a pool with C's free.
 	pooled                     bool
 	allocateRaw, deallocateRaw uintptr
-	// variants are the base class's other ways to allocate, which all call AllocateRaw. A class's own may not.
+	// variants are the base class's other allocating functions, which all call AllocateRaw. A subclass's overrides might not.
 	variants []uintptr
 }
 
-// vtable is a table of virtual functions. The allocators have about twenty, and what follows them is never called.
+// vtable is a table of virtual functions. An allocator has about twenty; the entries after those are never called.
 type vtable struct {
 	_         uintptr // the offset to the whole object
 	class     *typeInfo
@@ -85,13 +85,13 @@ func deallocateSlot(base []uintptr) (slot int, ok bool) {
 	return after + i, base[allocateSlot] == pure && i >= 0
 }
 
-// ownTable is the allocator's table once it has been changed. The original is read-only.
+// ownTable is a writable copy of the allocator's table, since the original is read-only.
 var ownTable struct {
 	head      [2]uintptr
 	functions [len(vtable{}.functions)]uintptr
 }
 
-// replaceAllocateRaw can be called once, and while other threads allocate.
+// replaceAllocateRaw makes the allocator call another function. Call it only once; other threads may be allocating meanwhile.
 func (a allocator) replaceAllocateRaw(function uintptr) {
 	*(*vtable)(unsafe.Pointer(&ownTable)) = *a.table()
 	ownTable.functions[allocateSlot] = function

@@ -29,7 +29,7 @@ type ports struct {
 	outputs []tfpb.DataType
 }
 
-// ports asks TensorFlow only in a node's first calls.
+// ports returns the node's inputs and outputs. It caches them, so only a node's first calls ask TensorFlow.
 func (call *Call) ports() *ports {
 	if known := call.node.ports.Load(); known != nil {
 		return known

@@ -13,8 +13,8 @@ func bindFunction(variable any, address uintptr) {
 	}
 }
 
-// bindDirectly reports whether it knows the function's type. A kernel's call makes some ten calls into TensorFlow for
-// each tensor, so those go around purego.RegisterFunc, whose reflection takes longer than they do.
+// bindDirectly binds a function without reflection, and returns false if it does not know the function's type. A kernel calls
+// TensorFlow some ten times for each tensor, and purego.RegisterFunc's reflection takes longer than those calls do.
 func bindDirectly(variable any, address uintptr) bool {
 	switch f := variable.(type) {
 	case *func() cStatus:

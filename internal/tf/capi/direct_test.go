@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A change of one's type would otherwise only make every call slower.
+// If the type of one of these changed, bindFunction would silently fall back on reflection, and every call would be slower.
 func TestTheFunctionsOfEveryStepGoAroundReflection(t *testing.T) {
 	var c core
 	var m models

@@ -29,7 +29,7 @@ func decodeTimeout(config []byte) int64 {
 	return int64(timeout)
 }
 
-// visitField visits each value of one field, as it is encoded, in a message that has just been written.
+// visitField visits each encoded value of one field in a message. The message must be valid: an error just ends the walk.
 func visitField(message []byte, field protowire.Number, kind protowire.Type, visit func(value []byte)) {
 	for len(message) > 0 {
 		number, found, size := protowire.ConsumeField(message)

@@ -16,18 +16,19 @@ import (
 // The guard stands in front of TensorFlow's allocator, and refuses a tensor that the process has no room for. TensorFlow
 // then fails that op with RESOURCE_EXHAUSTED. Its own limits would do so only after blocking all allocations for 10 s.
 //
-// Most tensors pass in a few instructions of assembly, on credit: see guard_amd64.s. When the credit runs out,
-// allocateMeasured reads how much memory is left, and renews it.
+// Measuring free memory is slow, so the guard keeps a credit: the bytes that may be allocated before it measures again. Most
+// tensors only subtract from that, in a few instructions: see guard_amd64.s. When it runs out, allocateMeasured measures and
+// renews it.
 var guard guardState
 
 type guardState struct {
 	// credit is how many more bytes may be allocated without measuring.
 	credit atomic.Int64
-	// onCredit is the function that allocates them: original or system.
+	// onCredit is the function that allocates while there is credit: original, or the assembly's system.
 	onCredit atomic.Uintptr
 	// original is TensorFlow's AllocateRaw, and measured is allocateMeasured.
 	original, measured uintptr
-	// These are the C library's, and _Unwind_RaiseException.
+	// These are the addresses of the C library's memalign and bsearch, and of _Unwind_RaiseException.
 	memalign, bsearch, raise uintptr
 	// pooled says that the allocator is oneDNN's. Otherwise thrower and caches are nil.
 	pooled  bool
@@ -37,17 +38,17 @@ type guardState struct {
 	refusedAt atomic.Pointer[time.Time]
 }
 
-// unguarded is the size under which a tensor is never refused. TensorFlow does not check all of those.
+// unguarded is the size under which a tensor is never refused, since TensorFlow does not check every small allocation for failure.
 const unguarded = 1 << 10
 
-// The addresses of the assembly's two functions, which it sets. They are 0 where it has not been written.
+// The addresses of the assembly functions guarded and system. The assembly sets them, so they are 0 on other architectures.
 var guardEntry, systemEntry uintptr
 
 var guarding sync.Once
 
-// GuardMemory makes TensorFlow's ops fail, from now on, if their tensors do not fit in memory. It does nothing if the user
-// has chosen an allocator or a limit in TensorFlow's own settings. It fixes TensorFlow's choice of an allocator, as
-// the first tensor would.
+// GuardMemory makes TensorFlow's ops fail, from now on, if their tensors do not fit in memory. It does
+// nothing if the user has chosen an allocator or a limit in TensorFlow's own settings. It makes
+// TensorFlow choose its allocator for good, as the first tensor would.
 func (rt *TensorFlow) GuardMemory() {
 	guarding.Do(func() {
 		cpu, ok := rt.cpuAllocator()

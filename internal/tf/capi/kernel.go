@@ -20,7 +20,7 @@ type Kernel interface {
 	Close()
 }
 
-// node is what TensorFlow holds for a kernel. It is pinned, with all that relay reads through it.
+// node is the handle that TensorFlow holds for a kernel. It is pinned, as is everything that relay reads through it.
 type node struct {
 	kernel     Kernel
 	ports      atomic.Pointer[ports]
@@ -31,7 +31,7 @@ type node struct {
 
 func (n *node) address() uintptr { return uintptr(unsafe.Pointer(n)) }
 
-// live maps addresses to nodes, and keeps those from the collector.
+// live maps addresses to nodes, and keeps the nodes from being garbage collected.
 var live sync.Map
 
 func nodeAt(address uintptr) *node {
@@ -39,7 +39,7 @@ func nodeAt(address uintptr) *node {
 	return n.(*node)
 }
 
-// Callbacks are capped and never freed, so all kernels share these.
+// purego allows only so many callbacks and never frees one, so all kernels share these.
 var (
 	computeCallback = sync.OnceValue(func() uintptr { return relayOr(purego.NewCallback(computeKernel)) })
 	destroyCallback = sync.OnceValue(func() uintptr { return purego.NewCallback(destroyKernel) })

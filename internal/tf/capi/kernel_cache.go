@@ -20,7 +20,7 @@ import (
 const (
 	// mostKernels is the capacity that each cache starts with.
 	mostKernels = 1024
-	// leastKernels leaves room for the few that one op uses together. If it evicted one of them, it would crash.
+	// leastKernels is the lowest capacity. One op uses a few kernels together, and would crash if one of them were evicted.
 	leastKernels = 16
 	// kernelBytes is about what a cache holds for a matrix product, which is the largest kind.
 	kernelBytes = 320 << 10
@@ -42,12 +42,12 @@ func limitSharedCache(bytes int64) {
 // capacity, which is 0 until the thread has used it.
 type threadCaches struct {
 	library linker.Handle
-	// words is the size of those variables. named is the word at which the cache of float kernels starts, or -1 in a
-	// build that hides its name, as conda-forge's do.
+	// words is the size of the thread-local variables, in words. named is the index of the word at which the cache of float
+	// kernels starts, or -1 in a build that does not export its symbol, such as conda-forge's.
 	words, named int
-	// sharers is how many threads share the room of one cache. A model has a thread for each core.
+	// sharers is the number of threads among which one cache's budget is divided. A model has a thread for each core.
 	sharers int64
-	// credit doubles with each call of limit that lowers nothing.
+	// credit is the last one that limit gave. It doubles with each call that lowers no capacity.
 	credit atomic.Int64
 }
 
@@ -74,8 +74,9 @@ func (rt *TensorFlow) findThreadCaches() *threadCaches {
 	return c
 }
 
-// limit sets the capacities of the calling thread's caches, and returns the most credit that the guard should give. The
-// guard meets a thread only when the credit runs out there. So it gets little while it still finds caches to lower.
+// limit sets the capacities of the calling thread's caches, and returns the most credit that the guard
+// should give. The guard runs on a thread only when the credit runs out there. So while caches are still
+// being lowered the credit is kept small, to reach every thread soon.
 func (c *threadCaches) limit(terms memory.Terms) (credit int64) {
 	const leastCredit = 16 << 10
 	credit = 2 * max(c.credit.Load(), leastCredit)
@@ -87,7 +88,7 @@ func (c *threadCaches) limit(terms memory.Terms) (credit int64) {
 	return min(credit, terms.Credit)
 }
 
-// setCapacities reports whether any was much too high.
+// setCapacities sets the capacity of each cache among the variables, and reports whether any was over a quarter higher than that.
 func setCapacities(locals []uint64, named int, capacity uint64) (lowered bool) {
 	for i, word := range locals {
 		if word >= leastKernels && word <= mostKernels && (i == named || looksLikeCache(locals[i:])) {

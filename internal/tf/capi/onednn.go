@@ -15,7 +15,7 @@ import (
 
 // exception is a C++ exception that holds a dnnl::error, laid out as the Itanium C++ ABI says.
 type exception struct {
-	// The rest of __cxa_exception is the C++ library's.
+	// The other fields of __cxa_exception are left for the C++ library to use.
 	class uintptr
 	_     [9]uintptr
 
@@ -25,7 +25,7 @@ type exception struct {
 	status  int32
 	message uintptr
 
-	// What those point to: a std::type_info, and the texts.
+	// The storage that the fields above point to: a std::type_info, the class's name and the message.
 	classInfo  [2]uintptr
 	name, text [64]byte
 }
@@ -40,7 +40,7 @@ type unwindHeader struct {
 // thrower makes exceptions. Its fields are addresses in the C and C++ libraries.
 type thrower struct {
 	calloc, threadGlobals, classInfoTable, exceptionTable, cleanup uintptr
-	// spare holds an exception for each thread that has needed one, since nothing tells when one went uncaught.
+	// spare holds one reusable exception for each thread. They are never freed, since we are not told when one goes uncaught.
 	spare sync.Map
 }
 
@@ -53,7 +53,8 @@ func (rt *TensorFlow) newThrower() *thrower {
 	if min(t.calloc, t.threadGlobals, t.classInfoTable, t.exceptionTable) == 0 {
 		return nil
 	}
-	// A throw counts an uncaught exception, and a catch counts it off. We count ours late, once it has been caught.
+	// C++ adds 1 to the thread's count of uncaught exceptions at a throw, and subtracts 1 at a catch. Ours may never
+	// be caught, so it adds its 1 in the cleanup function, which runs only after a catch.
 	t.cleanup = purego.NewCallback(func(_, _ uintptr) {
 		const uncaughtExceptions = 8 // its offset in __cxa_eh_globals
 		*(*uint32)(pointerAt(invoke(t.threadGlobals) + uncaughtExceptions))++

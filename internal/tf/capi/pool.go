@@ -8,11 +8,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// idleMemory gives back to the system what an allocator and malloc keep for later. It is not safe for concurrent use.
+// idleMemory gives back to the system the free memory that TensorFlow's allocator
+// and malloc keep. It is not safe for concurrent use.
 type idleMemory struct {
 	allocator
-	// size is that of the blocks that are taken from oneDNN's pool. used holds the addresses, divided by it, at which the
-	// pool has been seen in use.
+	// size is the size of the blocks that emptyPool takes from oneDNN's pool. used marks the blocks, by
+	// address divided by size, that have ever been found to hold resident pages.
 	size uintptr
 	used map[uintptr]bool
 }
@@ -28,14 +29,15 @@ func (m *idleMemory) release(probe int64) {
 // searches counts the calls of emptyPool that are running.
 var searches atomic.Int32
 
-// emptyPool takes the pool's free blocks, discards their pages, and puts them back. Nothing tells where the pool ends, and
-// it grows when asked for more. But it gives out its oldest memory first, so we stop after probe bytes that it never used.
+// emptyPool allocates the pool's free blocks, discards their pages, and frees them again. The pool's size cannot be read, and it
+// grows when asked for more. But it gives out its oldest memory first, so we stop after probe bytes that it had never used.
 func (m *idleMemory) emptyPool(probe int64) {
 	const alignment, leastPooled = 64, 256 << 10
 	if m.used == nil {
 		m.size, m.used = uintptr(max(probe/128, leastPooled)), map[uintptr]bool{}
 	}
-	// A call that used the pool meanwhile would get its far end, and so each search would reach further than the last.
+	// Keep other calls out of the pool meanwhile. They would get fresh blocks past those that are
+	// held here, and each search would then have to go further than the last.
 	searches.Add(1)
 	guard.credit.Store(0)
 	defer guard.credit.Store(0)

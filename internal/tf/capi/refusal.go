@@ -26,7 +26,8 @@ var failedNode = regexp.MustCompile(`\{\{node ([^}]*)\}\}`)
 
 // explain rewords an error that the guard caused, and leaves any other as it is.
 func explain(e *Error) *Error {
-	// A step ends when its other ops have. The same words have other causes too, such as a damaged constant.
+	// The error counts as the guard's only soon after a refusal, since the same message has other causes, such as a
+	// damaged constant. "Soon" allows for the step's other ops, which must finish before it returns.
 	const longestOp = 10 * time.Second
 	if last := guard.refusedAt.Load(); last == nil || time.Since(*last) > longestOp {
 		return e

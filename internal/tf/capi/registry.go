@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// emptyGraph is only a window on the global op registry.
+// emptyGraph holds no nodes. The C API needs a graph to look up an op in the global registry.
 var emptyGraph = sync.OnceValue(func() cGraph { return tf.NewGraph() })
 
 // OpDef returns a registered op's definition, or nil if there is none.
@@ -67,7 +67,8 @@ func (*TensorFlow) KernelTable() (KernelTable, error) {
 	return kernels, nil
 }
 
-// firstField returns field 1 at the start of a message and the bytes that it takes, or -1 for those.
+// firstField returns the value of field 1 at the start of a message, and the
+// field's size in bytes. The size is -1 if it is not there.
 func firstField(message []byte) (value []byte, size int) {
 	number, kind, tagSize := protowire.ConsumeTag(message)
 	if number != 1 || kind != protowire.BytesType {
@@ -92,7 +93,7 @@ func (k KernelTable) Of(op string) ([]*tfpb.KernelDef, error) {
 	return list, nil
 }
 
-// Since returns the kernels that an earlier copy lacks. A duplicate counts.
+// Since returns the kernels that an earlier copy lacks, including second registrations of a kernel that it had.
 func (k KernelTable) Since(earlier KernelTable) KernelTable {
 	added := KernelTable{}
 	for op, list := range k {

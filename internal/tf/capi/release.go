@@ -6,9 +6,9 @@ import (
 	"github.com/opbridge-go/opbridge/internal/sys/memory"
 )
 
-// vacated is the allocator in which closed models leave room. Each search remembers the earlier ones,
-// or it would stop within the room that one model left, short of the next model's.
-// Its blocks are small enough to fit where most weights were.
+// vacated frees the pool memory that closed models leave. It remembers which blocks earlier searches found in use.
+// Otherwise a search would take the emptied blocks of one model for the pool's end, and stop short of the next
+// model's. Its blocks are small enough to fit in the gaps that most weights leave.
 var vacated = struct {
 	sync.Mutex
 	idleMemory

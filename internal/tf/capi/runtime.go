@@ -29,7 +29,7 @@ type TensorFlow struct {
 // Linked is the Source of a runtime that was in the process before Open.
 const Linked = "linked into the process"
 
-// Build identifies the runtime to the search for packages.
+// Build returns what package locate needs to find the packages that are installed for this runtime.
 func (rt *TensorFlow) Build() locate.Build {
 	return locate.Build{Version: rt.Version, Library: rt.Path}
 }
@@ -90,7 +90,7 @@ func open(search func() ([]locate.Installation, error)) (*TensorFlow, error) {
 			locate.ErrNoRuntime, rt.Path, strings.Join(missing, ", "))
 	}
 	sessions := rt.bind(&tf.models)
-	rt.bind(&tf.addresses) // the other tables have them all, and tell which are missing
+	rt.bind(&tf.addresses) // these functions are in the other tables too, which report any that are missing
 	rt.missing = map[Feature][]string{Sessions: sessions, GoKernels: append(rt.bind(&tf.kernels), sessions...)}
 	rt.Version = tf.Version()
 	abortedSteps = rt.findAbortedList()

@@ -24,7 +24,7 @@ type Session struct {
 	graph      cGraph
 	session    cSession
 	runOptions *cBuffer
-	// timeoutMs is the one that its config sets for every step, or 0.
+	// timeoutMs is the timeout that the session's config sets for every step, or 0.
 	timeoutMs int64
 }
 
@@ -97,8 +97,8 @@ func (g cGraph) load(def *tfpb.GraphDef) error {
 	return check(func(s cStatus) { tf.GraphImportGraphDef(g, buffer, options, s) })
 }
 
-// RunOnCaller has the steps of a loaded model run their nodes in turn on the calling thread, and wake none of the
-// session's own. That does not hold for a step with a timeout, or with nodes on a GPU. Call it once, before any step.
+// RunOnCaller makes a loaded model's steps run their nodes one by one on the calling thread, without waking the session's
+// threads. It does not affect a step with a timeout, or with nodes on a GPU. Call it once, before any step.
 func (session *Session) RunOnCaller() (err error) {
 	if session.timeoutMs == 0 {
 		session.runOptions, err = newBuffer(&tfpb.RunOptions{InterOpThreadPool: onCaller})
@@ -108,7 +108,7 @@ func (session *Session) RunOnCaller() (err error) {
 
 // Cancel stops the loops and waits of the running steps, and makes all later steps fail at once.
 func (session *Session) Cancel() {
-	_ = check(func(s cStatus) { tf.CloseSession(session.session, s) }) // a local session cannot fail to
+	_ = check(func(s cStatus) { tf.CloseSession(session.session, s) }) // closing a local session cannot fail
 }
 
 // Close frees the session. It can be repeated.
@@ -206,8 +206,8 @@ func (step *Step) Feed(inputs []tensor.Tensor) (fed FedStep, err error) {
 	return fed, nil
 }
 
-// Run returns copies of the fetched tensors. The context's end stops it only as far as StopBy
-// has said, and it then fails with any error. A timeout or a trace takes the place of the session's run options.
+// Run returns copies of the fetched tensors. When the context ends, the step stops only in the ways that StopBy has set,
+// and may then fail with any error. A timeout or a trace replaces the session's run options.
 func (fed FedStep) Run(ctx context.Context) (fetched []tensor.Tensor, err error) {
 	defer deleteAll(fed.inputs)
 	if err := ctx.Err(); err != nil {

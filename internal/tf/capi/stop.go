@@ -30,7 +30,7 @@ func (step *Step) StopBy(stop Stop) error {
 
 var raisedFlag = tensor.FromInts(tfpb.DataType_DT_INT32, []int64{1}, 1)
 
-// lowerAtEnd sets a flag to 0 when a context ends. Once release has returned, the flag can be deleted.
+// lowerAtEnd sets a flag tensor to 0 when a context ends. Once release has returned, the tensor can be deleted.
 func lowerAtEnd(ctx context.Context, flag cTensor) (release func()) {
 	value, lowered := (*int32)(tf.TensorData(flag)), make(chan struct{})
 	prevent := context.AfterFunc(ctx, func() {

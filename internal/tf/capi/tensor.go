@@ -15,8 +15,8 @@ import (
 
 func byteSize(t tensor.Tensor) int { return len(t.Data) + len(t.Strings)*tensor.StringBytes }
 
-// stringBytes returns what fill allocates besides. Strings that share their bytes in Go each get a copy, and TensorFlow
-// does not check that malloc made it.
+// stringBytes returns the memory that fill allocates for strings, outside the tensor's buffer. Strings that share their
+// bytes in Go each get a copy, and TensorFlow does not check whether that malloc succeeded.
 func stringBytes(t tensor.Tensor) (size int) {
 	for _, text := range t.Strings {
 		size += heapBytes(text)
@@ -24,7 +24,7 @@ func stringBytes(t tensor.Tensor) (size int) {
 	return size
 }
 
-// strings returns the elements of a tensor of so many strings.
+// strings returns the elements of a string tensor, given how many it has.
 func (c cTensor) strings(count int) []cString {
 	return unsafe.Slice((*cString)(tf.TensorData(c)), count)
 }
@@ -102,8 +102,8 @@ func newFeed(t tensor.Tensor) (cTensor, error) {
 	if onHeap == 0 {
 		return c, nil
 	}
-	// TF_AllocateTensor's buffer is plain memory: nothing frees what its strings point to. Nor can
-	// we after the step, since a variable or a queue may keep the buffer. So TensorFlow says when.
+	// TF_AllocateTensor's buffer is plain memory, so nothing frees what its strings point to. We cannot free that after the step
+	// either, since a variable or a queue may keep the buffer. So TensorFlow is given a function to call when it is done with it.
 	return tf.NewTensor(int32(t.Type), t.Shape, int32(len(t.Shape)), tf.TensorData(c), byteSize(t), freeStringsCallback(), c), nil
 }
 

@@ -34,7 +34,7 @@ func decodeJSON(data []byte, want Form) (tensor.Value, error) {
 	return readJSON(&c, want)
 }
 
-// checkJSON's cursor has a copy of the text.
+// checkJSON validates JSON, and returns a cursor over a copy of it, so the caller may reuse data.
 func checkJSON(data []byte) (c jsonscan.Cursor, err error) {
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err == nil {

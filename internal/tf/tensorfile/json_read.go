@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Form is what a value is read as.
+// Form is the type and structure that a value is expected to have.
 type Form struct {
 	Type tfpb.DataType
 	// Shape only supplies the dimensions after an empty one, which JSON cannot spell. It may be nil.
@@ -83,14 +83,14 @@ func ReadJSON(c *jsonscan.Cursor, want Form, size jsonscan.Size) (tensor.Value, 
 	return rows.shaped(nil)
 }
 
-// Rows builds a dense or ragged value from the items of its first dimension, which need not lie side by side.
+// Rows builds a dense or ragged value from the items of its first dimension, which may be scattered through the JSON.
 type Rows struct {
 	want     Form
 	elements tensor.Tensor
 	kind     tensor.Kind
 	splits   [][]int64
-	// outer is the first dimension of the elements. inner holds the others, as the first list at each
-	// depth has them, and -1 while that list is open. Until ranked is set, there may be more of them.
+	// outer is the size of the elements' first dimension. inner holds the other sizes, each taken from the first list at
+	// its depth, and -1 until that list ends. ranked says that the number of dimensions is known.
 	outer  int64
 	inner  []int64
 	ranked bool
@@ -98,7 +98,7 @@ type Rows struct {
 	at []int64
 }
 
-// NewRows takes the memory for all the rows, given their size.
+// NewRows allocates the memory for all the rows, given the size of their JSON.
 func NewRows(want Form, size jsonscan.Size) (r *Rows, err error) {
 	r = &Rows{want: want, elements: tensor.Tensor{Type: cmp.Or(complexParts[want.Type], want.Type)}, at: make([]int64, 1, 8)}
 	r.kind = tensor.KindOf(r.elements.Type)
@@ -259,7 +259,7 @@ func readSparse(c *jsonscan.Cursor, want tfpb.DataType) (v tensor.Value, err err
 		return v, fmt.Errorf("each index must have as many numbers as dense_shape; %s", form)
 	}
 	v = tensor.Value{Elements: parts["values"], Sparse: &tensor.Sparse{}}
-	// Both are of integers.
+	// Both were read as int64, so this cannot fail.
 	v.Sparse.Indices, _ = indices.Ints()
 	v.Sparse.Shape, _ = shape.Ints()
 	return v, v.Check()

@@ -17,7 +17,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// maxEmptyLists bounds what an empty tensor takes to write. It costs TensorFlow nothing, whatever its shape.
+// maxEmptyLists bounds the JSON of an empty tensor. A shape such as [1e9, 0] costs TensorFlow nothing, but is a billion lists.
 const maxEmptyLists = 1 << 20
 
 // ErrEmptyLists is the error for an empty tensor with huge dimensions.
@@ -69,7 +69,7 @@ type Writer struct {
 	scratch [40]byte
 }
 
-// Err returns that error, or nil.
+// Err returns the writer's first error, or nil.
 func (w *Writer) Err() error { return w.err }
 
 // Raw writes a text as it is.
@@ -79,7 +79,7 @@ func (w *Writer) Raw(text string) {
 	}
 }
 
-// List writes the items that are numbered from one number up to another.
+// List writes a list, calling item for each index from `from` up to but not including `to`.
 func (w *Writer) List(from, to int64, item func(i int64)) {
 	w.Raw("[")
 	for i := from; i < to && w.err == nil; i++ {
@@ -172,7 +172,7 @@ func (w *Writer) appendFloat(text []byte, x float64, double bool) []byte {
 	return strconv.AppendQuote(text, word)
 }
 
-// appendServingFloat writes six digits if those give the number back, and else all that its type can need.
+// appendServingFloat writes six digits if those parse back to the same number, and otherwise as many as its type can need.
 // A whole number gets ".0", so that no client takes it for an integer.
 func appendServingFloat(text []byte, x float64, double bool) []byte {
 	bits, digits := 32, 9

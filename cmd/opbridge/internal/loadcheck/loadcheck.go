@@ -12,7 +12,7 @@ import (
 	"github.com/opbridge-go/opbridge/loader"
 )
 
-// Outcome says how a package's op libraries fare. If none is loadable, there is a refusal.
+// Outcome is the result of checking a package's op libraries. If none is loadable, Refusals has at least one entry.
 type Outcome struct {
 	Loadable           int
 	Refusals, Cautions []*abi.Warning
@@ -36,7 +36,8 @@ func Package(ctx context.Context, path string) (outcome Outcome, err error) {
 	return outcome, err
 }
 
-// IsGPUBuild reports whether a runtime has kernels for the GPU that compute anything.
+// IsGPUBuild reports whether a runtime is built for GPUs. It asks for MatMul's
+// kernels, since CPU builds have trivial GPU kernels too.
 func IsGPUBuild(tf *capi.TensorFlow) (bool, error) {
 	kernels, err := tf.Kernels("MatMul")
 	return slices.ContainsFunc(kernels, func(k *tfpb.KernelDef) bool { return k.GetDeviceType() == "GPU" }), err

@@ -18,8 +18,8 @@ import (
 // Command is the hidden command that loads a model, and exits 0 or says why it could not.
 const Command = "load"
 
-// Model has a child process prepare and load a model that this one has prepared, with the loader's
-// flags and more settings. If that fails or crashes, the error wraps a warning that says how.
+// Model prepares and loads a model again in a child process, which gets the loader's flags and the extra
+// environment variables. If the child fails or crashes, the error wraps a warning that says how.
 func Model(ctx context.Context, model *savedmodel.Model, flags, env []string) error {
 	core, err := model.Core()
 	if err != nil {
@@ -37,7 +37,7 @@ func Model(ctx context.Context, model *savedmodel.Model, flags, env []string) er
 	if err != nil && !errors.As(err, &ended) {
 		return fmt.Errorf("cannot load the model in a child process: %w", err)
 	}
-	// The child must have seen the same version.
+	// The child's result counts only if the model's files have not changed since this process read them.
 	if changed := core.Files.CheckPath(); changed != nil || err == nil {
 		return changed
 	}

@@ -42,7 +42,7 @@ func Expect(dir string, outputs map[string]inference.Tensor, within Tolerance) (
 	return largest, errors.Join(problems...)
 }
 
-// compareFiles takes an output as Save would write it, and the expected file.
+// compareFiles compares an output, encoded as Save would write it, with the expected file.
 func compareFiles(own, expected []byte, output inference.Tensor, within Tolerance) (float64, error) {
 	dtype, _ := tensor.TypeNamed(output.Type())
 	raggedRank, sparse := len(output.RowSplits()), output.Indices() != nil
@@ -60,7 +60,7 @@ func compareFiles(own, expected []byte, output inference.Tensor, within Toleranc
 	return compare(got.Elements, want.Elements, within)
 }
 
-// compare takes tensors of one type.
+// compare checks two tensors of the same type, and returns the largest difference between their floats.
 func compare(got, want tensor.Tensor, within Tolerance) (largest float64, err error) {
 	if !slices.Equal(got.Shape, want.Shape) {
 		return 0, fmt.Errorf("its shape is %v, not %v", got.Shape, want.Shape)
@@ -94,7 +94,7 @@ func compare(got, want tensor.Tensor, within Tolerance) (largest float64, err er
 	return largest, nil
 }
 
-// asParts has a complex tensor hold its real and imaginary parts.
+// asParts views a complex tensor as floats: its real and imaginary parts. Other tensors stay as they are.
 func asParts(t tensor.Tensor) tensor.Tensor {
 	if tensor.KindOf(t.Type) == tensor.Complex {
 		t.Type, _ = tensor.TypeNamed(fmt.Sprint("float", 4*tensor.SizeOf(t.Type)))
@@ -102,7 +102,7 @@ func asParts(t tensor.Tensor) tensor.Tensor {
 	return t
 }
 
-// shortest spares a float32 the digits that only its float64 has.
+// shortest narrows an element of a small float type to float32, so that it prints without spurious digits.
 func shortest(t tensor.Tensor, element any) any {
 	if x, isFloat := element.(float64); isFloat && tensor.SizeOf(t.Type) < 8 {
 		return float32(x)

@@ -90,7 +90,7 @@ func readInputs(wanted map[string]savedmodel.Tensor, sources map[string]string, 
 	return inputs, errors.Join(problems...)
 }
 
-// read prefers a file to the JSON that its name may also be.
+// read returns the content of an input's source. A source that is both a file's name and valid JSON is taken as the file.
 func read(source string, stdin io.Reader) (data []byte, from string, err error) {
 	info, statErr := os.Stat(source)
 	switch {

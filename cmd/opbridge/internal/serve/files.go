@@ -16,10 +16,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/servingpb"
 )
 
-// DefaultMetricsPath is TensorFlow Serving's.
+// DefaultMetricsPath is the path that TensorFlow Serving uses by default.
 const DefaultMetricsPath = "/monitoring/prometheus/metrics"
 
-// Note tells of a setting that has no effect here.
+// Note logs that a setting has no effect in this server, and why.
 func (c *Config) Note(setting, why string) {
 	c.Logger.Info("opbridge: a setting has no effect", "setting", setting, "why", why)
 }
@@ -81,7 +81,7 @@ func (c *Config) ReadSSL(path string) error {
 	config := &servingpb.SSLConfig{}
 	if err := servingpb.ReadFile(path, config); errors.As(err, new(*fs.PathError)) {
 		return err
-	} else if err != nil { // the parser's own words may quote the key
+	} else if err != nil { // the parser's error may quote the private key, so it is not shown
 		return escape.Errorf(`%s is no SSLConfig in protobuf's text format %s: give server_key, server_cert and any `+
 			`custom_ca as quoted PEM text, with \n for each line break`, path, position.FindString(err.Error()))
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// mostGathered is the size at which a writer sends for itself, and so waits for a slow client.
+// mostGathered is how many bytes may be pending before Write sends them itself, and so blocks on a slow client.
 const mostGathered = 64 << 10
 
 var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
@@ -46,7 +46,7 @@ func (c *gatheringConn) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// sendSoon lets other goroutines run for as long as they add to what is pending. It waits for no timer.
+// sendSoon yields to other goroutines for as long as they keep adding to the pending bytes, and then sends. It uses no timer.
 func (c *gatheringConn) sendSoon() {
 	for before, size := -1, 0; size > before; {
 		runtime.Gosched()
@@ -81,9 +81,9 @@ func (c *gatheringConn) send(patience time.Duration) error {
 	return err
 }
 
-// Close gives what is pending a second to go.
+// Close sends the pending bytes, waiting at most a second for the client, and closes the connection.
 func (c *gatheringConn) Close() error {
-	_ = c.SetWriteDeadline(time.Now().Add(time.Second)) // for a send that has begun
+	_ = c.SetWriteDeadline(time.Now().Add(time.Second)) // this also ends a send that is already blocked
 	_ = c.send(time.Second)
 	return c.Conn.Close()
 }

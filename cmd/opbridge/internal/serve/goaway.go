@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// grpcListener gives connections that join their writes, and that ask their
-// clients to leave when the server is stopping, or at an age if that is not 0.
+// grpcListener wraps each connection so that it joins its writes. It also asks the client to reconnect when
+// the server is stopping, and when the connection reaches an age, if that is not 0.
 type grpcListener struct {
 	net.Listener
 	stopping      context.Context
@@ -21,10 +21,10 @@ func (l *grpcListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetReadDeadline(time.Now().Add(greetingLimit)) // not every Go release has one for HTTP/2
+	_ = conn.SetReadDeadline(time.Now().Add(greetingLimit)) // some Go releases set no deadline for HTTP/2's greeting
 	c := &leavingConn{Conn: &gatheringConn{Conn: conn, patience: l.patience}}
 	leaving, cancel := l.stopping, func() {}
-	if l.age > 0 { // clients that came together should not all leave together
+	if l.age > 0 { // vary the age, so that clients that connected together do not all reconnect at once
 		leaving, cancel = context.WithTimeout(leaving, l.age-rand.N(l.age/5+1))
 	}
 	stop := context.AfterFunc(leaving, c.askToLeave)
@@ -35,12 +35,12 @@ func (l *grpcListener) Accept() (net.Conn, error) {
 	return c, nil
 }
 
-// goAway is HTTP/2's frame for "finish your calls, and make new ones on another connection". It names the highest
-// possible call as the last to be answered, as gRPC's servers do. Go's own frame names the last that has arrived, and a large
-// call that is on its way then fails, since the client has not kept it.
+// goAway is HTTP/2's GOAWAY frame: "finish your calls, and make new ones on another connection". Like gRPC's servers, it
+// promises to answer up to the highest possible stream. Go's own frame names the last stream that has arrived, so a large
+// call that is still on its way fails: the client has not kept the data to send it again.
 const goAway = "\x00\x00\x08\x07\x00\x00\x00\x00\x00" + "\x7f\xff\xff\xff\x00\x00\x00\x00"
 
-// leavingConn follows the frames that a server writes, so that it can put goAway between two.
+// leavingConn tracks the frames that the server writes, so that it can insert goAway between two of them.
 type leavingConn struct {
 	net.Conn
 	forget func()
@@ -85,7 +85,7 @@ func (c *leavingConn) Close() error {
 // frames finds where HTTP/2's frames end. Each has a header with three bytes for its size, its type, its flags and its stream.
 type frames struct {
 	header [9]byte
-	// filled is how much of the next header has passed, and left how much of the last one's content has not.
+	// filled is how many bytes of the next header have been written, and left how many of the current frame's content remain.
 	filled, left int
 	started      bool
 }
@@ -103,7 +103,7 @@ func (f *frames) pass(data []byte) {
 	}
 }
 
-// between reports whether another frame may come next. None may come first, or split a block of headers.
+// between reports whether a frame can be inserted here. One cannot come before the server's first, or inside a block of headers.
 func (f *frames) between() bool {
 	const headers, continuation, endHeaders = 1, 9, 4
 	kind, flags := f.header[3], f.header[4]

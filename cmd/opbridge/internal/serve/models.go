@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/serving/tfserving"
 )
 
-// open loads the models. It fails if one has no good version, and waiting for one would be in vain.
+// open loads the models. It fails if a model has no good version, unless its folder may still receive one.
 func (c *Config) open(ctx context.Context) (models *serving.Set, listed []serving.Model, err error) {
 	if listed = []serving.Model{c.Model}; c.ModelsFile != "" {
 		if listed, err = tfserving.ReadModels(c.ModelsFile); err != nil {
@@ -49,7 +49,7 @@ func (c *Config) mayGetVersions() bool {
 	return err == nil && modelfile.In(c.Model.Path) == "" && (c.IsBasePath || len(entries) == 0)
 }
 
-// follow applies each change of the config file. One that cannot be read or is refused changes nothing.
+// follow polls the config file, and applies each change. A file that cannot be read, or is refused, changes nothing.
 func (c *Config) follow(ctx context.Context, models *serving.Set, applied []serving.Model) {
 	ticker := time.NewTicker(c.ModelsPoll)
 	defer ticker.Stop()

@@ -17,11 +17,12 @@ import (
 
 // Config is all that the command line and its files say.
 type Config struct {
-	// Model is the one to serve, unless ModelsFile lists them. That is read again each ModelsPoll, if that is positive.
+	// Model is the one to serve, unless ModelsFile lists the models. That file is
+	// read again every ModelsPoll, if ModelsPoll is positive.
 	Model      serving.Model
 	ModelsFile string
 	ModelsPoll time.Duration
-	// IsBasePath says that the model's path is known to be for versions, so that other files in it are no slip.
+	// IsBasePath says that the model's path was given as a folder of versions, so other files in it do not suggest a wrong path.
 	IsBasePath bool
 	Serving    serving.Options
 	Protocol   tfserving.Options
@@ -50,7 +51,8 @@ const (
 // The process must end next: nothing waits for a load, or for a kernel whose caller has left.
 func Run(ctx context.Context, c Config) error {
 	c.Serving.Logger, c.Protocol.Logger = c.Logger, c.Logger
-	// Probes take an open port for a ready server, so the ports open after the loads. A taken one should not wait for those.
+	// Health probes treat an open port as a ready server, so the ports stay closed until the models have loaded. They
+	// are opened briefly now, so that a port in use is reported without waiting for the loads.
 	ports, err := c.listen()
 	if err != nil {
 		return err

@@ -18,13 +18,13 @@ import (
 // greetingLimit is how long a client may take over its TLS handshake, or a request's header.
 const greetingLimit = 10 * time.Second
 
-// newServer also returns what it must listen on. Once the context ends, it asks clients to leave their connections.
+// newServer returns the server for a port, and the listener to give it. When the context ends, clients are asked to disconnect.
 func (c *Config) newServer(ctx context.Context, p port, protocol *tfserving.Server) (*http.Server, net.Listener) {
 	server := &http.Server{
 		ReadHeaderTimeout: greetingLimit, MaxHeaderBytes: 64 << 10,
-		// That is longer than load balancers keep a connection, so that it is they who close one.
+		// This is longer than load balancers keep an idle connection, so that they close it first.
 		IdleTimeout: 15 * time.Minute,
-		// It would tell of each probe that opens the port and says nothing.
+		// Go's server logs each health probe that connects and sends nothing, so its log is kept at the debug level.
 		ErrorLog: slog.NewLogLogger(c.Logger.Handler(), slog.LevelDebug),
 	}
 	if p.protocol == rest {
@@ -39,7 +39,7 @@ func (c *Config) newServer(ctx context.Context, p port, protocol *tfserving.Serv
 	}
 	server.Handler, server.Protocols, server.HTTP2 = protocol.GRPCHandler(), &http.Protocols{}, &http.HTTP2Config{MaxConcurrentStreams: 4096}
 	server.Protocols.SetHTTP1(true)            // to tell a REST client of its mistake
-	server.Protocols.SetUnencryptedHTTP2(true) // any TLS lies under the connections that it gets
+	server.Protocols.SetUnencryptedHTTP2(true) // TLS, if any, is handled by the listener
 	listener := &grpcListener{Listener: p, stopping: ctx, age: c.ConnectionAge, patience: c.Protocol.ClientTimeout}
 	if c.TLS != nil {
 		listener.Listener = tls.NewListener(p, c.TLS)

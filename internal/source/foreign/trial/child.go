@@ -20,13 +20,14 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Any program that links this package can be the child, and then never reaches main.
+// Any program that links this package can act as the trial's child. It then does the trial here, and never reaches main.
 func init() {
 	version, isChild := os.LookupEnv(childVariable)
 	if !isChild {
 		return
 	}
-	// A library's own children must not hold the answers open, and a crash is an expected outcome.
+	// Processes that a library starts must not inherit the pipe for the answers. And
+	// since crashes are expected, they leave no core dump.
 	child.Confine(answerFD)
 	answers := json.NewEncoder(os.NewFile(answerFD, "answers"))
 	if err := serve(version, answers); err != nil {
@@ -87,7 +88,7 @@ type registry struct {
 	parts map[string]Part
 }
 
-// take takes one step. After an error the process is in no state for another.
+// take loads the files of one step. After an error the process cannot be trusted with another step.
 func (r *registry) take(s step) (reply answer, err error) {
 	for i, load := range s {
 		path := string(load.Path)

@@ -23,10 +23,10 @@ const startLimit = time.Minute
 // ErrNoChild means that no trial could be held. It says nothing about the library.
 var ErrNoChild = errors.New("the trial process could not start")
 
-// failure is how a child ended while it loaded a library.
+// failure describes how a child died or hung while it loaded a library.
 type failure struct {
 	cause string
-	// certain is false if a second try might go otherwise.
+	// certain is false if a second try might succeed.
 	certain bool
 }
 
@@ -36,7 +36,7 @@ type outcome struct {
 	failed *failure
 }
 
-// run takes steps, in order, in one child. It has an outcome for each, up to the one that ends the child.
+// run takes steps, in order, in one child. It returns an outcome for each, up to and including any step that ends the child.
 func (t *Trials) run(ctx context.Context, steps []step) (outcomes []outcome, err error) {
 	c, err := t.start(steps)
 	if err != nil {
@@ -67,7 +67,7 @@ type running struct {
 }
 
 func (t *Trials) start(steps []step) (*running, error) {
-	// A file that is gone from its path reaches the child as a descriptor.
+	// A file that has been deleted or replaced since it was loaded is passed to the child as an open descriptor.
 	var gone []*os.File
 	for _, step := range steps {
 		for i := range step {

@@ -21,9 +21,9 @@ type verdict struct {
 	// Failure is how it failed alone. If it is empty and Parts is nil, nothing is known.
 	Failure string `json:",omitempty"`
 	Parts   []Part `json:",omitempty"`
-	// Passes identifies each CPU and sequence of libraries with which it has loaded.
+	// Passes has an entry for each CPU, and each sequence of earlier libraries, with which it has loaded.
 	Passes []string `json:",omitempty"`
-	// Companions holds the keys of the libraries in those. It serves where no child can start.
+	// Companions holds the keys of the libraries in those sequences. It is consulted when no child process can be started.
 	Companions []string `json:",omitempty"`
 }
 
@@ -78,7 +78,7 @@ func digest(path string, limit int64) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// format is the folder of the verdicts. A change to their files takes a new one.
+// format names the folder of the verdicts. Change it whenever the format of their files changes.
 const format = "v2"
 
 // file returns where a verdict on this runtime lies.

@@ -43,7 +43,7 @@ func (t *Trials) Learn(ctx context.Context, subjects []*Subject) error {
 			s.verdict.Failure = known.Failure + earlierFailure
 		case t.Off:
 		case !s.foreseen:
-			doubted = append(doubted, s) // first, since a failure counts only where nothing has loaded
+			doubted = append(doubted, s) // these go first: a failure counts only if the child had loaded nothing before
 		default:
 			untried = append(untried, s)
 		}
@@ -63,11 +63,12 @@ func (t *Trials) Learn(ctx context.Context, subjects []*Subject) error {
 	return nil
 }
 
-// readOutcomes gives a verdict to each subject whose outcome owes nothing to those before it in the
-// child. It returns the others, to be tried again. The first always comes nearer to its verdict.
+// readOutcomes gives a verdict to each subject whose outcome cannot have been affected by those that the child loaded before
+// it. It returns the others, to be tried again. Learn's loop ends because the first subject has none before it: it either
+// gets its verdict, or is marked to be loaded file by file, which happens only once.
 func (t *Trials) readOutcomes(subjects []*Subject, outcomes []outcome) (again []*Subject) {
 	var failed, before []*Subject
-	asInProcess := true // so far, the child has loaded them as this process would
+	asInProcess := true // true while the child has loaded the libraries just as this process would
 	defined := map[string]bool{}
 	for i, o := range outcomes {
 		s, alone := subjects[i], len(before) == 0
@@ -110,7 +111,7 @@ func (t *Trials) readOutcomes(subjects []*Subject, outcomes []outcome) (again []
 	return append(failed, again...)
 }
 
-// fail records a failure that no other library had a part in.
+// fail records the failure of a library that was loaded on its own.
 func (t *Trials) fail(s *Subject, failed *failure) {
 	s.verdict = verdict{Failure: failed.cause}
 	if failed.certain {
@@ -118,8 +119,8 @@ func (t *Trials) fail(s *Subject, failed *failure) {
 	}
 }
 
-// Rehearse returns how the first of next fails when it is loaded after the libraries that the
-// process has, or "" if it loads. If that takes a child, the rest of next are tried in it too.
+// Rehearse loads next[0] in a child, after the libraries that this process has, and returns how that fails, or "" if it loads. A
+// remembered pass spares the child. If one is started, it tries the rest of next too, and their passes are remembered.
 func (t *Trials) Rehearse(ctx context.Context, loaded, next []*Subject) (string, error) {
 	s := next[0]
 	if t.Off || s.verdict.hasPassedAfter(loaded) {
@@ -132,7 +133,7 @@ func (t *Trials) Rehearse(ctx context.Context, loaded, next []*Subject) (string,
 	}
 	outcomes, err := t.run(ctx, steps)
 	if errors.Is(err, ErrNoChild) && s.hasMetAll(loaded) {
-		return "", nil // the best that can be known
+		return "", nil // no child can start, but it has loaded beside each of these before
 	}
 	if err != nil {
 		return "", err
@@ -144,12 +145,12 @@ func (t *Trials) Rehearse(ctx context.Context, loaded, next []*Subject) (string,
 			t.remember(all[i])
 		case o.failed == nil:
 		case i < len(loaded):
-			// It loaded here, and no longer does. That is no fault of the newcomer's.
+			// A library that this process has loaded failed in the child. The new library is not to blame, so try without that one.
 			return t.Rehearse(ctx, slices.Delete(slices.Clone(loaded), i, i+1), next)
 		case all[i] == s:
 			return o.failed.cause, nil
 		default:
-			return "", nil // that one's turn will come
+			return "", nil // a later library failed, which its own rehearsal will report
 		}
 	}
 	return "", nil
