@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-serial-runners: true
+  build-tags: [slow, release]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, unconvert]

@@ -1,34 +1,35 @@
 # `make demo` and `make test` need Go, a C++ compiler and Python with pip. They keep
 # what they download in the user's cache. `make help` lists the targets.
 
-# The runtime, named as in scripts/runtime.sh; `make matrix` takes several.
+# The runtime, named as in scripts/runtime.sh; `make matrix` and `make conformance` take several.
 TF ?=
+# Build tags for `make test`.
+TAGS ?=
 # More flags for `go test`, such as -v or -run.
 TESTFLAGS ?=
 
 WITH_TF = scripts/with-tf.sh $(or $(TF),default)
 GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
 
+# $(call packages,FOLDERS) lists every package that is not in one of some folders.
+packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
 # These have targets of their own, since they fetch more or take long.
 OWN_TARGET = tests/(wheels|packages|bench|cuda|soak|deploy|released|linked|emulated)
-# These never touch a runtime, so the matrix leaves them out.
-NO_RUNTIME = cops|cmd/opbridge/internal|internal/(calls|sys|plan|prepare|model|tf/(jsonscan|opdef|serving[a-z]+|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|serving|tests/manual
-# The tests that hold each op to a formula, natively and on the fallback.
-FORMULA_TESTS = Match|Shrinks|Tanh|Lisht|Gelu|Mish
-# The tests that take a whole model through each feature.
-MODEL_TESTS = InBothModes|VerdictIsTrueBothWays|TextOpsComeWithPrepare|GivesStockResults
-# These take longest under the race detector, and few of their tests start a goroutine.
-SLOW_TO_RACE = tests$$|tests/(library|manual)|cmd/opbridge/internal/install|internal/op/(addons|fused)$$
-RACING_TESTS = Concurrent|Thread|ShareOneCopy|ContextEnds|InBothModes|TextOpsComeWithPrepare
-packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
+# These are the same on every runtime, so the matrix leaves them out.
+ANY_RUNTIME = cops|cmd/opbridge/internal|internal/(calls|sys|plan|prepare|model|tf/(jsonscan|opdef|serving[a-z]+|tensorfile|tfpb|xlamodule)|op/(addons|text)/[a-z]+)|inference|serving|tests/(manual|structure|trial)
+# Each op family's own tests, and whole models of each.
+FAMILIES = $(addprefix ./,$(wildcard internal/op/*/)) ./tests/families
+# The packages whose job is to share something between goroutines.
+CONCURRENT = ./inference ./serving/... ./internal/calls/... ./internal/prepare ./internal/provide ./internal/model/store \
+	./internal/sys/... ./tests/calls ./tests/stopping ./tests/traffic
 
-# `make test` draws 100 cases for each property. The targets that repeat it draw fewer.
-race race-short matrix sanitize: export RAPID_CHECKS ?= 25
-matrix-short: export RAPID_CHECKS ?= 10
+# What CI leaves out. Most keep only one core busy, so two run at a time, the longest first.
+RELEASE_CHECKS = wheels matrix test-long packages sanitize cuda race deploy linked arm64 conformance-old released fuzz soak-short
 
 .DEFAULT_GOAL := build
-.PHONY: help build opbridge library demo test race race-short matrix matrix-short wheels packages packages-short generate check-generated
-.PHONY: manual released bench-start bench-load bench-serve bench-forests other-systems fuzz dist deploy soak soak-short lint lint-go lint-python lint-shell clean
+.PHONY: help build opbridge library demo test test-long race race-concurrent matrix matrix-families conformance conformance-old
+.PHONY: release-check wheels packages released manual deploy dist fuzz soak soak-short other-systems generate check-generated
+.PHONY: bench-load bench-serve bench-forests lint lint-go lint-python lint-shell clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -48,22 +49,37 @@ library: opbridge
 demo: build ## Run models without opbridge, natively and on the fallback, and two tokenizers
 	TF_ENABLE_ONEDNN_OPTS=0 $(WITH_TF) go run ./examples/demo
 
-test: build ## Run the Go tests on one runtime: make test [TF=2.15.0]
-	$(GO_TEST) $(call packages,$(OWN_TARGET))
+# With -short, a test that draws its cases draws a fifth as many. Files of tests that are slow by nature have the tag "slow",
+# which CI adds, and those that take gigabytes have the tag "release". Some tests mostly wait, so three packages run at once.
+test: build ## Run the Go tests on one runtime: make test [TF=2.15.0] [TAGS=slow]
+	$(GO_TEST) -p 3 -short -tags '$(TAGS)' $(call packages,$(OWN_TARGET))
 
-# The tests of peak memory would measure the detector's shadow memory. Those named _Once run in `make test` alone.
+test-long: build ## Run them with every tag, and all their cases
+	$(GO_TEST) -tags slow,release $(call packages,$(OWN_TARGET))
+
 race: build ## Run them under the race detector
-	$(GO_TEST) -race -skip '(Memory|_Once)$$' $(call packages,$(OWN_TARGET))
+	RAPID_CHECKS=25 $(GO_TEST) -short -race $(call packages,$(OWN_TARGET))
 
-race-short: build ## The part of that which runs anything concurrently
-	$(GO_TEST) -race -skip '(Memory|_Once)$$' $(call packages,$(OWN_TARGET)|$(SLOW_TO_RACE))
-	$(GO_TEST) -race -run '$(RACING_TESTS)' ./tests ./cmd/opbridge/internal/install ./internal/op/addons ./internal/op/fused
+race-concurrent: build ## The same, for the packages that queue, batch, cancel and roll out
+	$(GO_TEST) -short -race $(CONCURRENT)
 
-matrix: build ## Run the Go tests on every tested runtime, or on others: make matrix [TF="2.20.0 tf-nightly"]
-	scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))" $(TF)
+matrix: build ## Run them on every other tested runtime, or on some: make matrix [TF="2.20.0 tf-nightly"]
+	scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(ANY_RUNTIME))" $(TF)
 
-matrix-short: build ## The ops' and models' tests on every tested runtime, and each other test on one of them
-	EVERYWHERE='$(FORMULA_TESTS)|$(MODEL_TESTS)' scripts/matrix.sh "$(call packages,$(OWN_TARGET)|$(NO_RUNTIME))"
+matrix-families: build ## The same, for the tests of each op family
+	scripts/matrix.sh "$(FAMILIES)" $(TF)
+
+conformance: build ## Check the command against ../shared/conformance, if it is there: make conformance [TF="2.15.0 2.18.0"]
+	scripts/conformance.sh $(or $(TF),default)
+
+# The oldest runtime, and one that no vendor's package fits.
+conformance-old: build
+	scripts/conformance.sh conda:2.8.0 conda:2.19.1
+
+# bazel and cuda write the same outputs, so they must not run together.
+release-check: ## Run every check that CI leaves out, but for `make manual`
+	$(MAKE) --keep-going --jobs=2 --output-sync=target $(RELEASE_CHECKS)
+	$(MAKE) bazel
 
 wheels: build ## Test against real wheels of tensorflow-text, Addons and decision forests, and against Python
 	$(GO_TEST) ./tests/wheels/...
@@ -72,15 +88,11 @@ released: build ## Hold the API, and what users have stored, to the last release
 	scripts/apidiff.sh
 	$(GO_TEST) ./tests/released
 
-bench-start: build ## Time a service's start against the last release's, and the check of a 2 GB checkpoint
-	$(GO_TEST) -run '^$$' -bench Start -benchtime 11x ./tests/released
-	$(GO_TEST) -run '^$$' -bench Verify -benchtime 3x ./internal/tf/checkpoint
-
-bench-load: build ## Measure overload, batching, warm-up and rollouts, and time calls against the last release's
+bench-load: build ## Measure overload, batching, warm-up and rollouts, and the check of a 2 GB checkpoint
 	$(GO_TEST) -run '^$$' -bench 'Overload|Neighbour|Batching' -benchtime 5x ./tests/load
 	$(GO_TEST) -run '^$$' -bench FirstCall -benchtime 3x ./tests/examples
 	$(GO_TEST) -run '^$$' -bench Rollouts -benchtime 1x ./tests/load
-	$(GO_TEST) -run '^$$' -bench Calls -benchtime 60x ./tests/released
+	$(GO_TEST) -run '^$$' -bench Verify -benchtime 3x ./internal/tf/checkpoint
 
 bench-serve: build ## Time gRPC and REST against calls in one process, and measure a request's memory
 	$(GO_TEST) -run '^$$' -bench Serve -benchtime 9x ./tests/load
@@ -101,11 +113,8 @@ other-systems: ## Check that the public packages and the command compile for mac
 packages: build ## From empty caches, install for and run real exports of forests, ScaNN, Recommenders Addons and tensorflow-io
 	$(GO_TEST) ./tests/packages
 
-packages-short: build ## The part of that which downloads only one TensorFlow
-	$(GO_TEST) -skip 'TestEachExport|TestOneRuntimeForAll' ./tests/packages
-
 # A count, since Go's fuzzer now and then reports the end of its time as a failure.
-FUZZTIME ?= 50000x
+FUZZTIME ?= 20000x
 fuzz: ## Run each fuzz target for a while: make fuzz [FUZZTIME=10m]
 	grep -rEo --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
 		$(WITH_TF) go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x \

@@ -5,10 +5,10 @@
 WARNINGS = -Wall -Wextra -Werror
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-# The Go tests that `make sanitize` runs against an instrumented library.
-SANITIZED_TESTS ?= ./tests/library ./internal/op/addons ./internal/op/fused ./internal/op/forest
-# Those among them that run none of our C++.
-NO_CC_TESTS = TestFile|SkipGram|ParseTime
+# The op families that have native kernels.
+OP_TESTS = ./internal/op/addons ./internal/op/fused ./internal/op/forest
+# This makes their tests leave out the compositions, which are the same whichever build of the kernels is tested.
+NATIVE_ONLY = OPBRIDGE_TEST_NATIVE_ONLY=1
 
 # Those of cops/tests whose results depend on the compiler and the instruction set.
 ACCURACY_TESTS = Float16IsAccurateEverywhere Float32IsAccurate Float64IsAccurate LargeMagnitudesGiveTheLimits \
@@ -37,9 +37,9 @@ sanitize: opbridge ## Run the kernels' tests under ASan, UBSan and TSan
 	$(call kernel_tests,tsan,EXTRA="-O1 -fsanitize=thread")
 	setarch -R build/kernel-tests/tsan/kernel_tests
 	CXX="g++ -g1 $(ASAN)" ./opbridge build --out build/asan
-	$(call test_library,build/asan/libopbridge_ops.so) -skip '$(NO_CC_TESTS)' -exec \
-		"env OPBRIDGE_TEST_NATIVE_ONLY=1 ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 LD_PRELOAD=$$(g++ -print-file-name=libasan.so)" \
-		$(SANITIZED_TESTS)
+	$(call test_library,build/asan/libopbridge_ops.so) -short -tags slow,sanitized -exec \
+		"env $(NATIVE_ONLY) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 LD_PRELOAD=$$(g++ -print-file-name=libasan.so)" \
+		./tests/library $(OP_TESTS)
 
 constants: ## Derive the polynomials in cops/src/math/constants.h again
 	@mkdir -p build
@@ -54,18 +54,18 @@ lint-cc: opbridge
 		CXX="$$tools/bin/clang++ $(WARNINGS)" ./opbridge build --out build/clang
 	$(call test_library,build/clang/libopbridge_ops.so) ./tests/library
 
-OP_TESTS = ./internal/op/addons ./internal/op/fused ./internal/op/forest
-
-# $(call sample,CPU,TEST BINARY,LIBRARY) runs a few cases of each op on an emulated CPU.
-# Other tests start children, which cannot be emulated.
-sample = OPBRIDGE_TEST_LIBRARY="$(CURDIR)/$(3)" scripts/emulate.sh $(1) $(2) -test.run '$(FORMULA_TESTS)' -rapid.checks 5
+# $(call sample,CPU,TEST BINARY,LIBRARY) runs a family's tests on an emulated CPU, with five cases for each property.
+# The binary must lack the tag "slow": those tests start children, which would not be emulated.
+sample = $(NATIVE_ONLY) OPBRIDGE_TEST_LIBRARY="$(CURDIR)/$(3)" scripts/emulate.sh $(1) $(2) -test.short -rapid.checks 25
 
 # The ops' tests require the kernels to come from OPBRIDGE_TEST_LIBRARY's folder, which here holds no library.
 linked: build ## Test the kernels as cops/linked compiles them, also without AVX, and `opbridge bundle`
 	$(GO_TEST) ./tests/linked
 	$(WITH_TF) go test -c -vet=off -tags linked -o build/linked/ $(OP_TESTS)
 	for test in build/linked/*.test; do \
-		$(WITH_TF) env OPBRIDGE_TEST_LIBRARY="$(CURDIR)/$$test" $$test -test.run '$(FORMULA_TESTS)|LowerInstructionSets' -rapid.checks 20 && \
+		for isa in '' avx2 baseline; do \
+			$(WITH_TF) env $(NATIVE_ONLY) OPBRIDGE_ISA=$$isa OPBRIDGE_TEST_LIBRARY="$(CURDIR)/$$test" $$test -test.short || exit; \
+		done; \
 		$(call sample,no-avx,$$test,$$test) || exit; \
 	done
 

@@ -39,3 +39,21 @@ once() {
     touch "$dir/.complete"
   ) 9>"$dir.lock"
 }
+
+# check NAME COMMAND... prints one line for a command, and its output if it fails. The script
+# goes on after a failure, so it must end with require_all_passed.
+failures=()
+check() {
+  local name=$1 start=$SECONDS output
+  shift
+  if output=$("$@" 2>&1); then
+    echo "passed  $name ($((SECONDS - start))s)"
+  else
+    printf '%s\nFAILED  %s\n' "$output" "$name"
+    failures+=("$name")
+  fi
+}
+
+require_all_passed() {
+  ((${#failures[@]} == 0)) || die "failed:$(printf '\n  %s' "${failures[@]}")"
+}

@@ -17,7 +17,6 @@ import (
 func TestTheDigestCoversThePackagesThatPassesUse(t *testing.T) {
 	exempt := []string{
 		"op/catalog",                               // pass.Job.Recipe hashes the graphs that it builds
-		"op/text",                                  // it gives only the names of ops, and checks of their attributes
 		"tf/example", "tf/kernels", "tf/xlamodule", // these describe a model, and write nothing
 	}
 	names, err := fs.Glob(sources, "*/*.go")

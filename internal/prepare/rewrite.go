@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,6 +21,11 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/checkpoint"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
+
+// thisFile also decides what a copy contains, and model.CodeDigest, a layer below, cannot cover it.
+//
+//go:embed rewrite.go
+var thisFile string
 
 // Fusion is what optimising did, as in loader.Fusion.
 type Fusion struct {
@@ -92,7 +98,7 @@ func (m *Model) findOrMakeCopy(ctx context.Context, files *snapshot.View, planne
 	}
 	// The copy also depends on the runtime's version, as that defines the ops that passes add, and on whether it may hold
 	// only notes.
-	recipe = fmt.Appendf(recipe, "%s %q %t", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites) == 0)
+	recipe = fmt.Appendf(recipe, "%s %q %t %s", m.Provided.Runtime.Version, m.Tags, len(planned.Rewrites) == 0, thisFile)
 	key, err := store.NewKey(ctx, files, recipe)
 	if err != nil {
 		return nil, result, err

@@ -3,7 +3,6 @@
 package emulated_test
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,13 +12,21 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// The text ops have no test of their own that could be emulated, so most of these have some.
+// The families' own tests run only their native kernels under the emulator, so these cover the fallback and the text ops.
+// The fallback goes first, since native kernels stay once they are loaded.
 func TestModelsMatchTheirFixtures(t *testing.T) {
-	for _, name := range []string{"transformer", "bert_tokenizer", "fast_wordpiece", "sentence_piece", "viterbi"} {
-		t.Run(name, func(t *testing.T) {
-			fixture := harness.Load(t, name)
+	for _, test := range []struct {
+		mode loader.Mode
+		name string
+	}{
+		{loader.Fallback, "transformer"}, {loader.Fallback, "beam_search"}, {loader.Fallback, "forest"},
+		{loader.Native, "transformer"}, {loader.Native, "bert_tokenizer"}, {loader.Native, "fast_wordpiece"},
+		{loader.Native, "sentence_piece"}, {loader.Native, "viterbi"},
+	} {
+		t.Run(string(test.mode)+"/"+test.name, func(t *testing.T) {
+			fixture := harness.Load(t, test.name)
 			model, err := inference.Load(t.Context(), fixture.Model, &inference.Options{
-				Loader: []loader.Option{loader.WithMode(loader.Native), loader.WithLibraryPath(filepath.Dir(harness.Library(t)))},
+				Loader: []loader.Option{loader.WithMode(test.mode), harness.WithOurs(t)},
 			})
 			require.NoError(t, err)
 			defer model.Close()

@@ -1,9 +1,11 @@
-// Package library_test checks a built kernel library, $OPBRIDGE_TEST_LIBRARY, without the loader.
+//go:build !sanitized
+
+// A build with a sanitizer needs that sanitizer's libraries and symbols.
+
 package library_test
 
 import (
 	"debug/elf"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,30 +17,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/cops"
-	"github.com/opbridge-go/opbridge/internal/op/catalog"
-	_ "github.com/opbridge-go/opbridge/ops"
 )
-
-func libraryPath(t *testing.T) string {
-	path := os.Getenv("OPBRIDGE_TEST_LIBRARY")
-	require.NotEmpty(t, path, "run this with `make test`")
-	return path
-}
 
 func openELF(t *testing.T, path string) *elf.File {
 	file, err := elf.Open(path)
 	require.NoError(t, err)
 	t.Cleanup(func() { file.Close() })
 	return file
-}
-
-func nativeOps() (native []*catalog.Op) {
-	for _, op := range catalog.All() {
-		if op.Native {
-			native = append(native, op)
-		}
-	}
-	return native
 }
 
 func TestFileNeedsOnlyTensorFlowAndGlibc217(t *testing.T) {

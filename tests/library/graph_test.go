@@ -1,3 +1,4 @@
+// Package library_test checks a built kernel library, $OPBRIDGE_TEST_LIBRARY, without the loader.
 package library_test
 
 import (
@@ -10,6 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	tf "github.com/wamuir/graft/tensorflow"
 	"github.com/wamuir/graft/tensorflow/op"
+
+	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	_ "github.com/opbridge-go/opbridge/ops"
 )
 
 func load(t *testing.T, path string) {
@@ -74,4 +78,19 @@ func mustRun(t *testing.T, name string, attrs map[string]any, inputs ...any) any
 	result, err := run(t, name, attrs, inputs...)
 	require.NoError(t, err, name)
 	return result
+}
+
+func libraryPath(t *testing.T) string {
+	path := os.Getenv("OPBRIDGE_TEST_LIBRARY")
+	require.NotEmpty(t, path, "run this with `make test`")
+	return path
+}
+
+func nativeOps() (native []*catalog.Op) {
+	for _, op := range catalog.All() {
+		if op.Native {
+			native = append(native, op)
+		}
+	}
+	return native
 }

@@ -1,5 +1,5 @@
 // Package packages installs what models need, as a user would, and follows the remedies
-// that are printed. `make packages` runs it, and `make packages-short` a part.
+// that are printed. `make packages` runs it.
 package packages
 
 import (

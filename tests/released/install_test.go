@@ -11,6 +11,12 @@ import (
 )
 
 func TestInstalledRuntimesAndPackagesStillServe(t *testing.T) {
+	for _, release := range []string{firstRelease, lastRelease} {
+		t.Run(release, func(t *testing.T) { requireInstallServes(t, release) })
+	}
+}
+
+func requireInstallServes(t *testing.T, release string) {
 	runtime, err := capi.Open()
 	require.NoError(t, err)
 	// A wheel of a few kilobytes, whose library brings in the runtime under test.
@@ -24,7 +30,7 @@ func TestInstalledRuntimesAndPackagesStillServe(t *testing.T) {
 	}
 	env := []string{"XDG_CACHE_HOME=" + t.TempDir(), "OPBRIDGE_TF=", "LD_LIBRARY_PATH="}
 	for _, wheel := range wheels {
-		succeedsIn(t, firstRelease, env, "install", wheel)
+		succeedsIn(t, release, env, "install", wheel)
 	}
 
 	succeeds := func(args ...string) string {

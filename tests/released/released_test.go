@@ -1,5 +1,6 @@
-// Package released holds this tree to earlier releases: what they stored must still serve.
-// Kernel libraries and trial verdicts are not among that, since they are made again. `make released` runs it.
+// Package released holds this tree to earlier releases: what they stored must still serve, and the command must keep
+// its flags and fields. Kernel libraries and trial verdicts are not kept, but made again.
+// `make released` runs it, after scripts/apidiff.sh has checked the Go API.
 package released
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// Each kind of file is held to the release that brought its format.
+// Each kind of file is held to the release that brought its format, and to the last one.
 const (
 	// firstRelease brought converted models, and installed runtimes and packages.
 	firstRelease = "1ddf4a3"
@@ -27,16 +28,24 @@ func checkout(t testing.TB, release string) string {
 	return harness.Output(t, harness.Root(t), "scripts/released.sh", release)
 }
 
-// succeedsIn requires a release's command to succeed.
-func succeedsIn(t *testing.T, release string, env []string, args ...string) {
+// withItsKernels returns the setting that puts a release's kernel library on the path.
+func withItsKernels(t *testing.T, release string) []string {
+	return []string{"OPBRIDGE_LIBRARY_PATH=" + checkout(t, release) + "/build"}
+}
+
+// succeedsIn requires a release's command to succeed, and returns what it printed.
+func succeedsIn(t *testing.T, release string, env []string, args ...string) string {
 	result := harness.Run(t, env, checkout(t, release)+"/opbridge", args...)
 	require.Zero(t, result.Code, result)
+	return result.Stdout
 }
 
 func TestConvertedModelsStillRun(t *testing.T) {
-	fixture, out := harness.Load(t, "beam_search"), t.TempDir()
-	succeedsIn(t, firstRelease, nil, "convert", fixture.Model, out)
-	fixture.Run(t, nil, out)
+	for _, release := range []string{firstRelease, lastRelease} {
+		fixture, out := harness.Load(t, "beam_search"), t.TempDir()
+		succeedsIn(t, release, nil, "convert", fixture.Model, out)
+		fixture.Run(t, nil, out)
+	}
 }
 
 func TestOptimisedModelsStillRun(t *testing.T) {
@@ -70,7 +79,7 @@ func TestPackagesInFoldersWithoutABuildStillServe(t *testing.T) {
 }
 
 func TestAnOldKernelLibraryIsRefused(t *testing.T) {
-	fixture, env := harness.Load(t, "transformer"), []string{"OPBRIDGE_LIBRARY_PATH=" + checkout(t, firstRelease) + "/build"}
+	fixture, env := harness.Load(t, "transformer"), withItsKernels(t, firstRelease)
 	result := fixture.Run(t, env, fixture.Model, "--json")
 	require.Contains(t, result.Stderr, "stale_library")
 	require.NotContains(t, result.Stdout, `"provider": "native"`)
@@ -80,7 +89,7 @@ func TestAnOldKernelLibraryIsRefused(t *testing.T) {
 // The service is this tree's command, beside a bundle that the release wrote.
 func TestBundlesStillServe(t *testing.T) {
 	dir, mish, old := t.TempDir(), harness.Load(t, "mish"), checkout(t, firstRelease)
-	succeedsIn(t, lastRelease, []string{"OPBRIDGE_LIBRARY_PATH=" + checkout(t, lastRelease) + "/build"}, "bundle", dir, "--for", mish.Model)
+	succeedsIn(t, lastRelease, withItsKernels(t, lastRelease), "bundle", dir, "--for", mish.Model)
 	service := filepath.Join(dir, "service")
 	require.NoError(t, os.WriteFile(service, harness.Read(t, harness.Env(t, "OPBRIDGE_TEST_CLI")), 0o755))
 	t.Setenv("OPBRIDGE_TEST_CLI", service)

@@ -72,5 +72,3 @@ func TestAdjustHsvOfLargeImages(t *testing.T) {
 	largeAdjustment().agreesOnAnyThreads(t, tolerance{abs: 1e-6})
 	largeAdjustment().composesWithKnownShapes(t, tolerance{abs: 1e-6})
 }
-
-func TestAdjustHsvMemory(t *testing.T) { fallbackMemoryIsWithin(t, 2, largeAdjustment) }

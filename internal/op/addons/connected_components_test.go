@@ -126,5 +126,3 @@ func TestComponentsOnThreadsAndKnownShapes(t *testing.T) {
 	largeComponents().agreesOnAnyThreads(t, tolerance{})
 	largeComponents().composesWithKnownShapes(t, tolerance{})
 }
-
-func TestComponentsMemory(t *testing.T) { fallbackMemoryIsWithin(t, 5, largeComponents) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -13,6 +14,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/needs"
 	"github.com/opbridge-go/opbridge/internal/op/addons"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/provide"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -22,7 +24,12 @@ import (
 
 // Conversion is the third way to run an op: in the main graph, and inside a function. Each
 // takes a session, and the composition is the fallback's, so a test converts only its first cases.
-const convertedCases = 3
+func convertedCases() int {
+	if testing.Short() {
+		return 1
+	}
+	return 3
+}
 
 var (
 	// conversions counts those cases by test and op.
@@ -36,7 +43,7 @@ func (c call) alsoConverted(t rapid.TB, check func(way string, got []tensor.Tens
 	t.Helper()
 	name := addons.Family.Prefix + c.op
 	key := [2]string{t.Name(), name}
-	if catalog.Lookup(name).Compose == nil || ways["fallback"] == ways["native"] || conversions[key] == convertedCases {
+	if catalog.Lookup(name).Compose == nil || isatest.NativeOnly() || conversions[key] == convertedCases() {
 		return
 	}
 	empty := false

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
@@ -129,17 +128,6 @@ func TestCorrelationCostOfLargeInputs(t *testing.T) {
 	}
 }
 
-// Padded images would be 400 times the inputs, and a copy for each displacement 40 times.
-var padded, paddedSize = correlator{3, 4, 20, 1, 600, "NHWC"}, imageSize{2, 64, 64, 64}
-
-func TestCorrelationCostMemory(t *testing.T) {
-	fallbackMemoryIsWithin(t, 4, func() call { return padded.of(padded.large(paddedSize)[:2]...) })
-}
-
-func TestCorrelationCostGradMemory(t *testing.T) {
-	fallbackMemoryIsWithin(t, 4, func() call { return padded.of(padded.large(paddedSize)...) })
-}
-
 func TestCorrelationCostTakesHugeAttributes(t *testing.T) {
 	// One window holds both images whole, at each of 9 displacements; they meet at the middle one.
 	const limit = 1 << 30
@@ -152,17 +140,6 @@ func TestCorrelationCostTakesHugeAttributes(t *testing.T) {
 
 	c = correlator{1, limit, 1, 1, limit, "NHWC"}
 	c.of(a, a).refuses(t, capi.InvalidArgument, "a tensor of shape %v is too large", c.output(imageSize{1, 1, 2, 1}))
-}
-
-func TestCorrelationCostFailsAtOnceWithoutMemory(t *testing.T) {
-	if !onPlainMalloc(t) {
-		return
-	}
-	a := zeros(f32, 1, 1, 1, 1)
-	for way, prefix := range ways {
-		_, err := correlator{1, 1 << 21, 1, 1, 1 << 21, "NHWC"}.of(a, a).run(prefix) // 64 TB
-		require.ErrorContains(t, err, "OOM", way)
-	}
 }
 
 func TestCorrelationCostTakesHugeEmptyTensors(t *testing.T) {

@@ -102,5 +102,3 @@ func TestDistanceTransformOfLargeImages(t *testing.T) {
 	largeDistanceTransform().agreesOnAnyThreads(t, tolerance{})
 	largeDistanceTransform().composesWithKnownShapes(t, tolerance{})
 }
-
-func TestDistanceTransformMemory(t *testing.T) { fallbackMemoryIsWithin(t, 5, largeDistanceTransform) }

@@ -96,15 +96,6 @@ func TestEmbeddingBagOfLargeInputs(t *testing.T) {
 	}
 }
 
-func TestEmbeddingBagMemory(t *testing.T) {
-	// All the rows at once would be 50 times the inputs and output.
-	fallbackMemoryIsWithin(t, 4, func() call { return bag("SUM", largeBags(2048, 128, 1024, 256)[:3]...) })
-}
-
-func TestEmbeddingBagGradMemory(t *testing.T) {
-	fallbackMemoryIsWithin(t, 4, func() call { return bag("SUM", largeBags(2048, 128, 1024, 256)...) })
-}
-
 func TestEmbeddingBagTakesHugeEmptyTensors(t *testing.T) {
 	for _, sizes := range [][4]int64{{huge, 0, huge, 0}, {0, huge, 0, huge}, {0, huge, 3, 2}, {2, 3, huge, 0}} {
 		indices, weights := zeros(i32, sizes[:2]...), zeros(f32, sizes[:2]...)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/internal/op/addons"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 	"github.com/opbridge-go/opbridge/internal/source/gokernel"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/opdef"
@@ -52,13 +53,16 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	ranAll := flag.Lookup("test.run").Value.String() == "" && flag.Lookup("test.list").Value.String() == ""
-	if missed := unconverted(); code == 0 && ranAll && os.Getenv(nativeOnly) == "" && missed != nil {
+	if missed := unconverted(); code == 0 && ranAll && !isatest.NativeOnly() && missed != nil {
 		log.Fatalf("no test has converted %v", missed)
 	}
 	os.Exit(code)
 }
 
 func setUp() (err error) {
+	if isatest.NativeOnly() {
+		ways["fallback"] = ways["native"]
+	}
 	library := os.Getenv("OPBRIDGE_TEST_LIBRARY")
 	if library == "" {
 		return errors.New("OPBRIDGE_TEST_LIBRARY is not set")

@@ -1,3 +1,7 @@
+//go:build slow
+
+// Each of these tests starts a process of its own.
+
 package addons_test
 
 import (
@@ -8,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 )
 
 // onPlainMalloc runs the test again in a process whose large tensors come straight from the
@@ -18,9 +24,11 @@ func onPlainMalloc(t *testing.T) bool {
 	if os.Getenv(inChild) != "" {
 		return true
 	}
+	if isatest.NativeOnly() {
+		return false // these tests are about the fallback
+	}
 	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), inChild+"=1", "MALLOC_MMAP_THRESHOLD_=65536", "TF_ENABLE_ONEDNN_OPTS=0",
-		"ASAN_OPTIONS="+os.Getenv("ASAN_OPTIONS")+":quarantine_size_mb=0")
+	child.Env = append(os.Environ(), inChild+"=1", "MALLOC_MMAP_THRESHOLD_=65536", "TF_ENABLE_ONEDNN_OPTS=0")
 	out, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.Contains(t, string(out), "--- PASS: "+t.Name())
@@ -58,4 +66,52 @@ func peakResidentBytes(t *testing.T) int {
 	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	require.NoError(t, err)
 	return kilobytes << 10
+}
+
+func TestAdjustHsvMemory(t *testing.T) { fallbackMemoryIsWithin(t, 2, largeAdjustment) }
+
+func TestComponentsMemory(t *testing.T) { fallbackMemoryIsWithin(t, 5, largeComponents) }
+
+// Padded images would be 400 times the inputs, and a copy for each displacement 40 times.
+var padded, paddedSize = correlator{3, 4, 20, 1, 600, "NHWC"}, imageSize{2, 64, 64, 64}
+
+func TestCorrelationCostMemory(t *testing.T) {
+	fallbackMemoryIsWithin(t, 4, func() call { return padded.of(padded.large(paddedSize)[:2]...) })
+}
+
+func TestCorrelationCostGradMemory(t *testing.T) {
+	fallbackMemoryIsWithin(t, 4, func() call { return padded.of(padded.large(paddedSize)...) })
+}
+
+func TestCorrelationCostFailsAtOnceWithoutMemory(t *testing.T) {
+	if !onPlainMalloc(t) {
+		return
+	}
+	a := zeros(f32, 1, 1, 1, 1)
+	for way, prefix := range ways {
+		_, err := correlator{1, 1 << 21, 1, 1, 1 << 21, "NHWC"}.of(a, a).run(prefix) // 64 TB
+		require.ErrorContains(t, err, "OOM", way)
+	}
+}
+
+func TestDistanceTransformMemory(t *testing.T) { fallbackMemoryIsWithin(t, 5, largeDistanceTransform) }
+
+func TestEmbeddingBagMemory(t *testing.T) {
+	// All the rows at once would be 50 times the inputs and output.
+	fallbackMemoryIsWithin(t, 4, func() call { return bag("SUM", largeBags(2048, 128, 1024, 256)[:3]...) })
+}
+
+func TestEmbeddingBagGradMemory(t *testing.T) {
+	fallbackMemoryIsWithin(t, 4, func() call { return bag("SUM", largeBags(2048, 128, 1024, 256)...) })
+}
+
+func TestProjectiveTransformMemory(t *testing.T) { fallbackMemoryIsWithin(t, 4, largeProjection) }
+
+// One channel is the worst case, since the indices are then most of the memory.
+func TestResamplerMemory(t *testing.T) {
+	fallbackMemoryIsWithin(t, 8, func() call { return resample(largeWarp(2, 512, 1)[:2]...) })
+}
+
+func TestResamplerGradMemory(t *testing.T) {
+	fallbackMemoryIsWithin(t, 8, func() call { return resample(largeWarp(2, 512, 1)...) })
 }

@@ -203,5 +203,3 @@ func TestProjectiveTransformOnThreadsAndKnownShapes(t *testing.T) {
 	largeProjection().agreesOnAnyThreads(t, tolerance{})
 	largeProjection().composesWithKnownShapes(t, tolerance{})
 }
-
-func TestProjectiveTransformMemory(t *testing.T) { fallbackMemoryIsWithin(t, 4, largeProjection) }

@@ -87,15 +87,6 @@ func TestResamplerOfLargeInputs(t *testing.T) {
 	}
 }
 
-// One channel is the worst case, since the indices are then most of the memory.
-func TestResamplerMemory(t *testing.T) {
-	fallbackMemoryIsWithin(t, 8, func() call { return resample(largeWarp(2, 512, 1)[:2]...) })
-}
-
-func TestResamplerGradMemory(t *testing.T) {
-	fallbackMemoryIsWithin(t, 8, func() call { return resample(largeWarp(2, 512, 1)...) })
-}
-
 func TestResamplerTakesHugeEmptyTensors(t *testing.T) {
 	for _, shapes := range [][3][]int64{
 		{{0, huge, 9, 9}, {0, huge, 2}, {0, huge, 9}},

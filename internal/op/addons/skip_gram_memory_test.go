@@ -1,4 +1,4 @@
-//go:build !race
+//go:build slow && !race
 
 // The race detector maps memory of its own for Go's, which an address limit would deny it.
 

@@ -39,8 +39,8 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "20210506")
 	_ = flag.Set("rapid.nofailfile", "true")
 	_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "2")
-	if os.Getenv("OPBRIDGE_ISA") != "" {
-		ways = []string{native} // the composition would only repeat itself
+	if isatest.NativeOnly() {
+		ways = []string{native}
 	}
 	err := useThreads(0)
 	if err == nil {
@@ -57,12 +57,11 @@ func TestMain(m *testing.M) {
 
 func useThreads(threads int) error {
 	folder := filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY"))
-	_, err := loader.RegisterAll(loader.WithMode(loader.Native), loader.WithLibraryPath(folder), loader.WithThreads(threads))
+	report, err := loader.RegisterAll(loader.WithMode(loader.Native), loader.WithLibraryPath(folder), loader.WithThreads(threads))
+	if err == nil && filepath.Dir(report.Libraries[0].Path) != folder {
+		return fmt.Errorf("%s was loaded in place of the library in %s", report.Libraries[0].Path, folder)
+	}
 	return err
-}
-
-func TestLowerInstructionSets(t *testing.T) {
-	isatest.Rerun(t, "TestAForestMatchesItsTrees", "-test.skip=LowerInstructionSets")
 }
 
 func tensorOf[T memory.Plain](dtype tfpb.DataType, values []T, shape ...int) tensor.Tensor {

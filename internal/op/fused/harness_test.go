@@ -46,8 +46,8 @@ func TestMain(m *testing.M) {
 }
 
 func setUp() (err error) {
-	if os.Getenv("OPBRIDGE_ISA") != "" {
-		ways = []string{native} // the composition would only repeat itself
+	if isatest.NativeOnly() {
+		ways = []string{native}
 	}
 	if err := useThreads(0); err != nil {
 		return err
@@ -72,10 +72,6 @@ func useThreads(threads int) error {
 		return fmt.Errorf("%s was loaded in place of the library in %s", report.Libraries[0].Path, folder)
 	}
 	return err
-}
-
-func TestLowerInstructionSets(t *testing.T) {
-	isatest.Rerun(t, "TestDenseMatchesItsFormula", "-test.skip=LowerInstructionSets|Memory|Refuses")
 }
 
 // call is one use of an op. Its type attributes follow from the inputs, up to the first list.

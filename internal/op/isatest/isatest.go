@@ -1,7 +1,8 @@
-// Package isatest runs a package's tests again on the instruction sets below the processor's best.
+// Package isatest runs an op family's tests again, on the instruction sets below the processor's best.
 package isatest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"testing"
@@ -9,15 +10,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Rerun runs the tests that flags select, once for each instruction set. They must include mustPass, and must not
-// include the calling test. The kernel library chooses its instruction set once, so each set needs a new process.
-func Rerun(t *testing.T, mustPass string, flags ...string) {
+const nativeOnly = "OPBRIDGE_TEST_NATIVE_ONLY"
+
+// NativeOnly reports whether this run is for another build of the native kernels: for another instruction set or
+// processor, or with a sanitizer. The tests then leave out the compositions, which would give the same results again.
+func NativeOnly() bool { return os.Getenv(nativeOnly) != "" }
+
+// Rerun runs all the package's tests on each lower instruction set. The library chooses its set once, so each
+// needs a process.
+func Rerun(t *testing.T) {
 	t.Helper()
+	if os.Getenv("OPBRIDGE_ISA") != "" {
+		return // this is such a process
+	}
 	for _, isa := range []string{"baseline", "avx2"} {
-		child := exec.Command(os.Args[0], append([]string{"-test.v"}, flags...)...)
-		child.Env = append(os.Environ(), "OPBRIDGE_ISA="+isa)
+		child := exec.Command(os.Args[0], "-test.v", fmt.Sprint("-test.short=", testing.Short()))
+		child.Env = append(os.Environ(), "OPBRIDGE_ISA="+isa, nativeOnly+"=1")
 		out, err := child.CombinedOutput()
 		require.NoError(t, err, "%s: %s", isa, out)
-		require.Contains(t, string(out), "--- PASS: "+mustPass)
+		require.Contains(t, string(out), "--- PASS: "+t.Name())
 	}
 }

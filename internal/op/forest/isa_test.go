@@ -1,0 +1,11 @@
+//go:build slow
+
+package forest_test
+
+import (
+	"testing"
+
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
+)
+
+func TestLowerInstructionSets(t *testing.T) { isatest.Rerun(t) }
