@@ -21,7 +21,7 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// effects returns a copy of that model with only some signatures, and with a file of requests unless that is nil.
+// effects returns a copy of testdata/effects with only some signatures, and with a file of requests unless that is nil.
 func effects(t *testing.T, requests []byte, keep ...string) string {
 	dir := (&harness.Fixture{Model: "testdata/effects"}).Edit(t, func(model *tfpb.SavedModel) {
 		meta := model.GetMetaGraphs()[0]

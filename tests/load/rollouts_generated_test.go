@@ -1,3 +1,7 @@
+//go:build slow
+
+// This measures the process's memory, to which the race detector adds its own.
+
 package load
 
 import (

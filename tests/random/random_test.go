@@ -25,7 +25,7 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-var models = flag.Int("models", 40, "how many random models to compare")
+var models = flag.Int("models", 40, "how many random models to compare; -short takes half")
 
 func TestMain(m *testing.M) {
 	_ = os.Setenv("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -138,7 +138,11 @@ func TestOptimizedModelsGiveStockResultsOrFailAlike(t *testing.T) {
 	rt, err := capi.Open()
 	require.NoError(t, err)
 	seen := map[string]int{}
-	for seed := range uint64(*models) {
+	count := *models
+	if testing.Short() {
+		count /= 2
+	}
+	for seed := range uint64(count) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { compare(t, rt, newModel(seed), seen) })
 	}
 	for _, what := range []string{fused.Attention, fused.LayerNorm, "StatelessIf", "EnsureShape", "untraced results", "failures"} {

@@ -234,10 +234,11 @@ func TestASocketAndConnectionsOfALimitedAge(t *testing.T) {
 		require.NoError(t, err)
 		return dials.Load() >= 3
 	})
+	requireAnswerAfterGoAway(t, server)
 }
 
-func TestACallThatCrossesTheRequestToLeaveIsAnswered(t *testing.T) {
-	server := served.Command(t, callsModel(t), "--model_name=calls", "--grpc_channel_arguments=grpc.max_connection_age_ms=50")
+// requireAnswerAfterGoAway makes a call that crosses the server's request to leave an old connection.
+func requireAnswerAfterGoAway(t *testing.T, server *served.Server) {
 	conn, err := net.Dial("tcp", server.GRPC)
 	require.NoError(t, err)
 	defer conn.Close()

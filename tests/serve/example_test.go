@@ -1,6 +1,9 @@
+//go:build slow
+
 package serve
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -11,6 +14,9 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
+
+// usersCache has Go's build cache. It is read before TestMain replaces it.
+var usersCache = "XDG_CACHE_HOME=" + os.Getenv("XDG_CACHE_HOME")
 
 func TestTheExampleService(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "service")

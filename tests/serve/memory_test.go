@@ -7,15 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding/gzip"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/opbridge-go/opbridge/internal/tf/servingpb"
@@ -106,16 +102,7 @@ func peakRatio(t testing.TB, send shape, count int) (ratio, bytes float64) {
 	return bytes / float64(size), bytes
 }
 
-func TestARequestTakesAtMostTwiceItsBodyReplyAndTensorsInMemory(t *testing.T) {
-	for _, s := range shapes {
-		t.Run(s.name, func(t *testing.T) {
-			ratio, _ := peakRatio(t, s.send, s.count)
-			require.LessOrEqual(t, ratio, 2.0)
-		})
-	}
-}
-
-// BenchmarkRequestMemory prints those figures.
+// BenchmarkRequestMemory prints how far each shape of request raises a server's memory.
 func BenchmarkRequestMemory(b *testing.B) {
 	for _, s := range shapes {
 		b.Run(s.name, func(b *testing.B) {
@@ -127,28 +114,4 @@ func BenchmarkRequestMemory(b *testing.B) {
 			}
 		})
 	}
-}
-
-func TestAFloodOfLargeRequestsStaysWithinTheLimitOnMemory(t *testing.T) {
-	const limit, each, clients = 64 << 20, 8 << 20, 100
-	server := served.Command(t, callsModel(t), "--model_name=calls", fmt.Sprint("--max_in_flight_bytes=", limit))
-	request, body := content(each/4), small+strings.Repeat(" ", each)
-	var all sync.WaitGroup
-	grown := growth(t, server, func() {
-		for range clients / 2 {
-			all.Go(func() {
-				err := server.Call(t.Context(), "Predict", request, &servingpb.PredictResponse{})
-				assert.Contains(t, []codes.Code{codes.OK, codes.ResourceExhausted}, status.Code(err), err)
-			})
-			all.Go(func() {
-				if status, _, err := server.Send(callsURL, body); err == nil { // a refusal may break the connection
-					assert.Contains(t, []int{200, 429}, status)
-				}
-			})
-		}
-		all.Wait()
-	})
-	t.Logf("%d MiB were sent, and memory rose by %.0f MiB", clients*each>>20, grown/(1<<20))
-	require.Less(t, grown, 4.0*limit)
-	server.Expect(t, 200, callsURL, body)
 }

@@ -21,9 +21,6 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
-// usersCache has Go's build cache.
-var usersCache = "XDG_CACHE_HOME=" + os.Getenv("XDG_CACHE_HOME")
-
 func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
 
 func callsModel(t testing.TB) string     { return harness.Root(t, "tests/calls/testdata/model") }

@@ -1,3 +1,7 @@
+//go:build slow
+
+// This measures the C heap, which the race detector disturbs.
+
 package stopping
 
 import (
@@ -61,7 +65,8 @@ func (a attempt) growth(t *testing.T, count int64, end ending) int {
 	return (heap.InUse() - before) / int(count)
 }
 
-// TensorFlow would keep 700 bytes or more for each. A round may also fill a cache, so it is the best of several that counts.
+// Left to itself, TensorFlow keeps 700 bytes or more for each such call.
+// A round may also fill a cache, so it is the best of several that counts.
 func TestFailedAndStoppedCallsKeepNoMemory(t *testing.T) {
 	const calls, rounds, allowed = 150, 6, 150
 	tokenizer := attempt{harness.ServeUnjoined(t, harness.Load(t, "bert_tokenizer").Model), "serving_default", map[string]inference.Tensor{

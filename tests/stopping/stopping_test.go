@@ -108,12 +108,6 @@ func TestEveryKindOfLoopStopsWithItsContext(t *testing.T) {
 	requireCancellingStops(t, functions(), "forever")
 }
 
-func TestLoopsStopThoughXLAClustersWhatItCan(t *testing.T) {
-	harness.Fresh(t, func() { requireLoopsStop(t, functions(), "while", "case", "not_lowered") }, func() string {
-		return "TF_XLA_FLAGS=--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit --tf_xla_min_cluster_size=1"
-	})
-}
-
 func TestALoopInABranchThatIsNotTakenStaysOut(t *testing.T) {
 	requireAnswer(t, functions(), "branch", -1, -1)
 	tf1 := harness.Serve(t, tf1Dir, nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/inference"
+	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
 var cores = max(runtime.GOMAXPROCS(0), 2)
@@ -52,7 +54,7 @@ func TestAFullQueueRefuses(t *testing.T) {
 }
 
 func TestACallThatCannotFinishIsRefused(t *testing.T) {
-	model, large := load(t, inference.Options{}), floats(make([]float32, 1500)...)
+	model, large := harness.Serve(t, modelDir, &inference.Options{Loader: logTo(io.Discard)}), floats(make([]float32, 1500)...)
 	least := time.Hour
 	for range 3 {
 		begin := time.Now()

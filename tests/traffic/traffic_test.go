@@ -26,11 +26,10 @@ const (
 
 type tensors = map[string]inference.Tensor
 
+// load does not warm the model up, since that plans every signature and a test calls few.
 func load(t *testing.T, opts inference.Options) *inference.Model {
 	t.Helper()
-	if opts.Loader == nil {
-		opts.Loader = logTo(io.Discard)
-	}
+	opts.SkipWarmUp, opts.Loader = true, logTo(io.Discard)
 	return harness.Serve(t, modelDir, &opts)
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/served"
 )
 
-// This program also links graft, whose protos have TensorFlow's names.
-func TestFiftyRolloutsUnderLoadLoseNoRequest(t *testing.T) {
+// It also shows that our protos can share a program with graft's, which have TensorFlow's names.
+func TestRolloutsUnderLoadLoseNoRequest(t *testing.T) {
 	dir := base(t, 1)
 	w := watch(t, serving.Options{}, serving.Model{Path: dir})
 	server, _ := served.Mount(t, w.Set, tfserving.Options{})
@@ -80,7 +80,11 @@ func TestFiftyRolloutsUnderLoadLoseNoRequest(t *testing.T) {
 	}
 
 	random, ways, good := rand.New(rand.NewPCG(1, 2)), slices.Sorted(maps.Keys(damages)), 1
-	for version := 2; version <= 51 && !t.Failed(); version++ {
+	rollouts := 50
+	if testing.Short() {
+		rollouts = 2 * len(ways) // each damage once
+	}
+	for version := 2; version <= 1+rollouts && !t.Failed(); version++ {
 		if version%2 == 0 {
 			kind{rewritten: version%4 == 0}.write(t, version, dir, fmt.Sprint(version))
 		} else {

@@ -43,7 +43,7 @@ func (w watched) configure(model serving.Model) {
 	require.NoError(w.t, w.Wait(w.t.Context()))
 }
 
-// String is as "3 END! 2 AVAILABLE", where the mark is for an error.
+// String lists the versions and their states, as in "3 END! 2 AVAILABLE". A "!" marks a version that has an error.
 func (w watched) String() string {
 	statuses, _ := w.Status(serving.Ref{Name: "m"})
 	var words []string
@@ -121,6 +121,7 @@ func mend(t testing.TB, version int, base string) {
 }
 
 func TestABadVersionDisplacesNoGoodOneAtTheStartAndIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	for want := range damages {
 		dir := base(t, 1, 2)
 		damaged(t, 3, want, dir)
@@ -263,6 +264,7 @@ func TestARepointedLinkAndAnOverwrittenFolder(t *testing.T) {
 
 // A text that is cut short loads, and then gives wrong answers.
 func TestAVersionWaitsForAFileThatIsStillGrowing(t *testing.T) {
+	t.Parallel()
 	dir := base(t, 1)
 	w := watch(t, serving.Options{Poll: time.Second}, serving.Model{Path: dir})
 	incoming := kind{}.write(t, 2, dir, "incoming")

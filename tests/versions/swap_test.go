@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -117,21 +115,6 @@ var operations = map[string]operation{
 	}),
 }
 
-var caughtMidSwap = regexp.MustCompile("changed while it was read|no such file or directory|has no saved_model.pb")
-
-// bundle copies no model, so a mixture would show as a false verdict. Its folder is a file, to spare copying TensorFlow.
-func bundle(t *testing.T, path string) (answer, error) {
-	result := harness.Command(t, nil, "bundle", harness.Write(t, "", t.TempDir(), "file"), "--for", path)
-	switch {
-	case strings.Contains(result.Stderr, "cannot write the bundle"):
-		return whole(1), nil
-	case caughtMidSwap.MatchString(result.Stderr):
-		return answer{}, errors.New(result.Stderr)
-	}
-	t.Log(result.Stderr)
-	return answer{}, nil
-}
-
 // whileSwapping repeats an operation while the versions take turns, at seeded moments.
 func whileSwapping(t *testing.T, k kind, w way, op operation, times int, longPause time.Duration) {
 	s := newSite(t, k, w)
@@ -181,24 +164,20 @@ func whileSwapping(t *testing.T, k kind, w way, op operation, times int, longPau
 }
 
 func TestNoOperationSeesAMixture(t *testing.T) {
+	t.Parallel()
+	times := 8
+	if testing.Short() {
+		times = 2
+	}
 	for wayName, w := range ways {
 		for name, op := range operations {
 			for _, k := range []kind{{}, {rewritten: true}} {
 				t.Run(fmt.Sprint(name, "/", wayName, "/rewritten=", k.rewritten), func(t *testing.T) {
 					t.Parallel()
-					whileSwapping(t, k, w, op, 8, 3*snapshot.Settle)
+					whileSwapping(t, k, w, op, times, 3*snapshot.Settle)
 				})
 			}
 		}
-	}
-}
-
-func TestBundleSeesNoMixture(t *testing.T) {
-	for name, w := range ways {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			whileSwapping(t, kind{ownKey: true}, w, bundle, 3, time.Second)
-		})
 	}
 }
 

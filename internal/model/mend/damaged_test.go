@@ -19,7 +19,11 @@ func FuzzDamagedModels(f *testing.F) {
 	for _, name := range []string{"no_signature", "keras3", "tf1_no_main_op", "counter", "mutable_table"} {
 		models = append(models, readFixture(f, name))
 	}
-	for seed := range uint64(300) {
+	seeds := uint64(300)
+	if testing.Short() {
+		seeds = 60
+	}
+	for seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {

@@ -18,13 +18,17 @@ import (
 // Optimising a damaged model may fail, but must end, and without a panic.
 func TestOptimisingDamagedModels(t *testing.T) {
 	t.Setenv(settingVariable, "")
+	seeds := uint64(15)
+	if testing.Short() {
+		seeds = 3
+	}
 	for _, name := range []string{"control_flow", "keras3", "tf1_graph", "newest_layers", "recurrent_keras3", "keras2_convolutions"} {
 		dir := filepath.Join("../../../tests/fixtures", name, "model")
 		file, err := modelfile.Read(modelfile.In(dir), false)
 		require.NoError(t, err)
 		saved, err := checkpoint.Open(filepath.Join(dir, modelfile.Checkpoint))
 		require.NoError(t, err)
-		for seed := range uint64(15) {
+		for seed := range seeds {
 			meta := proto.CloneOf(file.Model.GetMetaGraphs()[0])
 			graphtest.Damage(meta, seed)
 			job := &Job{Fuse: true, Saved: saved, Stock: func(string) *tfpb.OpDef { return nil }}

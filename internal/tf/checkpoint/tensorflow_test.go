@@ -127,15 +127,23 @@ func wholePart(name string, value tensor.Tensor) part {
 	return part{Entry{name, value.Type, value.Shape}, whole(value.Shape), value}
 }
 
+// sampleCount is how many random checkpoints to exchange with TensorFlow.
+func sampleCount() uint64 {
+	if testing.Short() {
+		return 6
+	}
+	return 20
+}
+
 func TestWeReadWhatTensorFlowWrites(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range sampleCount() {
 		s := newSample(seed)
 		s.requireHolds(t, s.saveWithTF(t, seed%2 == 0))
 	}
 }
 
 func TestTensorFlowRestoresWhatWeWrite(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range sampleCount() {
 		s := newSample(seed)
 		prefix, parts := s.write(t), slices.Concat(s.shards...)
 		s.requireHolds(t, prefix)
