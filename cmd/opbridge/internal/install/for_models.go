@@ -52,7 +52,7 @@ func (in *Installer) PackagesFor(ctx context.Context, models Models) (*ModelsRes
 	if len(lacking) > 0 {
 		result.Packages, err = in.installOps(ctx, lacking, tf.Build())
 		if isMisfit(err) {
-			// A module that no TensorFlow could run is for the models' checks to tell of.
+			// The error is dropped: checking the models reports any XLA module that no TensorFlow can run.
 			span, _ := surveyed.span(models.host(in.currentGPUBuild() != ""))
 			err = fmt.Errorf("%w\n%s", err, otherRuntimeRemedy(needed, span, models, tf))
 		}

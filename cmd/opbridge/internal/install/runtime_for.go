@@ -18,8 +18,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// InstallTargetFor installs the newest TensorFlow that the request allows, that reads the models' XLA modules and that
-// all their packages link to, then those packages, and checks that the models can run.
+// InstallTargetFor installs a TensorFlow for some models, then their packages, and checks that the models can run.
+// It takes the newest release that the request allows, that can read the models' XLA modules, and that the packages link to.
 // The default changes only once the packages are there. The result is nil if no TensorFlow was installed.
 func (in *Installer) InstallTargetFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
 	needed, err := models.survey(ctx)
@@ -94,7 +94,7 @@ func selecting(dir string) []string {
 	return []string{"OPBRIDGE_TF=" + dir, "LD_LIBRARY_PATH=" + strings.Join(folders, string(filepath.ListSeparator))}
 }
 
-// fitPackages narrows a request to the TensorFlow of a span that the packages with some ops link to.
+// fitPackages narrows a request to the newest TensorFlow, within span, on which the packages that provide ops can load.
 func fitPackages(r Request, ops []string, span plan.Span) (Request, error) {
 	if len(ops) == 0 || r.Wheel != "" {
 		return r, nil

@@ -35,7 +35,8 @@ func (m Models) host(gpu bool) plan.Host {
 	return plan.Host{GPU: gpu, XLAFlags: os.Getenv(xlamodule.FlagsVariable), Extended: len(m.Libraries) > 0}
 }
 
-// span returns the releases that read all the models' XLA modules, and why some models could run on none.
+// span returns the range of TensorFlow releases that can read all the models' XLA modules.
+// The error names each model that no release can run.
 func (all surveys) span(host plan.Host) (span plan.Span, err error) {
 	for _, model := range all {
 		own, misfit := plan.SpanFor(model.needs.Needs, host)
@@ -63,7 +64,7 @@ func (all surveys) fit(r Request, host plan.Host) (Request, plan.Span, error) {
 	return limitToSpan(r, span), span, nil
 }
 
-// checkSpan returns an error unless a request allows some TensorFlow of a span.
+// checkSpan returns an error if the request allows none of the releases in span.
 func checkSpan(r Request, span plan.Span) error {
 	if span == (plan.Span{}) {
 		return nil
@@ -88,7 +89,7 @@ func checkSpan(r Request, span plan.Span) error {
 	return fmt.Errorf("the models' XLA modules need %s, which %s%s is not, so nothing was installed: leave out the version", span, r.Package, r.Specifier)
 }
 
-// limitToSpan keeps pip from going outside a span, as it would where the newest release has no wheel.
+// limitToSpan adds span's first and last releases to a request as bounds, and leaves pip to pick the newest that has a wheel.
 func limitToSpan(r Request, span plan.Span) Request {
 	if r.Wheel != "" || r.exactVersion() != "" {
 		return r
