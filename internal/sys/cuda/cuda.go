@@ -1,4 +1,4 @@
-// Package cuda asks NVIDIA's driver what it can run.
+// Package cuda asks NVIDIA's driver what it can run, and lays out NVIDIA's libraries so that they can be opened.
 package cuda
 
 import (

@@ -65,6 +65,7 @@ func Write(ctx context.Context, request Request) (Result, error) {
 	if err := g.addRuntime(); err != nil {
 		return Result{}, err
 	}
+	slices.Sort(g.System)
 	kernelDir, err := g.addKernels(ctx, !request.NoKernels)
 	if err != nil {
 		return Result{}, err
@@ -83,7 +84,7 @@ func Write(ctx context.Context, request Request) (Result, error) {
 }
 
 // addKernels takes the libraries that the loader would, and builds the CPU one if
-// there is none. It returns that one's folder, or "".
+// there is none. It returns the CPU library's folder, or "" if that is left out.
 func (g *gathering) addKernels(ctx context.Context, withCPU bool) (dir string, err error) {
 	version, _ := abi.ParseVersion(g.tf.Version) // zero counts as untested
 	source := &native.Source{

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/install"
+	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
 	"github.com/opbridge-go/opbridge/internal/sys/linker"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
-	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
 // addRuntime adds TensorFlow's library, and those that it brought into this process.
@@ -30,7 +30,6 @@ func (g *gathering) addRuntime() error {
 	if err := g.addDependencies(g.tf.Path, map[string]bool{name: true}); err != nil {
 		return err
 	}
-	slices.Sort(g.System)
 
 	const notices = "THIRD_PARTY_NOTICES.txt"
 	for _, dir := range []string{g.prefix(), filepath.Dir(g.tf.Path)} {
@@ -38,7 +37,10 @@ func (g *gathering) addRuntime() error {
 			g.contents.addFile(notices, filepath.Join(dir, notices))
 		}
 	}
-	return g.addCUDA()
+	if isGPUBuild, err := loadcheck.IsGPUBuild(g.tf); err != nil || !isGPUBuild {
+		return err
+	}
+	return g.addCUDA(g.prefix())
 }
 
 // prefix is the folder above TensorFlow's libraries. Their search paths reach no further.
@@ -82,28 +84,6 @@ func isSystems(name, dir string) bool {
 	isDir := func(folder string) bool { return realFolder(folder) == dir }
 	return strings.HasPrefix(name, "ld-linux") ||
 		!locate.IsTensorFlow(name) && slices.ContainsFunc(append(locate.SystemFolders(), "/lib", "/lib64"), isDir)
-}
-
-// addCUDA adds NVIDIA's libraries, which a GPU build opens only when it has a use for them.
-func (g *gathering) addCUDA() error {
-	kernels, err := g.tf.Kernels("MatMul")
-	if err != nil || !slices.ContainsFunc(kernels, func(k *tfpb.KernelDef) bool { return k.GetDeviceType() == "GPU" }) {
-		return err
-	}
-	const folder = "nvidia"
-	if _, err := os.Stat(filepath.Join(g.prefix(), folder)); err != nil {
-		g.Notes = append(g.Notes, "this TensorFlow is a GPU build without NVIDIA's libraries, "+
-			"so it uses a GPU only on a machine that has CUDA and cuDNN")
-		return nil
-	}
-	err = g.contents.addFolder(folder, filepath.Join(g.prefix(), folder))
-	// As in a runtime that opbridge installs.
-	for name := range g.contents {
-		if strings.HasPrefix(name, folder+"/") && locate.IsSharedObject(name) && filepath.Base(filepath.Dir(name)) == "lib" {
-			g.contents.addLink("lib/"+filepath.Base(name), "../"+name)
-		}
-	}
-	return err
 }
 
 // checkPrograms names the programs in a folder that link TensorFlow, and would not look in the bundle for it.

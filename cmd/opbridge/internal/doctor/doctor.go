@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 
 	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
-	"github.com/opbridge-go/opbridge/internal/sys/linker"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/loader"
@@ -24,7 +24,7 @@ type Findings struct {
 	GPUBuild bool                  `json:"gpu_build"`
 	// GPUPresent says that the machine has an NVIDIA GPU.
 	GPUPresent bool `json:"gpu_present"`
-	// MissingCUDA lists the libraries that a GPU build cannot find.
+	// MissingCUDA lists the libraries that a GPU build cannot open.
 	MissingCUDA []string `json:"missing_cuda,omitempty"`
 	// Packages lists the folders that `opbridge install` filled for this runtime, and the
 	// .dist-info folders of the packages with op libraries in its Python environment.
@@ -68,11 +68,15 @@ func Examine(ctx context.Context) (*Findings, error) {
 		GPUPresent: locate.HasGPU(),
 		Packages:   []string{},
 	}
+	prefix, _ := filepath.EvalSymlinks(filepath.Dir(filepath.Dir(tf.Path))) // TensorFlow was just loaded from it
+	var failed []unopened
 	if f.GPUBuild {
-		framework, _ := linker.Process{}.Loaded(locate.Framework)
-		f.MissingCUDA = missingCUDA(runtimes[0].Include, searchPath(tf.Path, framework))
+		failed = tryCUDA(prefix, runtimes[0].Include, tf.LoadLibrary)
 	}
-	f.Problems = gpuProblems(f)
+	for _, library := range failed {
+		f.MissingCUDA = append(f.MissingCUDA, library.name)
+	}
+	f.Problems = gpuProblems(f, prefix, failed)
 	for _, pkg := range tf.Build().Packages(true) {
 		err = errors.Join(err, f.addPackage(ctx, pkg))
 	}

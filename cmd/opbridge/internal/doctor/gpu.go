@@ -1,104 +1,99 @@
 package doctor
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/opbridge-go/opbridge/internal/sys/linker"
+	"github.com/opbridge-go/opbridge/internal/sys/cache"
+	"github.com/opbridge-go/opbridge/internal/sys/cuda"
+	"github.com/opbridge-go/opbridge/internal/sys/escape"
+	"github.com/opbridge-go/opbridge/internal/sys/locate"
+	"github.com/opbridge-go/opbridge/internal/sys/pydist"
 )
 
-const driverLibrary = "libcuda.so.1"
-
-// cudaLibraries are those that TensorFlow opens before it will use a GPU, each
-// with its name in cuda_config.h.
-var cudaLibraries = [][2]string{
-	{"cudart", "CUDART"}, {"cublas", "CUBLAS"}, {"cublasLt", "CUBLAS"}, {"cufft", "CUFFT"},
-	{"cusolver", "CUSOLVER"}, {"cusparse", "CUSPARSE"}, {"cudnn", "CUDNN"},
-}
-
-// missingCUDA returns the libraries that are in none of the folders. The runtime's
-// headers give their versions; without headers, any version counts.
-func missingCUDA(include string, folders []string) (missing []string) {
-	var config []byte
-	if include != "" {
-		config, _ = os.ReadFile(filepath.Join(include, "third_party/gpus/cuda/cuda_config.h"))
-	}
-	var present []string
-	for _, dir := range folders {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if name := entry.Name(); strings.HasPrefix(name, "libcu") {
-				// A link may be dangling.
-				if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-					present = append(present, name)
-				}
-			}
-		}
-	}
-	wanted := []string{driverLibrary}
-	for _, library := range cudaLibraries {
-		version := "*"
-		if match := regexp.MustCompile(`TF_` + library[1] + `_VERSION "([0-9.]+)"`).FindSubmatch(config); match != nil {
-			version = string(match[1])
-		}
-		wanted = append(wanted, "lib"+library[0]+".so."+version)
-	}
-	return slices.DeleteFunc(wanted, func(pattern string) bool {
-		return slices.ContainsFunc(present, func(name string) bool {
-			matches, _ := filepath.Match(pattern, name)
-			return matches
-		})
-	})
-}
-
-// searchPath returns where the dynamic linker looks when these libraries open another.
-func searchPath(libraries ...string) []string {
-	environment, system := linker.Process{}.SearchPath()
-	folders := slices.Concat(environment, system)
-	for _, library := range libraries {
-		file, err := elf.Open(library)
-		if err != nil {
-			continue
-		}
-		for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
-			lists, _ := file.DynString(tag)
-			for _, dir := range filepath.SplitList(strings.Join(lists, ":")) {
-				folders = append(folders, strings.ReplaceAll(dir, "$ORIGIN", filepath.Dir(library)))
-			}
-		}
-		file.Close()
-	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
-}
-
-func gpuProblems(f *Findings) []Problem {
+// gpuProblems explains why the TensorFlow in a prefix would leave a GPU unused, or fail on one.
+func gpuProblems(f *Findings, prefix string, failed []unopened) []Problem {
 	problems := []Problem{}
-	reinstall := fmt.Sprintf("`opbridge install tensorflow==%s --gpu`", f.Runtime.Version)
 	if f.GPUPresent && !f.GPUBuild {
-		remedy := "Run " + reinstall + "."
+		install := installCommand("tensorflow", f.Runtime.Version.String())
+		remedy := "Run " + install + "."
 		if len(f.Shadowed) > 0 {
-			remedy = "If one of the shadowed runtimes is a GPU build, set OPBRIDGE_TF to it; otherwise run " + reinstall + "."
+			remedy = "If one of the shadowed runtimes is a GPU build, set OPBRIDGE_TF to it; otherwise run " + install + "."
 		}
 		problems = append(problems, Problem{"this machine has an NVIDIA GPU, but this TensorFlow is a CPU-only build", remedy})
 	}
-	libraries := slices.DeleteFunc(slices.Clone(f.MissingCUDA), func(name string) bool { return name == driverLibrary })
+	libraries := slices.DeleteFunc(slices.Clone(failed), func(library unopened) bool { return library.name == driverLibrary })
 	if len(libraries) > 0 {
-		problems = append(problems, Problem{
-			"this GPU build cannot find " + strings.Join(libraries, ", ") + ", so it runs on the CPU",
-			"Run " + reinstall + ", which brings them from 2.14 on, or add their folder to LD_LIBRARY_PATH.",
-		})
+		problems = append(problems, Problem{describe(libraries), remedyFor(libraries, prefix, f.Runtime.Version.String())})
 	}
-	if f.GPUPresent && slices.Contains(f.MissingCUDA, driverLibrary) {
+	if f.GPUPresent && len(libraries) < len(failed) {
 		problems = append(problems, Problem{
 			"NVIDIA's driver library, " + driverLibrary + ", is missing, so TensorFlow runs on the CPU",
 			"Install the driver; start a container with the GPU passed in, as `docker run --gpus all` does.",
 		})
 	}
 	return problems
+}
+
+func installCommand(name, version string) string {
+	return fmt.Sprintf("`opbridge install %s==%s --gpu`", name, version)
+}
+
+func describe(failed []unopened) string {
+	var names []string
+	effect, cause := "some ops may fail on a GPU", ""
+	for _, library := range failed {
+		names = append(names, library.name)
+		if library.essential {
+			effect = "it runs on the CPU"
+		}
+		if cause == "" && library.cause != "" {
+			cause = " (" + library.cause + ")"
+		}
+	}
+	return escape.Line("this GPU build cannot open " + strings.Join(names, ", ") + ", so " + effect + cause)
+}
+
+func remedyFor(failed []unopened, prefix, version string) string {
+	var steps []string
+	for _, library := range failed {
+		step := repairStep(prefix, version)
+		if match := notFound.FindStringSubmatch(library.cause); match != nil && !isNVIDIAs(match[1]) {
+			step = "Install the system's package that has " + escape.Line(match[1]) + "."
+		}
+		if !slices.Contains(steps, step) {
+			steps = append(steps, step)
+		}
+	}
+	return strings.Join(steps, " ")
+}
+
+func isNVIDIAs(library string) bool {
+	return strings.HasPrefix(library, "libcu") || strings.HasPrefix(library, "libnv")
+}
+
+// repairStep says how the user of the TensorFlow in a prefix gets NVIDIA's libraries where it looks for them.
+func repairStep(prefix, version string) string {
+	install := installCommand("tensorflow", version)
+	if filepath.Base(prefix) == locate.BundleName {
+		return "Where the bundle was made, run " + install + ", and then `opbridge bundle` again."
+	}
+	// The wheel's name and version find its folder again. A nightly's or a candidate's differ from TensorFlow's own.
+	if wheels := pydist.In(prefix); len(wheels) > 0 && isInCache(prefix) && len(cuda.Carried(prefix)) > 0 {
+		return "Run " + installCommand(wheels[0].Name, wheels[0].Version) + ", which repairs this installation."
+	}
+	if unshadow := locate.Unshadow(); unshadow != "" {
+		install += " and " + unshadow
+	}
+	return "Add the folder of NVIDIA's libraries to LD_LIBRARY_PATH, or for TensorFlow 2.14 and later run " + install + "."
+}
+
+func isInCache(prefix string) bool {
+	runtimes, _ := cache.Dir(cache.Runtimes) // with no cache, the next line fails
+	want, errWant := os.Stat(runtimes)
+	got, errGot := os.Stat(filepath.Dir(prefix))
+	return errWant == nil && errGot == nil && os.SameFile(want, got)
 }

@@ -2,14 +2,17 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/opbridge-go/opbridge/internal/sys/locate"
+	"github.com/opbridge-go/opbridge/abi"
+	"github.com/opbridge-go/opbridge/internal/sys/cuda"
 )
 
 // cudaRequirement picks NVIDIA's packages out of TensorFlow's and-cuda extra.
@@ -35,7 +38,7 @@ func (in *Installer) addCUDA(ctx context.Context, work *workspace, tf *wheel) ([
 			return nil, err
 		}
 	}
-	return notes, nil
+	return notes, linkCUDA(work.product())
 }
 
 func (in *Installer) addCUDAPackage(ctx context.Context, work *workspace, r Request) error {
@@ -45,23 +48,43 @@ func (in *Installer) addCUDAPackage(ctx context.Context, work *workspace, r Requ
 	}
 	defer w.close()
 	fmt.Fprintln(in.progress, "Unpacking", w.name, w.version)
-	written, err := w.unpack(ctx, work.product(), func(member string) string {
+	_, err = w.unpack(ctx, work.product(), func(member string) string {
 		// XLA needs ptxas and libdevice too, beside the libraries.
-		if strings.HasPrefix(member, "nvidia/") && !strings.Contains(member, "/include/") && path.Ext(member) != ".py" {
+		if strings.HasPrefix(member, cuda.Folder+"/") && !strings.Contains(member, "/include/") && path.Ext(member) != ".py" {
 			return member
 		}
 		return ""
 	})
-	if err != nil {
+	return err
+}
+
+// linkCUDA adds the links that a prefix lacks for NVIDIA's libraries to be found. It changes nothing
+// that exists, so it is safe while a service uses the runtime.
+func linkCUDA(prefix string) error {
+	var files []string
+	err := fs.WalkDir(os.DirFS(prefix), cuda.Folder, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			files = append(files, name)
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// TensorFlow's search path does not name every package's folder, but does name its own.
-	for _, file := range written {
-		if locate.IsSharedObject(file) && path.Base(path.Dir(file)) == "lib" {
-			if err := os.Symlink("../"+file, filepath.Join(work.product(), "lib", path.Base(file))); err != nil {
-				return err
-			}
+	for link, target := range cuda.Links(files) {
+		if err := os.Symlink(target, filepath.Join(prefix, link)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
 		}
 	}
 	return nil
+}
+
+// isCUDAIntact reports whether none of NVIDIA's libraries in a prefix has been lost or damaged.
+func isCUDAIntact(prefix string) bool {
+	for _, library := range cuda.Carried(prefix) {
+		if _, err := abi.Open(library); err != nil {
+			return false
+		}
+	}
+	return true
 }

@@ -24,7 +24,7 @@ var (
 
 // Runtime installs TensorFlow as a prefix, with lib/ and include/, and makes it the
 // cache's default. Under keepDefault it does that only on a machine with no runtime.
-// An exact version that is already installed needs no network.
+// An exact version that is already installed needs no network, unless one of NVIDIA's libraries in it is damaged.
 func (in *Installer) Runtime(ctx context.Context, r Request, keepDefault bool) (Result, error) {
 	result, err := in.addRuntime(ctx, r)
 	if err != nil {
@@ -45,16 +45,23 @@ func (in *Installer) addRuntime(ctx context.Context, r Request) (Result, error) 
 	defer work.end()
 
 	result := in.runtimeResult(r.Package, r.exactVersion(), r.bringsCUDA())
-	if _, err := locate.At(result.Dir); err != nil {
+	if isInstalled(result.Dir) {
+		err = linkCUDA(result.Dir) // an earlier opbridge made too few links
+	} else {
 		result, err = in.unpackRuntime(ctx, work, r)
-		if err != nil {
-			return Result{}, err
-		}
+	}
+	if err != nil {
+		return Result{}, err
 	}
 	if !r.GPU && in.hasGPU() {
 		result.Notes = append(result.Notes, gpuUnusedNote(result.Package))
 	}
 	return result, nil
+}
+
+func isInstalled(prefix string) bool {
+	_, err := locate.At(prefix)
+	return err == nil && isCUDAIntact(prefix)
 }
 
 func (in *Installer) defaultLink() string {
@@ -117,8 +124,8 @@ func (in *Installer) unpackRuntime(ctx context.Context, work *workspace, r Reque
 	}
 	result := in.runtimeResult(w.name, w.version, r.bringsCUDA())
 	// A local wheel may be another build under the same version, so it always replaces.
-	if _, err := locate.At(result.Dir); err == nil && r.Wheel == "" {
-		return result, nil
+	if r.Wheel == "" && isInstalled(result.Dir) {
+		return result, linkCUDA(result.Dir)
 	}
 
 	fmt.Fprintln(in.progress, "Unpacking", w.name, w.version)
