@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
@@ -68,7 +67,7 @@ type Manifest struct {
 	TensorFlow string `json:"tensorflow,omitempty"`
 	// NVCC is the version of the compiler that built the CUDA library, such as "12.9".
 	NVCC string `json:"nvcc,omitempty"`
-	// GPUArchitectures lists those that it has code for, such as 80 for sm_80.
+	// GPUArchitectures lists those that it has code for, such as 80 for sm_80. This and PTX are read from the code itself.
 	GPUArchitectures []int `json:"gpu_architectures,omitempty"`
 	// PTX says that a driver can also compile it for later ones.
 	PTX bool `json:"ptx,omitempty"`
@@ -151,10 +150,13 @@ func read(r io.ReaderAt, size int64, path string) (lib *Library, problem *Warnin
 		if err == nil {
 			err = seal.Verify(file, r, text)
 		}
+		if err == nil {
+			lib.Manifest = parseManifest(string(text))
+			err = lib.Manifest.readGPUCode(file)
+		}
 		if err != nil {
 			return nil, damaged(err)
 		}
-		lib.Manifest = parseManifest(string(text))
 	}
 	lib.Kind = lib.classify()
 	return lib, nil
@@ -204,15 +206,6 @@ func parseManifest(text string) *Manifest {
 			manifest.TensorFlow = value
 		case "nvcc":
 			manifest.NVCC = value
-		case "gpu_architectures":
-			for text := range strings.SplitSeq(value, ",") {
-				// nvcc writes sm_80 as 800.
-				if number, err := strconv.Atoi(text); err == nil {
-					manifest.GPUArchitectures = append(manifest.GPUArchitectures, number/10)
-				}
-			}
-		case "ptx":
-			manifest.PTX = value == "1"
 		case "op":
 			manifest.Ops = append(manifest.Ops, value)
 		}
