@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -95,6 +96,17 @@ func TestBuildCUDASaysWhatItLacks(t *testing.T) {
 
 func TestTheLoaderKnowsTheseSources(t *testing.T) {
 	require.Equal(t, SourceHash(), native.SourceHash, "the kernels' sources have changed: run `go generate ./cops`")
+}
+
+func TestTheUsersGPUsReplaceTheDefault(t *testing.T) {
+	for flags, wantDefault := range map[string]bool{
+		"-O3": true, "-arch=native": false, "--gpu-architecture sm_80": false, "--generate-code=arch=compute_80,code=sm_80": false,
+	} {
+		t.Setenv("NVCC", "true "+flags)
+		nvcc, err := findNVCC()
+		require.NoError(t, err)
+		require.Equal(t, wantDefault, slices.Contains(nvcc, "-arch=all-major"), flags)
+	}
 }
 
 func TestWhichFlagsEmbedPTX(t *testing.T) {

@@ -46,6 +46,9 @@ func BuildCUDA(ctx context.Context, outDir string, target TensorFlow) (path stri
 	return produce(outDir, CUDALibraryName, build)
 }
 
+// namesGPUs matches nvcc's flags that choose GPU architectures, in their short and long forms.
+var namesGPUs = regexp.MustCompile(`^(-arch|-gencode|--gpu-architecture|--generate-code)(=|$)`)
+
 func findNVCC() (command, error) {
 	nvcc, err := findTool("NVCC", "install the CUDA toolkit", "nvcc", "/usr/local/cuda/bin/nvcc")
 	if err != nil {
@@ -57,9 +60,7 @@ func findNVCC() (command, error) {
 		return nil, err
 	}
 	nvcc = nvcc.with("-ccbin", cxx[0])
-	if !slices.ContainsFunc(nvcc, func(arg string) bool {
-		return strings.HasPrefix(arg, "-arch") || strings.HasPrefix(arg, "-gencode")
-	}) {
+	if !slices.ContainsFunc(nvcc[1:], namesGPUs.MatchString) {
 		nvcc = nvcc.with("-arch=all-major")
 	}
 	if !embedsPTX(nvcc) {
