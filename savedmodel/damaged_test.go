@@ -74,7 +74,11 @@ func TestADamagedGraphIsRewrittenOrRefused(t *testing.T) {
 	snapshot.Settle = 0
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("OPBRIDGE_LIBRARY_PATH", filepath.Dir(os.Getenv("OPBRIDGE_TEST_LIBRARY")))
-	for _, name := range []string{"transformer", "control_flow", "jit_compile", "sentence_piece", "bert_tokenizer", "fusion"} {
+	names := []string{"control_flow", "jit_compile", "sentence_piece", "fusion", "transformer", "bert_tokenizer"}
+	if testing.Short() {
+		names = names[:4]
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			source, out, whole := t.TempDir(), t.TempDir(), &tfpb.SavedModel{}
 			require.NoError(t, os.CopyFS(source, os.DirFS(fixtures+name+"/model")))

@@ -13,11 +13,15 @@ func run(t *testing.T, signature string, flags ...string) harness.Result {
 }
 
 func TestRunTakesInlineJSON(t *testing.T) {
-	for _, test := range [][3]string{
+	tests := [][3]string{
 		{"serving_default", "x=1.5", "y: float32[]\n3\n"},
 		{"split", `["a=b c"]`, "words: ragged string[1, ?]\n" + `[["a=b","c"]]`},
 		{"zeros", "shape=[1, 100000, 100000, 0]", "y: float32[1, 100000, 100000, 0]\n[]\n"},
-	} {
+	}
+	if testing.Short() {
+		tests = tests[1:2]
+	}
+	for _, test := range tests {
 		require.Contains(t, run(t, test[0], "--input", test[1]).Stdout, test[2])
 	}
 	require.Contains(t, run(t, "text", "--input", "text=[hi]").Stderr, `input "text" from the command line: it is neither .npy nor JSON`)

@@ -77,7 +77,7 @@ func TestGRPCPredicts(t *testing.T) {
 }
 
 func TestADeadlineStopsALoop(t *testing.T) {
-	models := open(t)
+	models := shared(t)
 	server, _ := served.Mount(t, models, tfserving.Options{})
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
@@ -191,7 +191,7 @@ func TestInAServicesOwnGRPCServerItsInterceptorsAndOurLimitsApply(t *testing.T) 
 		}
 		return next(ctx, request)
 	}))
-	tfserving.New(open(t), &tfserving.Options{MaxRequestBytes: 1000}).RegisterGRPC(own)
+	tfserving.New(shared(t), &tfserving.Options{MaxRequestBytes: 1000}).RegisterGRPC(own)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	go func() { _ = own.Serve(listener) }()

@@ -116,7 +116,7 @@ func requireGRPCReply(t *testing.T, call begun, code codes.Code, words string) {
 
 func TestARequestPastALimitIsRefusedBeforeItIsRead(t *testing.T) {
 	const limit = 1 << 20
-	server, protocol := served.Mount(t, open(t), tfserving.Options{MaxRequestBytes: limit, MaxInFlightBytes: 32 * limit})
+	server, protocol := served.Mount(t, shared(t), tfserving.Options{MaxRequestBytes: limit, MaxInFlightBytes: 32 * limit})
 	requireReply(t, begin(t, server, limit+1, ""), 413, "over 1 MiB")
 	requireGRPCReply(t, beginGRPC(t, server, prefix(limit+1)), codes.ResourceExhausted, "over 1 MiB")
 	// This client sends it all before it reads.
@@ -141,7 +141,7 @@ func TestARequestPastALimitIsRefusedBeforeItIsRead(t *testing.T) {
 
 func TestAllRequestsTogetherHaveALimitThatSparesTheSmallOnes(t *testing.T) {
 	const size = 4 << 20
-	server, protocol := served.Mount(t, open(t), tfserving.Options{MaxInFlightBytes: 3 * size})
+	server, protocol := served.Mount(t, shared(t), tfserving.Options{MaxInFlightBytes: 3 * size})
 	for range 10 {
 		begin(t, server, size, "{") // a promise takes next to nothing
 	}
@@ -191,7 +191,7 @@ func TestASlowClientHoldsNoModel(t *testing.T) {
 }
 
 func TestASlowClientIsCutOff(t *testing.T) {
-	server, protocol := served.Mount(t, open(t), tfserving.Options{ClientTimeout: time.Second})
+	server, protocol := served.Mount(t, shared(t), tfserving.Options{ClientTimeout: time.Second})
 	conn, call := stall(t, server)
 	requireReply(t, conn, 408, "did not arrive within 1s")
 	requireGRPCReply(t, call, codes.DeadlineExceeded, "did not arrive within 1s")

@@ -3,9 +3,11 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -26,21 +28,39 @@ func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
 func callsModel(t testing.TB) string     { return harness.Root(t, "tests/calls/testdata/model") }
 func estimatorModel(t testing.TB) string { return harness.Root(t, "tests/examples/testdata/estimator") }
 
-// open returns the models calls, estimator, and mish, which has the versions 7 and 123.
-func open(t *testing.T) *serving.Set {
-	mish, dir := harness.Load(t, "mish"), t.TempDir()
+// openIn returns the models calls, estimator, and mish, whose versions 7 and 123 it links into a folder.
+func openIn(t *testing.T, dir string) *serving.Set {
+	mish := harness.Load(t, "mish")
 	require.NoError(t, errors.Join(os.Symlink(mish.Model, dir+"/7"), os.Symlink(mish.Model, dir+"/00000123")))
-	models, err := serving.Open(t.Context(), &serving.Options{Poll: 10 * time.Millisecond, Logger: slog.New(slog.DiscardHandler)},
+	models, err := serving.Open(context.Background(), &serving.Options{Poll: time.Second, Logger: slog.New(slog.DiscardHandler)},
 		serving.Model{Name: "calls", Path: callsModel(t)}, serving.Model{Name: "estimator", Path: estimatorModel(t)},
 		serving.Model{Name: "mish", Path: dir, Labels: map[string]int64{"old one": 7}})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, models.Close()) })
 	require.True(t, models.Ready())
 	return models
 }
 
+// open returns those models for one test, which may configure them or count their calls.
+func open(t *testing.T) *serving.Set {
+	models := openIn(t, t.TempDir())
+	t.Cleanup(func() { require.NoError(t, models.Close()) })
+	return models
+}
+
+var sharedModels *serving.Set
+
+// shared returns those models for all the tests that only call them. None of these is parallel.
+func shared(t *testing.T) *serving.Set {
+	if sharedModels == nil {
+		dir := filepath.Join(harness.Env(t, "XDG_CACHE_HOME"), "versions") // TestMain removes it
+		require.NoError(t, os.Mkdir(dir, 0o755))
+		sharedModels = openIn(t, dir)
+	}
+	return sharedModels
+}
+
 func mount(t *testing.T, opts tfserving.Options) *served.Server {
-	server, _ := served.Mount(t, open(t), opts)
+	server, _ := served.Mount(t, shared(t), opts)
 	return server
 }
 
