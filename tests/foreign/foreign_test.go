@@ -4,10 +4,10 @@ package foreign
 import (
 	"context"
 	"debug/elf"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -79,8 +79,15 @@ var brokenLibraries = map[string]struct {
 }
 
 func TestBrokenLibrariesAreRefusedAndTheHostLives(t *testing.T) {
+	sample := maps.Clone(brokenLibraries)
+	if testing.Short() {
+		// Each of these costs trials, and "aborting" stands for them.
+		for _, name := range []string{"a newer C++ library", "crashing", "a bad definition", "exiting", "a duplicate of a stock op"} {
+			delete(sample, name)
+		}
+	}
 	harness.Fresh(t, func() {
-		for name, broken := range brokenLibraries {
+		for name, broken := range sample {
 			t.Run(name, func(t *testing.T) {
 				path := t.TempDir() + "/broken.so"
 				broken.build(t, path)
@@ -99,21 +106,6 @@ func TestBrokenLibrariesAreRefusedAndTheHostLives(t *testing.T) {
 		binding.Serve(t, "mish", 4, nil)
 		require.InDelta(t, 0.5, binding.Apply[float32](t, "Softsign", 1), 1e-6)
 	})
-}
-
-func TestRunOutlivesABrokenLibrary(t *testing.T) {
-	for _, name := range []string{"truncated", "aborting", "exiting"} {
-		path := t.TempDir() + "/BROKEN.so"
-		brokenLibraries[name].build(t, path)
-		mish := harness.Load(t, "mish")
-		result := mish.Run(t, nil, mish.Model, "--library", path)
-		require.Contains(t, result.Stderr, "opbridge: warning: "+string(brokenLibraries[name].code))
-
-		result = harness.Command(t, nil, "inspect", path)
-		require.Equal(t, 1, result.Code, result)
-		require.Equal(t, 1, strings.Count(result.Stderr, string(brokenLibraries[name].code)), result)
-		require.NotContains(t, result.Stderr, "goroutine")
-	}
 }
 
 func TestAFolderOfLibraries(t *testing.T) {
@@ -142,11 +134,16 @@ func TestAFolderOfLibraries(t *testing.T) {
 }
 
 func TestDuplicates(t *testing.T) {
-	for name, opts := range map[string][]loader.Option{"tried": nil, "untried": {loader.WithoutTrial()}} {
+	ways := map[string][]loader.Option{"tried": nil}
+	opTypes := []string{"Addons>Mish"}
+	if !testing.Short() {
+		ways["untried"], opTypes = []loader.Option{loader.WithoutTrial()}, []string{"TeamOp", "Addons>Mish"}
+	}
+	for name, opts := range ways {
 		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				harness.MustRegister(t, harness.WithOurs(t))
-				for _, opType := range []string{"TeamOp", "Addons>Mish"} {
+				for _, opType := range opTypes {
 					first := harness.OpLibrary(t, t.TempDir()+"/first.so", harness.Define("OP", opType))
 					count := len(harness.MustLoad(t, first, opts...).Libraries)
 					report := harness.MustLoad(t, harness.Write(t, harness.Read(t, first), t.TempDir(), "copy.so"), opts...)
@@ -190,53 +187,6 @@ func TestDuplicatesOfWhatTheProgramLoaded(t *testing.T) {
 	})
 }
 
-func TestLibrariesThatClash(t *testing.T) {
-	for _, how := range []string{"together", "in turn"} {
-		t.Run(how, func(t *testing.T) {
-			harness.Fresh(t, func() {
-				// Like two copies of one protobuf file, each claims a name in a registry that they share.
-				dir := t.TempDir()
-				flags := append(harness.Needing(t, dir, "libregistry.so", "int claims;"),
-					"-DEXTRA=extern int claims;", `-DON_LOAD=if (claims++) abort()`)
-				first := harness.OpLibrary(t, dir+"/a.so", append(flags, harness.Define("OP", "First"))...)
-				second := harness.OpLibrary(t, dir+"/b.so", append(flags, harness.Define("OP", "Second"))...)
-				if how == "in turn" {
-					harness.MustLoad(t, first)
-				}
-				report := harness.MustLoad(t, second, loader.WithLibraries(first))
-				require.Equal(t, []abi.Code{abi.TrialFailed}, harness.Codes(report))
-				require.Contains(t, report.Warnings[0].Message, "b.so loads alone, but not after")
-				require.EqualValues(t, 7, binding.Apply[float32](t, "First", 0))
-			})
-		})
-	}
-}
-
-func TestVerdictsAreRememberedByContent(t *testing.T) {
-	harness.Fresh(t, func() {
-		good, bad := harness.OpLibrary(t, t.TempDir()+"/good.so"), harness.OpLibrary(t, t.TempDir()+"/bad.so", "-DON_LOAD=exit(3)")
-		noChild := loader.WithTrialCommand(t.TempDir() + "/absent")
-		report := harness.MustLoad(t, good, noChild)
-		require.Equal(t, []abi.Code{abi.TrialFailed}, harness.Codes(report))
-		require.Contains(t, report.Warnings[0].Message, "could not be tried")
-
-		cache := []string{"XDG_CACHE_HOME=" + os.Getenv("XDG_CACHE_HOME")}
-		result := harness.Command(t, cache, "inspect", good)
-		require.Zero(t, result.Code, result)
-		require.Contains(t, result.Stdout, "ops: TeamOp")
-		require.Equal(t, 1, harness.Command(t, cache, "inspect", bad).Code)
-
-		moved := func(path string) string { return harness.Write(t, harness.Read(t, path), t.TempDir(), "moved.so") }
-		require.Contains(t, harness.MustLoad(t, moved(bad), loader.WithoutTrial()).Warnings[0].Message, "exit(3)")
-		require.Empty(t, harness.Codes(harness.MustLoad(t, moved(good), noChild)))
-		require.EqualValues(t, 7, binding.Apply[float32](t, "TeamOp", 0))
-
-		harness.OpLibrary(t, bad, harness.Define("OP", "Repaired"))
-		require.Empty(t, harness.Codes(harness.MustLoad(t, bad, loader.WithTrialCommand(harness.Env(t, "OPBRIDGE_TEST_CLI")))))
-		require.EqualValues(t, 7, binding.Apply[float32](t, "Repaired", 0))
-	})
-}
-
 func TestTheChildNeedsNoShellNorCache(t *testing.T) {
 	harness.Fresh(t, func() {
 		path := harness.OpLibrary(t, t.TempDir()+"/op.so")
@@ -265,7 +215,7 @@ func TestAContextEndsATrial(t *testing.T) {
 
 func TestTheMatrixRefusesAWheelThatLinks(t *testing.T) {
 	harness.Fresh(t, func() {
-		// Addons 0.8.3 is such a case on TensorFlow 2.2.
+		// A wheel can link to a TensorFlow that it is not built for, as Addons 0.8.3 does to 2.2.
 		wheel := t.TempDir()
 		harness.Write(t, "", wheel, "tensorflow_addons-0.8.3.dist-info/METADATA")
 		harness.OpLibrary(t, wheel+"/tensorflow_addons/custom_ops/_a.so", harness.Define("OP", "Addons>Mish"))

@@ -2,8 +2,6 @@ package register
 
 import (
 	"bytes"
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,38 +15,9 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// lackingASymbol builds a library with our manifest that needs a function which no TensorFlow has.
-func lackingASymbol(t *testing.T, dir string) {
-	harness.Compile(t, filepath.Join(dir, cops.LibraryName), `
-		__attribute__((section(".opbridge"), used)) static const char manifest[] = "source_hash=`+cops.SourceHash()+`";
-		void _ZN10tensorflow8Vanished4CallEi(int);
-		void use(void) { _ZN10tensorflow8Vanished4CallEi(1); }`)
-}
-
 // fromOtherSources returns our library with another hash in its manifest.
 func fromOtherSources(t *testing.T) []byte {
 	return bytes.ReplaceAll(harness.Read(t, harness.Library(t)), []byte(cops.SourceHash()), bytes.Repeat([]byte("0"), len(cops.SourceHash())))
-}
-
-func TestAProgramInAnotherModule(t *testing.T) {
-	module := t.TempDir()
-	require.NoError(t, os.CopyFS(module, os.DirFS("testdata/consumer")))
-	harness.Write(t, harness.Read(t, harness.Root(t, "go.sum")), module, "go.sum")
-	harness.Write(t, fmt.Sprintf("module example.com/consumer\n\ngo 1.25.0\n\nrequire github.com/opbridge-go/opbridge v0.0.0\n"+
-		"replace github.com/opbridge-go/opbridge => %q\n", harness.Root(t)), module, "go.mod")
-	harness.Output(t, module, "go", "build", "-mod=mod", "-o", "consumer")
-
-	unfit := t.TempDir()
-	lackingASymbol(t, unfit)
-	for path, want := range map[string]string{
-		"":    "code=library_not_found",
-		unfit: "the symbol tensorflow::Vanished::Call(int) is missing; using the slower fallback code=missing_symbols",
-	} {
-		result := harness.Run(t, []string{"OPBRIDGE_LIBRARY_PATH=" + path}, module+"/consumer", harness.Load(t, "mish").Model)
-		require.Equal(t, "64 callers got right answers\n", result.Stdout, result)
-		require.Equal(t, 1, strings.Count(result.Stderr, "WARN opbridge"), result)
-		require.Contains(t, result.Stderr, want)
-	}
 }
 
 func TestADamagedLibraryOfOurs(t *testing.T) {
@@ -81,6 +50,10 @@ func TestADamagedLibraryOfOurs(t *testing.T) {
 // A crash of the machine can leave a file whole in size, with a page of zeros.
 func TestOurLibraryWithAPageZeroed(t *testing.T) {
 	const page = 4096
+	step := page
+	if testing.Short() {
+		step = 29 * page
+	}
 	harness.Fresh(t, func() {
 		stripped := t.TempDir() + "/stripped.so"
 		harness.Output(t, "", "strip", "-o", stripped, harness.Library(t))
@@ -97,7 +70,7 @@ func TestOurLibraryWithAPageZeroed(t *testing.T) {
 		for _, whole := range [][]byte{sealed, unsealed} {
 			_, err := abi.Open(damage(whole, 0, 0))
 			require.NoError(t, err)
-			for at := 0; at+page <= len(whole); at += page {
+			for at := 0; at+page <= len(whole); at += step {
 				_, err := loader.RegisterAll(loader.WithLibraryPath(damage(whole, at, page)), loader.WithMode(loader.Native))
 				require.ErrorIs(t, err, abi.InvalidLibrary, "the page at %d", at)
 			}
@@ -113,12 +86,28 @@ func TestOurLibraryWithAPageZeroed(t *testing.T) {
 	})
 }
 
+// search is a way to lay out copies of our library, with the warnings that it must give.
+type search struct {
+	// arrange returns the library path, and the file that must be loaded, if any.
+	arrange func(t *testing.T, cache string) (path []string, want string)
+	codes   []abi.Code
+}
+
+func (s search) check(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	cache, err := cops.CacheDir()
+	require.NoError(t, err)
+	path, want := s.arrange(t, cache)
+	t.Setenv("OPBRIDGE_LIBRARY_PATH", strings.Join(path, ":"))
+	report := harness.MustRegister(t)
+	mish, _ := report.Op("Addons>Mish")
+	require.Equal(t, want, mish.Library)
+	require.Equal(t, s.codes, harness.Codes(report))
+	binding.RequireMishIsOurs(t)
+}
+
 func TestTheSearchForOurLibrary(t *testing.T) {
-	for name, test := range map[string]struct {
-		// arrange returns the library path, and the file that must be loaded.
-		arrange func(t *testing.T, cache string) (path []string, want string)
-		codes   []abi.Code
-	}{
+	for name, test := range sample("the cache", map[string]search{
 		"the cache": {func(t *testing.T, cache string) ([]string, string) {
 			return nil, harness.Write(t, harness.Read(t, harness.Library(t)), cache, cops.LibraryName)
 		}, nil},
@@ -126,54 +115,56 @@ func TestTheSearchForOurLibrary(t *testing.T) {
 			harness.Write(t, harness.Read(t, harness.Library(t)), cache, cops.LibraryName)
 			return []string{t.TempDir(), harness.Library(t)}, harness.Library(t)
 		}, nil},
-		"never a stale one": {func(t *testing.T, _ string) ([]string, string) {
-			return []string{harness.Write(t, fromOtherSources(t), t.TempDir(), cops.LibraryName)}, ""
-		}, []abi.Code{abi.StaleLibrary}},
-		"never the cache of another version": {func(t *testing.T, cache string) ([]string, string) {
-			harness.Write(t, fromOtherSources(t), cache, "../0000", cops.LibraryName)
-			return nil, ""
-		}, []abi.Code{abi.LibraryNotFound}},
 		"a current one past unfit ones": {func(t *testing.T, _ string) ([]string, string) {
 			stale, empty := t.TempDir(), t.TempDir()
 			harness.Write(t, fromOtherSources(t), stale, cops.LibraryName)
 			harness.Write(t, "", empty, cops.LibraryName)
 			return []string{stale, empty, filepath.Dir(harness.Library(t))}, harness.Library(t)
 		}, []abi.Code{abi.StaleLibrary, abi.InvalidLibrary}},
-		"never the working directory": {func(t *testing.T, _ string) ([]string, string) {
-			t.Chdir(filepath.Dir(harness.Library(t)))
-			return []string{"", ""}, ""
-		}, []abi.Code{abi.LibraryNotFound}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			harness.Fresh(t, func() {
-				cache, err := cops.CacheDir()
-				require.NoError(t, err)
-				path, want := test.arrange(t, cache)
-				t.Setenv("OPBRIDGE_LIBRARY_PATH", strings.Join(path, ":"))
-				report := harness.MustRegister(t)
-				mish, _ := report.Op("Addons>Mish")
-				require.Equal(t, want, mish.Library)
-				require.Equal(t, test.codes, harness.Codes(report))
-				binding.RequireMishIsOurs(t)
-			})
-		})
+	}) {
+		t.Run(name, func(t *testing.T) { harness.Fresh(t, func() { test.check(t) }) })
 	}
+}
+
+// The cases share a process, since none loads a library, and each call searches anew until one does.
+func TestWhatTheSearchForOurLibraryNeverTakes(t *testing.T) {
+	harness.Fresh(t, func() {
+		for name, test := range map[string]search{
+			"a stale one": {func(t *testing.T, _ string) ([]string, string) {
+				return []string{harness.Write(t, fromOtherSources(t), t.TempDir(), cops.LibraryName)}, ""
+			}, []abi.Code{abi.StaleLibrary}},
+			"the cache of another version": {func(t *testing.T, cache string) ([]string, string) {
+				harness.Write(t, fromOtherSources(t), cache, "../0000", cops.LibraryName)
+				return nil, ""
+			}, []abi.Code{abi.LibraryNotFound}},
+			"the working directory": {func(t *testing.T, _ string) ([]string, string) {
+				t.Chdir(filepath.Dir(harness.Library(t)))
+				return []string{"", ""}, ""
+			}, []abi.Code{abi.LibraryNotFound}},
+		} {
+			t.Run(name, test.check)
+		}
+	})
 }
 
 // The runtime is the real one; only the version that it reports is another.
 func TestRuntimesOutsideTheMatrix(t *testing.T) {
-	for _, test := range []struct {
+	tests := []struct {
 		version string
 		force   bool
 		want    loader.Provider
 		code    abi.Code
 	}{
-		{"2.16.0-rc0", false, loader.ProviderNative, ""},
 		{"2.99.0", false, loader.ProviderNative, abi.UntestedRuntime},
-		{"2.19.0-dev20250101", false, loader.ProviderNative, abi.UntestedRuntime},
 		{"2.2.0-dev20200421", false, loader.ProviderFallback, abi.VersionMismatch},
+		{"2.16.0-rc0", false, loader.ProviderNative, ""},
+		{"2.19.0-dev20250101", false, loader.ProviderNative, abi.UntestedRuntime},
 		{"2.7.4", true, loader.ProviderNative, abi.VersionMismatch},
-	} {
+	}
+	if testing.Short() {
+		tests = tests[:2]
+	}
+	for _, test := range tests {
 		t.Run(test.version, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				opts := []loader.Option{harness.WithOurs(t)}

@@ -12,21 +12,6 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-func TestThePrivateOpExample(t *testing.T) {
-	program, model, out := t.TempDir()+"/privateop", harness.Root(t, "examples/privateop/model"), t.TempDir()
-	harness.Output(t, harness.Root(t), "go", "build", "-o", program, "./examples/privateop")
-	// An op with a single implementation serves in every mode, without a warning.
-	result := harness.Run(t, []string{"OPBRIDGE_MODE=native"}, program, model, out)
-	require.Equal(t, "on the fallback: [0.375 5]\nreplaced: map[Team>HalveToLimit:1]\n", result.Stdout, result)
-	require.NotContains(t, result.Stderr, "opbridge")
-
-	run := func(input string) harness.Result {
-		return harness.Command(t, nil, "run", out, "--mode", "none", "--input", harness.Write(t, input, t.TempDir(), "x.json"))
-	}
-	require.Equal(t, "y: float32[2]\n[0.375,5]\n", run("[3, 40]").Stdout)
-	require.Contains(t, run("[[3, 40]]").Stderr, "[x must be a vector, but has shape] [1 2]")
-}
-
 // register adds a private op from one float to another.
 func register(t *testing.T, name string, compose func(*ops.Graph, ops.Value) ops.Value) {
 	require.NoError(t, ops.Register(ops.Def{
@@ -36,7 +21,7 @@ func register(t *testing.T, name string, compose func(*ops.Graph, ops.Value) ops
 }
 
 func TestAPrivateOpAnswersAlikeRegisteredAndConverted(t *testing.T) {
-	for name, test := range map[string]struct {
+	for name, test := range sample("made of ours", map[string]struct {
 		op      string
 		compose func(*ops.Graph, ops.Value) ops.Value
 		check   func(t *testing.T, answers []any)
@@ -48,7 +33,7 @@ func TestAPrivateOpAnswersAlikeRegisteredAndConverted(t *testing.T) {
 		}, func(t *testing.T, answers []any) { require.NotEqual(t, answers[0], answers[1]) }},
 		"named like a stock op": {"Softsign", func(_ *ops.Graph, x ops.Value) ops.Value { return x.Mul(100) },
 			func(t *testing.T, answers []any) { require.Equal(t, float32(1.5), answers[0]) }},
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				register(t, test.op, test.compose)

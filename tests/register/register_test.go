@@ -96,10 +96,10 @@ func TestReportAsJSON(t *testing.T) {
 
 func TestALibraryThatTheProgramLoadsWins(t *testing.T) {
 	for _, mode := range []loader.Mode{loader.Native, loader.Fallback} {
-		for _, when := range []string{"before", "after"} {
+		for when, registerFirst := range sample("after", map[string]bool{"before": false, "after": true}) {
 			t.Run(string(mode)+" "+when, func(t *testing.T) {
 				harness.Fresh(t, func() {
-					if when == "after" {
+					if registerFirst {
 						harness.MustRegister(t, loader.WithMode(mode), harness.WithOurs(t))
 					}
 					_, err := tf.LoadLibrary(harness.OpLibrary(t, t.TempDir()+"/mish.so", harness.Define("OP", "Addons>Mish")))
@@ -131,8 +131,8 @@ func TestCopiesOfOurLibraryAreHarmless(t *testing.T) {
 }
 
 func TestAnUnprefixedNameThatIsTakenIsLeftAlone(t *testing.T) {
-	for _, mode := range []loader.Mode{loader.Native, loader.Fallback} {
-		t.Run(string(mode), func(t *testing.T) {
+	for name, mode := range sample("native", map[string]loader.Mode{"native": loader.Native, "fallback": loader.Fallback}) {
+		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				_, err := tf.LoadLibrary(harness.OpLibrary(t, t.TempDir()+"/gelu.so", harness.Define("OP", "Gelu")))
 				require.NoError(t, err)

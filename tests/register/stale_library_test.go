@@ -23,7 +23,7 @@ func staleLibrary(t *testing.T) string {
 }
 
 func TestAStaleLibraryIsNeverLoaded(t *testing.T) {
-	for way, call := range map[string]func(stale string, opts ...loader.Option) (*loader.Report, error){
+	for way, call := range sample("found", map[string]func(stale string, opts ...loader.Option) (*loader.Report, error){
 		"found": func(stale string, opts ...loader.Option) (*loader.Report, error) {
 			return loader.RegisterAll(append(opts, loader.WithLibraryPath(stale, os.Getenv("OPBRIDGE_LIBRARY_PATH")), loader.WithForce())...)
 		},
@@ -33,7 +33,7 @@ func TestAStaleLibraryIsNeverLoaded(t *testing.T) {
 		"Load": func(stale string, opts ...loader.Option) (*loader.Report, error) {
 			return loader.Load(context.Background(), stale, opts...)
 		},
-	} {
+	}) {
 		t.Run(way, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				stale, native := staleLibrary(t), loader.WithMode(loader.Native)

@@ -14,8 +14,8 @@ import (
 )
 
 func TestGraphsBuiltInGo(t *testing.T) {
-	for _, mode := range []loader.Mode{loader.Native, loader.Fallback} {
-		t.Run(string(mode), func(t *testing.T) {
+	for name, mode := range sample("native", map[string]loader.Mode{"native": loader.Native, "fallback": loader.Fallback}) {
+		t.Run(name, func(t *testing.T) {
 			harness.Fresh(t, func() {
 				harness.MustRegister(t, loader.WithMode(mode), harness.WithOurs(t))
 				difference, err := binding.Evaluate(func(scope *op.Scope) tf.Output {

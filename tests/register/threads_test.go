@@ -33,7 +33,7 @@ func threadsStartedBy(t *testing.T, work func()) int {
 	return count() - before
 }
 
-// pool is far from any size that TensorFlow would choose.
+// pool is a number of threads far above any that TensorFlow would choose.
 var pool = int32(2*runtime.NumCPU() + 50)
 
 func sessionOptions(t *testing.T, config *pb.ConfigProto) *tf.SessionOptions {
