@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -106,20 +105,5 @@ func TestTheUsersGPUsReplaceTheDefault(t *testing.T) {
 		nvcc, err := findNVCC()
 		require.NoError(t, err)
 		require.Equal(t, wantDefault, slices.Contains(nvcc, "-arch=all-major"), flags)
-	}
-}
-
-func TestWhichFlagsEmbedPTX(t *testing.T) {
-	for flags, want := range map[string]bool{
-		"-arch=sm_80":                         true,
-		"-arch=all-major":                     true,
-		"-arch=native":                        false,
-		"-arch native":                        false,
-		"-arch=compute_80 -code=sm_80":        false,
-		"-gencode arch=compute_80,code=sm_80": false,
-		"-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90": false,
-		"-gencode arch=compute_80,code=[sm_80,compute_80]":                        true,
-	} {
-		require.Equal(t, want, embedsPTX(strings.Fields("nvcc "+flags)), flags)
 	}
 }

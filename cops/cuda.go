@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/opbridge-go/opbridge/internal/sys"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
@@ -63,22 +62,7 @@ func findNVCC() (command, error) {
 	if !slices.ContainsFunc(nvcc[1:], namesGPUs.MatchString) {
 		nvcc = nvcc.with("-arch=all-major")
 	}
-	if !embedsPTX(nvcc) {
-		nvcc = nvcc.with("-DOPBRIDGE_NO_PTX")
-	}
 	return nvcc, nil
-}
-
-var (
-	namesCode = regexp.MustCompile(`[-,]code[= ]|-arch[= ]native`)
-	namesPTX  = regexp.MustCompile(`[-,]code[= ]\S*compute_`)
-)
-
-// embedsPTX reports whether a build will have code for GPUs later than those it names.
-// -arch alone gives that, unless it is native.
-func embedsPTX(nvcc command) bool {
-	flags := strings.Join(nvcc[1:], " ")
-	return !namesCode.MatchString(flags) || namesPTX.MatchString(flags)
 }
 
 func (w workspace) buildCUDA(ctx context.Context, nvcc command, target TensorFlow) error {

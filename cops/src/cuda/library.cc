@@ -18,12 +18,8 @@ OPBRIDGE_MANIFEST(kTensorFlow, "tf_version=" OPBRIDGE_TF_VERSION);
 #define OPBRIDGE_QUOTE(...) #__VA_ARGS__
 #define OPBRIDGE_TEXT(...) OPBRIDGE_QUOTE(__VA_ARGS__)
 
-// What the loader holds against the driver and the GPUs. nvcc defines these macros.
+// What the loader holds against the driver. It reads the GPUs from the code itself.
 OPBRIDGE_MANIFEST(kNvcc, "nvcc=" OPBRIDGE_TEXT(__CUDACC_VER_MAJOR__.__CUDACC_VER_MINOR__));
-OPBRIDGE_MANIFEST(kArchitectures, "gpu_architectures=" OPBRIDGE_TEXT(__CUDA_ARCH_LIST__));
-#ifndef OPBRIDGE_NO_PTX
-OPBRIDGE_MANIFEST(kPtx, "ptx=1");
-#endif
 
 void Register(const Registry& registry, const OpDef& op, const GpuOp& gpu) {
   for (const char* name : {op.name, op.legacy_name}) {

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "f33fefa955564480"
+const SourceHash = "135d14f2f0fea282"
