@@ -54,7 +54,7 @@ class Export:
         return tf.saved_model.load(self.path)
 
     def expect(self, signature: str, inputs: dict[str, Any], outputs: Any) -> None:
-        """Record a call. Between them, the calls of a model name all its signatures."""
+        """Record a call. Every signature of a model must be called at least once."""
         if not isinstance(outputs, dict):
             outputs = {} if outputs is None or isinstance(outputs, tf.Operation) else {"output_0": outputs}
         named = {"inputs": inputs, "outputs": outputs}

@@ -127,7 +127,7 @@ class Client:
         assert self.rest("tokenizer:predict", {"instances": TEXTS}) == {"predictions": want.tolist()}
 
     def check_every_type(self) -> None:
-        """make_tensor_proto lists one value or a repeated one, and gives several as raw content."""
+        """Send one value and then several, which make_tensor_proto encodes as a list and as raw content."""
         names = self.rest("calls/metadata")["metadata"]["signature_def"]["signature_def"]["echo"]["inputs"]
         assert len(names) == 16
         for values in ([3], [[0, 1], [2, 100]]):

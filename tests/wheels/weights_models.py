@@ -16,7 +16,7 @@ from tests.wheels.mend_models import MAKERS, STRINGS, WORDS, Export, main, model
 v1 = tf.compat.v1
 MAKERS.clear()
 
-# A matrix of these stays in the checkpoint, and does not fill its last panel.
+# A NARROW by WIDE matrix is large enough to stay in the checkpoint, and WIDE is not a multiple of the panel width.
 NARROW, WIDE = 48, 156
 X, FLOATS = tf.sin(tf.reshape(tf.range(2.0 * NARROW), [2, NARROW])), tf.TensorSpec([None, NARROW])
 IDS = tf.constant([[0, 17], [WIDE - 1, 16]])

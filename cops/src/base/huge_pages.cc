@@ -15,11 +15,12 @@ constexpr int64_t kLeastBytes = 256 << 10;
 constexpr int kSmallPageBytes = 4096, kSmallPages = HugePages::kPageBytes / kSmallPageBytes;
 constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack
 
-// A page takes from 0.2 to 6 ms. The next, of any node, waits this many times as long.
+// Collapsing a page takes from 0.2 to 6 ms. No node collapses another until this many times that
+// duration has passed, which bounds the share of time spent on it.
 constexpr int64_t kRest = 32;
 std::atomic<int64_t> rest_ends{0};
 
-// MADV_COLLAPSE itself disregards this setting.
+// Says whether transparent huge pages are enabled. MADV_COLLAPSE would ignore that setting.
 bool Allowed() {
   FILE* file = fopen("/sys/kernel/mm/transparent_hugepage/enabled", "re");
   if (!file) return false;
@@ -29,7 +30,8 @@ bool Allowed() {
   return allowed && sysconf(_SC_PAGESIZE) == kSmallPageBytes;
 }
 
-// mincore would do, but a service's filter of system calls may kill for it.
+// Says whether nearly all of a huge page's small pages are resident. It reads pagemap and does not
+// call mincore, since a service's seccomp filter may kill the process for that call.
 bool NearlyResident(uintptr_t page) {
   const int file = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
   if (file < 0) return false;

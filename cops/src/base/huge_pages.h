@@ -7,10 +7,10 @@
 
 namespace opbridge {
 
-// Asks Linux to gather one node's weights into huge pages, where they are: none in the first call,
-// and then one now and again, in about 3% of the time. A page that is not nearly all resident is
-// left alone, so that memory does not grow. So is everything before Linux 6.1, or where transparent
-// huge pages are off.
+// Asks Linux to turn the memory of one node's weights into huge pages, at the same addresses. Call
+// Gather on every run of the node. The first call does nothing; later ones convert a page now and
+// again, using about 3% of the time. A page that is not nearly all resident is left alone, so that
+// memory does not grow. Nothing happens before Linux 6.1, or if transparent huge pages are off.
 class HugePages {
  public:
   static constexpr int64_t kPageBytes = 2 << 20;

@@ -21,11 +21,11 @@ namespace {
 
 constexpr int kMaxThreads = 256;
 constexpr double kNanosecondsPerThread = 15e3;  // less work than this does not repay a wake-up
-constexpr double kNanosecondsIfAwake = 4e3;     // nor this a hand-over to a worker that spins
+constexpr double kNanosecondsIfAwake = 4e3;     // the same, for a worker that is still spinning
 constexpr double kNanosecondsPerPiece = 3e3;    // the least that a thread claims at a time
 constexpr int kShareOfRest = 3;                 // beyond that, it claims a third of what is left
-constexpr int64_t kSpinNanoseconds = 200e3;     // outlasts another thread's last piece
-constexpr int64_t kGapNanoseconds = 50e3;       // loops this close have no stock op of note between
+constexpr int64_t kSpinNanoseconds = 200e3;     // longer than another thread's last piece takes
+constexpr int64_t kGapNanoseconds = 50e3;       // a shorter gap holds no sizeable stock op
 constexpr int64_t kCrowdNanoseconds = 10e6;     // how long concurrent callers are remembered
 
 void Pause() {
@@ -162,8 +162,9 @@ class Pool {
   }
 
  private:
-  // The most callers that were inside at once of late. In a busy service a core that is free of
-  // our loops for a moment is not idle, and a worker would only take it from another request.
+  // Returns the most callers that were in Run at once, over about the last kCrowdNanoseconds. The
+  // threads are divided by that and not by the current count: in a busy service, a core that is not
+  // in one of our loops is still working on a request, and a worker would only slow that down.
   // Callers may race here; the answer is an estimate either way.
   int Crowd(int callers, int64_t now) {
     const int crowd = crowd_.load(std::memory_order_relaxed);
@@ -224,8 +225,9 @@ class Pool {
   }
 
   void Serve() {
-    // A worker stays awake only if it was of use, and jobs are coming in a row. After a lone job
-    // comes a stock op, and its threads, finding our worker on one core, crowd onto another.
+    // A worker spins for the next job only if it has just helped with one, and jobs are coming in
+    // quick succession. An isolated job is usually followed by a stock op, and a spinning worker
+    // would keep TensorFlow's threads off its core.
     for (bool helped = false;;) {
       const int seen = posts_.load();
       LeaveCore(core_.load(std::memory_order_relaxed));
@@ -246,8 +248,8 @@ class Pool {
   std::atomic<int> limit_{0}, automatic_{0};
   std::atomic<int> callers_{0}, crowd_{0};
   std::atomic<int64_t> crowd_expires_{0};
-  std::atomic<int64_t> step_{0};  // the latest loop's
-  std::atomic<int> core_{-1};     // that of the latest job's caller
+  std::atomic<int64_t> step_{0};  // the step of the latest loop
+  std::atomic<int> core_{-1};     // the core of the latest job's caller
   std::atomic<int64_t> last_end_{0};
   std::atomic<bool> in_a_row_{false};  // whether the latest job closely followed another
   std::atomic<int> spinning_{0};       // workers that will see a post without being woken

@@ -85,7 +85,7 @@ OPBRIDGE_INLINE int64_t GatherBeam(const BeamSearch& search, int64_t column, int
   const int64_t row = search.batch * search.width, b = column / search.width;
   int64_t end = Max<int64_t>(search.Length(b), 0), from = column;
   for (int64_t t = end - 1; t >= 0; --t) {
-    // Both are asked for before the store, so that a step waits for memory once.
+    // Both loads come before the store, so that their waits for memory overlap.
     const int32_t id = search.step_ids[t * row + from], parent = search.parent_ids[t * row + from];
     beams[t * row + column] = id;
     if (id == search.end_token) end = t;

@@ -14,8 +14,8 @@ OPBRIDGE_INLINE V Exp2(V t) {
   return Scale(Exp2Polynomial(split.fraction), split.whole);
 }
 #if defined(__CUDA_ARCH__)
-// A GPU has an instruction for it, within 2 ULP. With the polynomial, float16 cannot keep up with
-// memory.
+// A GPU has an instruction for 2^t, accurate to 2 ULP. With the polynomial, the float16 kernels
+// would be limited by arithmetic and not by memory bandwidth.
 OPBRIDGE_INLINE float Exp2(float t) { return exp2f(t); }
 #endif
 

@@ -1,4 +1,4 @@
-// The activations that are made of a sigmoid, or of its straight-sided likeness. As in TensorFlow,
+// The activations built on a sigmoid, or on its piecewise-linear approximation. As in TensorFlow,
 // those that multiply by x give NaN for minus infinity.
 #pragma once
 

@@ -10,8 +10,8 @@ inline namespace OPBRIDGE_TARGET {
 // Clamping to it keeps infinity * 0 from turning the limits into NaN.
 constexpr double kTanhSaturation = 40;
 
-// The hyperbolic tangent of a = |x|, as a deficit that keeps its digits: tanh a is a (1 - deficit)
-// below 1, and 1 - deficit from there on.
+// The hyperbolic tangent of a = |x|, held as a small `deficit` so that subtracting tanh from a or
+// from 1 loses no digits: tanh a is a (1 - deficit) for a < 1, and 1 - deficit otherwise.
 template <class V>
 struct Tanh {
   V a, deficit;

@@ -18,7 +18,7 @@ constexpr float kInfinity = __builtin_inff();
 // The most queries in a band.
 constexpr int64_t kBandRows = 48;
 
-// So few queries do not repay the packing, and are multiplied one at a time.
+// With this many queries or fewer, packing costs more than it saves, so each is multiplied alone.
 constexpr int64_t kFewQueries = kWidth / 4;
 
 // A tensor seen as [batch, heads, rows, columns]. A dimension that is broadcast has stride 0.
@@ -73,7 +73,7 @@ OPBRIDGE_INLINE void Transpose(F32 (&square)[kWidth]) {
   }
 }
 
-// Packs the transpose of some rows. The last one fills its panel.
+// Packs the transpose of some rows into panels. The last row is repeated to fill the last panel.
 void PackTransposed(float* to, const Heads<const float>& from, int64_t rows, int64_t columns) {
   for (int64_t r = 0; r < Panels(rows) * kPanelWidth; r += kWidth) {
     float* panel = to + r / kPanelWidth * columns * kPanelWidth + r % kPanelWidth;
@@ -120,7 +120,7 @@ OPBRIDGE_INLINE float HighestLane(typename VectorOf<float, kBytes>::type v) {
   }
 }
 
-// The lanes of a vector of keys that come before one of them, which may be outside it.
+// A mask of the lanes whose index is below `key`, which may be negative or past the last lane.
 OPBRIDGE_INLINE I32 Before(int64_t key) {
   I32 lanes;
 #pragma GCC unroll 16
@@ -136,8 +136,9 @@ struct Scoring {
   bool boolean_mask, zero_masked;
   Causal causal;
 
-  // Scores one query's keys, of which a causal mask lets it see some, and returns the highest. The
-  // rows have room for whole vectors. kPlain says that there is only a mask to add.
+  // Turns one query's products with the keys into scores, in place, and returns the highest. A
+  // causal mask hides all but the first `seen` keys. Both rows are padded to whole vectors. kPlain
+  // says that the mask is a float one to add, and that there is no causal mask.
   template <bool kPlain>
   OPBRIDGE_INLINE float Apply(float* scores, const float* mask, int64_t keys, int64_t seen) const {
     const F32 hidden = Splat<F32>(masked_score), lowest = Splat<F32>(-kInfinity);
@@ -180,7 +181,7 @@ OPBRIDGE_INLINE void Fetch(const float* row, int64_t count) {
 // One thread's scratch space.
 struct Workspace {
   float *keys, *values, *mask, *scores;
-  // Where the first three were last taken from.
+  // The sources of keys, values and mask, so that the same data is not packed twice in a row.
   const void *keys_from = nullptr, *values_from = nullptr, *mask_from = nullptr;
 };
 
@@ -214,8 +215,8 @@ struct Problem {
       const int64_t next_b = Min(b + last_head, batch - 1), next_h = last_head ? 0 : h + 1;
       const Heads<float> out = y.At(b, h, first);
       Score(space, query.At(b, h, first), key.At(b, h, 0), rows);
-      // A head's rows lie too far apart for the CPU to foresee, so the next head's are asked for.
-      // GCC drops a call that does only that, unless it is inlined.
+      // A head's rows lie too far apart for the hardware prefetcher, so this prefetches the next
+      // head's. The lambda must be inlined, since GCC drops a call that does nothing but prefetch.
       Softmax(space, mask.At(b, h, first), first, rows,
               [q = query.At(next_b, next_h, first), k = key.At(next_b, next_h, 0),
                v = value.At(next_b, next_h, 0), &out, first, this](int64_t t)
@@ -276,8 +277,8 @@ struct Problem {
     return one_key && later > 0 ? 0 : keys - later;
   }
 
-  // Each step goes over all the rows, so that the waits for their sums overlap. The slowest calls
-  // meanwhile(t) for each.
+  // Each of the three passes covers all the rows, so that the latencies of the rows' reductions
+  // overlap. The slowest pass, the exponentials, also calls meanwhile(t) for each row t.
   template <class Meanwhile>
   void Softmax(Workspace& space, const Heads<const char>& masks, int64_t first, int64_t rows,
                Meanwhile meanwhile) const {
@@ -379,7 +380,7 @@ struct Attention {
 
     const int64_t keys = v[2];
     Shape scored, rows;  // batch, heads, queries
-    // A mask may stretch the score of one key over all the values.
+    // One key is also allowed if the mask has a column for each value: its score is broadcast.
     const bool length_fits = k[2] == keys || (k[2] == 1 && m[3] == keys);
     if (q[3] != k[3] || !length_fits || !Broadcast(q.Slice(0, 3), {k[0], k[1], 1}, &scored) ||
         !Broadcast(scored, {v[0], v[1], 1}, &rows)) {

@@ -55,8 +55,8 @@ class Patches {
         depth_(filters.depth),
         pixel_step_(filters.groups * depth_),
         size_(window.batch * rows_.input * columns_.input * pixel_step_),
-        // With room for a vector more. An odd number of lines keeps a tile's rows in different
-        // sets.
+        // A row has room for one extra vector, which copies may spill into. An odd number of cache
+        // lines keeps a tile's rows in different cache sets.
         stride_(((Panels(filters.terms) + 1) | 1) * kPanelWidth) {}
 
   int64_t stride() const { return stride_; }
@@ -73,11 +73,11 @@ class Patches {
   }
 
  private:
-  // Gathers for some pixels of one row of the result. Whole vectors are copied, and the taps go in
-  // order, so that each overwrites what the last has spilled.
+  // Gathers the patches for some pixels of one row of the result. A copy writes whole vectors, and
+  // so spills past its end. The taps go in order, so each overwrites the previous one's spill.
   void GatherLine(int64_t image, int64_t row, int64_t column, int64_t count, int64_t group,
                   float* to) const {
-    int64_t begin = 0, end = count;  // of the pixels whose taps are all inside, from side to side
+    int64_t begin = 0, end = count;  // the pixels whose windows need no padding at the sides
     while (begin < end && columns_.Start(column + begin) < 0) ++begin;
     while (begin < end && columns_.Start(column + end - 1) + columns_.extent() > columns_.input)
       --end;
@@ -179,7 +179,7 @@ void Convolve(Context& context, const float* x, const Window& window, const Filt
       filters.groups == 1 && Winograd::Repays(window, filters.depth, filters.channels);
   const bool adds_first = ending.residual_first || ending.activation == LayerActivation::kNone;
   const float* residual = ending.residual;
-  if (residual == y && (by_points || !adds_first)) {  // it is needed after y is first written
+  if (residual == y && (by_points || !adds_first)) {  // y is written before the residual is read
     float* copy = context.Scratch<float>({pixels, filters.channels});
     if (!context.ok()) return;
     residual = static_cast<float*>(memcpy(copy, y, pixels * filters.channels * sizeof(float)));

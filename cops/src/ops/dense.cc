@@ -1,5 +1,5 @@
-// The weights are packed a small piece at a time, just before it is used. So no copy of them
-// outlives the call, to go stale when a variable is assigned.
+// The weights are packed a small piece at a time, just before each piece is used. No packed copy
+// outlives the call, since it would go stale if the weights' variable were assigned.
 #include "simd/matrix.h"
 #include "simd/rows.h"
 #include "tf/layer.h"
@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kPieceWidth = kStripPanels * kPanelWidth;
 
-// A product whose weights are [depth, columns], as they lie.
+// A product whose weights are not packed, but are a plain matrix of [depth, columns].
 struct Layer {
   Product whole;
 
@@ -46,7 +46,7 @@ struct Layer {
     Product run = block.Of(whole);
     run.weights = piece;
     int64_t k = 0;
-    do {  // at least once, for the zeros of an empty sum
+    do {  // runs even for depth 0, since y must still be written
       run.depth = Min<int64_t>(kRunLength, whole.depth - k);
       Pack(k, run.depth, column, run.columns, piece);
       k += run.depth;

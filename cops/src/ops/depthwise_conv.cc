@@ -22,8 +22,8 @@ OPBRIDGE_INLINE F32 InRegister(F32 v) {
   return v;
 }
 
-// Computes a tile, clamped. If kTaps is not 0, a row of the window has that many
-// adjacent taps and that stride. If kWide, there is at least a vector of channels.
+// Computes a tile, clamped. If kTaps is not 0, the window is kTaps wide, with no dilation and a
+// horizontal stride of kStride. If kWide, there is at least one whole vector of channels.
 template <int kTaps, int kStride, bool kWide = true>
 __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, int64_t column,
                                            int64_t pixels, const Clamp clamp, float* y) {
@@ -42,7 +42,7 @@ __attribute__((noinline)) void ComputeTile(const Depthwise& layer, int64_t row, 
   }
 
   for (int64_t next = 0, end = layer.channels; next < end; next += lanes) {
-    // The last vector overlaps the one before, or else is partial.
+    // If kWide, the last vector overlaps the one before. Otherwise it is partial.
     const int64_t c = kWide ? Min(next, end - lanes) : next;
     const int64_t count = Min<int64_t>(lanes, end - c);
     const auto load = [&](const float* from) { return kWide ? Load(from) : Load(from, count); };

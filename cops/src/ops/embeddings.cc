@@ -1,5 +1,5 @@
-// Every step that the attrs can ask for only picks ids or renames dimensions. So the steps are
-// worked out on shapes, and then each row of a table is copied once, to its place in the result.
+// The slices, squeezes and reshapes that the attrs describe only select ids or change shapes. So
+// they are worked out on shapes alone, and each table row is copied once, straight into the result.
 #include <atomic>
 
 #include "simd/rows.h"
@@ -23,7 +23,7 @@ struct Lookup {
   }
 };
 
-// The id as an integer. A float that int32 cannot hold is in no table.
+// The id as an integer. A float that int32 cannot hold gives an id that no table has.
 int64_t Whole(int32_t id) { return id; }
 int64_t Whole(int64_t id) { return id; }
 int64_t Whole(float id) { return Abs(id) < 0x1p31f ? static_cast<int32_t>(id) : INT64_MIN; }
@@ -40,8 +40,8 @@ struct Piece {
   const Id* ids;
   int64_t run, stride;
 
-  // Calls visit(row, column, entry) for the ids of some rows, up to one that is not in the table,
-  // which it returns.
+  // Calls visit(row, column, entry) for the ids of some rows. It stops at the first id that is not
+  // in the table and returns its address, or else returns null.
   template <class Visit>
   OPBRIDGE_INLINE const Id* ForEachEntry(int64_t begin, int64_t end, Visit visit) const {
     if (!is_table || width == 0) return nullptr;
@@ -60,7 +60,7 @@ struct Piece {
     return nullptr;
   }
 
-  // Asks for the entries of some rows, and returns any id that has none.
+  // Prefetches the entries of some rows. Returns the first id that is not in the table, or null.
   const Id* Fetch(int64_t begin, int64_t end) const {
     const int64_t last = entry_size - 1;
     return ForEachEntry(begin, end, [=](int64_t, int64_t, const float* entry) {
@@ -220,7 +220,7 @@ struct Embeddings {
     int64_t width = 0;
     double nanoseconds = 0;
     for (int i = 0; i < count; ++i) {
-      constexpr double kMissNanoseconds = 5;  // as several overlap
+      constexpr double kMissNanoseconds = 5;  // a cache miss, when several overlap
       pieces[i].offset = width;
       width += pieces[i].width;
       nanoseconds += kMissNanoseconds + RowNanoseconds<float>(pieces[i].width);
@@ -228,7 +228,7 @@ struct Embeddings {
     const int64_t rows = y.size() / width;
     std::atomic<bool> failed{false};
     Parallel(rows, nanoseconds, context.step()).Run([&](int64_t begin, int64_t end, int) {
-      constexpr int64_t kBlockRows = 32;  // stay in the cache while each piece adds its part
+      constexpr int64_t kBlockRows = 32;  // stay cached while each piece writes its part
       const int ahead = rows < kBlockRows / 4 ? 8 : 1;
       for (int64_t row = begin; row < end; row += kBlockRows) {
         const int64_t stop = Min(row + kBlockRows, end);

@@ -9,7 +9,7 @@
 namespace opbridge {
 namespace {
 
-// Turns a row's sums, which are the last of its outputs, into those.
+// Adds the biases and applies the link, in place. A row's sums occupy the end of its outputs.
 void ApplyLink(const Forest& forest, float* outputs) {
   const int32_t count = forest.has.sums;
   float* const sums = outputs + (forest.has.outputs - count);
@@ -25,7 +25,8 @@ void ApplyLink(const Forest& forest, float* outputs) {
   if (sums != outputs) outputs[0] = 1 - outputs[1];
 }
 
-// Each of these says whether all the nodes were leaves. This one adds some trees for one row.
+// Adds the leaves of some trees to one row's sum. Like AddRows and Fill, it returns false if a node
+// is not a valid leaf, which means that the forest is damaged.
 OPBRIDGE_INLINE bool AddTrees(const Forest& forest, const int32_t* nodes, int trees, int stride,
                               float* sum) {
   float total = *sum;
@@ -50,8 +51,8 @@ OPBRIDGE_INLINE bool AddRows(const Forest& forest, const int32_t* nodes, int row
   return true;
 }
 
-// Fills the block's rows of y. The trees are added in order, so a row does not depend on the
-// others.
+// Fills the block's rows of y. The trees are always added in order, so the rounding of a row's sums
+// does not depend on the other rows in the batch.
 bool Fill(const Forest& forest, const Block& block, float* y) {
   const int64_t outputs = forest.has.outputs, width = forest.has.width;
   const int64_t first = outputs - forest.has.sums;
@@ -122,7 +123,7 @@ ForestRows ReadRows(Context& context, const ForestHeader& has) {
         widths);
     return {};
   }
-  // Those that the forest lacks may come with any number of rows.
+  // A kind of feature that the forest does not use may come with any number of rows.
   const Shape given{has.numerical ? numbers.shape[0] : 0, has.boolean ? booleans.shape[0] : 0,
                     has.categorical ? categories.shape[0] : 0,
                     has.sets ? set_splits.size() - 1 : 0};
@@ -144,8 +145,8 @@ ForestRows ReadRows(Context& context, const ForestHeader& has) {
   return {count, numbers.data, booleans.data, categories.data, items.data, item_splits.data};
 }
 
-// A block has 1 << ShiftFor rows. A large one keeps a tree in the cache for longer, but its cells
-// must stay there too, and each thread needs one.
+// Returns log2 of the rows in a block. A larger block makes more use of each tree while that is in
+// the cache. But the block's cells must fit in the cache too, and each thread needs a block.
 int ShiftFor(const Forest& forest, int64_t rows, int threads) {
   const int64_t least = forest.has.splits > kCachedSplits ? 1 : 64;
   const int64_t wanted = Min(Min<int64_t>(rows, kBlockRows), Max(CeilDiv(rows, threads), least));

@@ -33,7 +33,7 @@ struct Forest {
   const int32_t *roots, *first_leaves, *categories, *tests, *label_ends, *label_bytes;
   const float *biases, *values;
 
-  // The columns of cells that hold keys, and all of them.
+  // How many columns of cells hold keys, and how many columns there are in all.
   int64_t keys() const { return 2 * int64_t{has.numerical}; }
   int64_t columns() const { return keys() + has.boolean + has.categorical; }
 
@@ -109,12 +109,12 @@ inline void WriteCells(const Forest& forest, const ForestRows& rows, int64_t row
   }
 }
 
-// A bitmap that runs past the tests ends in their last word.
+// Tests a code's bit. A word past the end of the tests is read from their last word instead.
 OPBRIDGE_INLINE bool HasBit(const int32_t* tests, uint64_t last, uint32_t bitmap, uint32_t code) {
   return tests[Min(uint64_t{bitmap} + code / 32, last)] >> code % 32 & 1;
 }
 
-// The outcome of a split that looks at no cell.
+// The outcome of a split that tests a record (a set or an oblique split), and not a cell.
 enum Outcome { kFails, kPasses, kDamaged };
 
 inline Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t row, int64_t set,
@@ -137,7 +137,7 @@ inline Outcome AnyAmong(const Forest& forest, const ForestRows& rows, int64_t ro
   return kFails;
 }
 
-// Adds the terms in order, and fuses nothing, since rounding can decide a split.
+// Adds the terms in order and without fused multiply-adds, since rounding can decide a split.
 inline Outcome Oblique(const Forest& forest, const ForestRows& rows, int64_t row, int64_t place) {
   const ForestHeader& has = forest.has;
   if (!Within(place, has.tests) ||
@@ -161,7 +161,8 @@ inline Outcome Oblique(const Forest& forest, const ForestRows& rows, int64_t row
   return static_cast<Outcome>(sum >= BitCast<float>(record[1]));
 }
 
-// Where a row goes from a split that looks at no cell. After damage that is no node.
+// Returns a row's next node after a split that tests a record. If the forest is damaged, it returns
+// INT32_MAX, which is not a valid node.
 inline int32_t FollowRecord(const Forest& forest, const ForestRows& rows, int64_t row,
                             const ForestSplit& split) {
   const Outcome outcome =

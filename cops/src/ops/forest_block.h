@@ -1,5 +1,7 @@
 // Following one row down one tree stalls at each split, on a branch that cannot be predicted or a
-// load that misses. So a block of rows goes through the trees together, a vector at a time.
+// load that misses. So a block of rows goes through the trees together, a vector at a time, in one
+// of two ways. A walk moves many pairs of a row and a tree down one level at a time, gathering each
+// pair's split. A sweep, for small trees, applies each split of one tree to all the rows in turn.
 #pragma once
 
 #include "ops/forest.h"
@@ -12,9 +14,9 @@ using U32 = Vec<uint32_t>;
 
 constexpr int kStep = kLanes<int32_t>;
 constexpr int kBlockRows = 256;
-// The pairs of a row and a tree that are under way together.
+// How many pairs of a row and a tree one walk handles.
 constexpr int kPairs = 512;
-// A forest with more splits is fetched ahead.
+// In a forest with more splits than this, a walk prefetches the next splits.
 constexpr int kCachedSplits = 1 << 15;
 // The fewest rows in a sweep.
 constexpr int kFewRows = 16;
@@ -30,7 +32,7 @@ OPBRIDGE_INLINE I32 AtMost(I32 index, int32_t last) {
   return BitCast<I32>(Min(BitCast<U32>(index), U32{} + static_cast<uint32_t>(last)));
 }
 
-// Moves each code's bit in a word of its bitmap to the sign.
+// Shifts each code's bit, in the bitmap's word that holds it, into the sign bit.
 OPBRIDGE_INLINE I32 ToSign(I32 words, I32 codes) {
   return BitCast<I32>(BitCast<U32>(words) << BitCast<U32>(~codes & 31));
 }
@@ -41,7 +43,7 @@ class Bitmap {
   Bitmap(const int32_t* words, int64_t count)
       : words_(words), count_(count), first_(Load(words, Min<int64_t>(count, kStep))) {}
 
-  // Gives each code's bit as the sign. That of a code past the end is of no use.
+  // Returns each code's bit in the sign bit. The result for a code past the end means nothing.
   OPBRIDGE_INLINE I32 Signs(I32 codes) const {
     const I32 places = codes >> 5;
     I32 words = Permute(first_, places);
@@ -67,7 +69,7 @@ class Bitmap {
 // Some rows, on their way through the trees.
 class Block {
  public:
-  // `shift` gives the stride of the cells, which is a power of two and holds the rows.
+  // A column of cells is 1 << shift words long, which is also the most rows that the block takes.
   Block(const Forest& forest, const ForestRows& rows, int64_t first, int shift, int32_t* cells)
       : forest_(forest),
         rows_(rows),
@@ -109,8 +111,9 @@ class Block {
     return int64_t{forest_.first_leaves[tree + 1]} - forest_.first_leaves[tree] - 1;
   }
 
-  // A step of a walk takes about as long as one split over three vectors of a sweep. However few
-  // the rows, a split takes as long as over five.
+  // Estimates whether a sweep is faster than a walk. Moving one row down one level in a walk takes
+  // about as long as applying one split to three vectors in a sweep. In a sweep, a split costs at
+  // least as much as five vectors, however few the rows.
   bool IsWorthSweeping(int64_t tree) const {
     const int64_t splits = SplitsOf(tree), root = forest_.roots[tree];
     if (!kPermutes || 1 << shift_ < kFewRows || splits < 1 || root < 0 ||
@@ -121,8 +124,8 @@ class Block {
     return splits * vectors <= 3 * count_ * (64 - __builtin_clzll(splits));
   }
 
-  // Returns how many rows it took. Each split is a branch that is hard to predict, so more is
-  // better.
+  // Sweeps some rows from `first` on, and returns how many. Each split costs one branch that is
+  // hard to predict, whatever the number of rows, so it takes as many as it can.
   int SweepSome(int64_t tree, int first, int32_t* nodes) const {
     const int left = count_ - first;
     if (left > 4 * kStep && left > 32) return Sweep<8 * kStep>(tree, first, nodes);
@@ -138,7 +141,7 @@ class Block {
       const I32 root = Gather(forest_.roots + first_tree, AtMost(pair >> shift_, trees - 1));
       Store(pairs + i, pair), Store(at + i, (pair & (stride() - 1)) < count_ ? root : -1);
     }
-    // The limit ends a cycle.
+    // The limit on levels ends the loop even if a damaged forest has a cycle.
     for (int32_t levels = Min(forest_.has.depth, forest_.has.splits); levels > 0; --levels) {
       Store(at + count, I32{} - 1), Store(pairs + count, I32{});
       const int going = Descend(at, pairs, count);
@@ -155,7 +158,8 @@ class Block {
     for (int i = 0; i < count; ++i) nodes[pairs[i]] = at[i];
   }
 
-  // Returns how many pairs are still at a split. One that is not looks at the last, and stays.
+  // Moves each pair down one level, and returns how many are still at a split. A pair that is
+  // already at a leaf reads the last split, to avoid a branch, but does not move.
   int Descend(int32_t* at, const int32_t* pairs, int count) const {
     const int32_t* const splits = &forest_.splits->test;
     const int32_t last_split = forest_.has.splits - 1, last_test = forest_.has.tests - 1;
@@ -192,7 +196,8 @@ class Block {
     return total;
   }
 
-  // Tries every split of a small tree on whole vectors of rows, and moves the rows that are there.
+  // Applies each split of a small tree to whole vectors of rows, and moves the rows that are at
+  // that split. One pass is enough, since a split comes after its parent.
   template <int kRows>
   int Sweep(int64_t tree, int first, int32_t* nodes) const {
     constexpr int kVectors = kRows / kStep;
@@ -241,7 +246,7 @@ class Block {
     return next;
   }
 
-  // Of a split that looks at a code. One that runs past the tests is cut short.
+  // Returns the bitmap of a split that tests a code, cut short if it would run past the tests.
   Bitmap BitmapOf(const ForestSplit& split) const {
     const int64_t feature = split.column - forest_.keys() - forest_.has.boolean;
     const int64_t words = feature < 0 ? 1 : (forest_.categories[feature] + int64_t{2}) / 32 + 1;

@@ -34,7 +34,7 @@ struct Normalizer {
 
   // y may be x or the residual.
   void operator()(const float* x, Row residual, float* y) const {
-    const Normalizer rule = *this;  // the stores below cannot change a copy
+    const Normalizer rule = *this;  // a copy, which the stores to y cannot alias
     F32 sum{};
     ForEachVector<float>(width, [&](int64_t c, auto... count) {
       const F32 s = Load(x + c, count...) + rule.bias.At(c, count...) + residual.At(c, count...);
@@ -43,8 +43,8 @@ struct Normalizer {
     });
     const float rough_mean = centre ? SumLanes<float>(sum) / width : 0;
 
-    // Where the mean dwarfs the spread, so may its rounding error. The deviations from it are then
-    // exact, and their own mean is that error.
+    // If the mean is far larger than the spread, its rounding error may be too. The deviations from
+    // the rough mean are then exact, so their own mean gives that error, to be subtracted as well.
     F32 deviations{}, squares{};
     ForEachVector<float>(width, [&](int64_t c, auto... count) {
       const F32 deviation = FirstLanes(Load(y + c, count...) - rough_mean, count...);

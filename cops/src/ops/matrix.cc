@@ -1,7 +1,7 @@
-// A product goes run by run, strip by strip, and down each strip in tiles that stay in registers.
-// Both factors stream from the second-level cache. While the tiles share one run of one strip,
-// they fetch the next at an even pace, so that reading the weights from memory takes no time of
-// its own.
+// A product is cut along its depth into runs, and along its columns into strips of a few panels.
+// One run of one strip is computed in tiles of a few rows, whose sums stay in registers. Both
+// factors stream from the second-level cache. While the tiles use the weights of one run and strip,
+// they prefetch the next weights at an even pace, so that reading memory overlaps the arithmetic.
 #include "simd/matrix.h"
 
 #include "simd/rows.h"
@@ -12,7 +12,8 @@ namespace {
 
 #define OPBRIDGE_INLINED __attribute__((always_inline))
 
-// GCC assigns registers loop by loop, and then moves a tile's sums between them on every turn.
+// By default GCC allocates registers for each loop separately, and then moves a tile's sums between
+// registers on every iteration. This has it allocate them once for the whole function.
 #if defined(__clang__)
 #define OPBRIDGE_ONE_REGION
 #else
@@ -42,14 +43,14 @@ struct Strip {
   bool clamps;
   float ceiling;
 
-  // A row of `next` is fetched whenever the credit, which grows with every turn of the inner loop,
-  // covers its price.
+  // These spread the prefetches of `next` evenly over the strip. Each iteration of the inner loop
+  // adds income to credit. While credit is positive, a row is prefetched and price is subtracted.
   Upcoming next;
   int64_t credit, income, price;
 };
 
-// Hides where a value came from. Otherwise the compiler keeps an offset for each row and term, and
-// runs out of registers.
+// Hides a value's origin from the compiler, which would otherwise precompute an offset for each row
+// and term, and run out of registers.
 template <class T>
 OPBRIDGE_INLINE void Pin(T& value) {
   asm volatile("" : "+r"(value));
@@ -124,7 +125,7 @@ class Tile {
   }
 
   OPBRIDGE_INLINE void Sum(Strip& strip) {
-    // An address is one register or the sum of two, so two rows share a pointer.
+    // An addressing mode can add two registers, so each pair of rows needs only one pointer.
     int64_t x_bytes = strip.x_stride * sizeof(float),
             panel_bytes = strip.panel_stride * sizeof(float);
     const float *x[(kRows + 1) / 2], *weights[(kPanels + 1) / 2], *next = strip.next.data;
@@ -267,8 +268,9 @@ EvenSplit CutIntoBands(int64_t products, int64_t rows, int64_t depth, const Even
 
 }  // namespace
 
-// Few rows take wide strips, to have enough sums under way. Otherwise the tallest tile that fills
-// the registers reads the least, unless it would leave a narrow strip over.
+// With few rows, strips are wide, so that enough independent sums hide the latency of an addition.
+// Otherwise they are narrower, since the tallest tile that fills the registers makes the fewest
+// loads, unless that width would leave a thin strip at the end.
 EvenSplit CutIntoStrips(int64_t rows, int64_t panels) {
   constexpr int kBest = kPanelVectors == 1 ? 3 : 1;
   int width = kStripPanels;

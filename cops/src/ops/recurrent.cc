@@ -7,7 +7,7 @@ namespace {
 
 constexpr char kStopped[] = "the layer was told to stop";
 
-// Fewer rows than this take no less time, which goes to reading the weights.
+// Fewer rows than this are no faster, since the time goes to reading the weights.
 constexpr int64_t kFewRows = 4;
 
 // More recurrent weights than this do not stay in one core's cache.
@@ -28,8 +28,8 @@ void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* 
     return column_nanoseconds(rows, in.depth + units) * columns * static_cast<double>(in.steps);
   };
 
-  // Threads that take bands of their own never wait for one another. But each reads all the
-  // weights, so they share every product of a large layer instead.
+  // If each thread takes its own band of rows, threads never wait for one another, but each reads
+  // all the weights. So for a large layer, the threads instead split every product between them.
   int64_t bands = CeilDiv(batch, Band::kMaxRows);
   const int step_threads =
       Parallel(columns, column_nanoseconds(CeilDiv(batch, bands), units)).threads();
@@ -60,7 +60,7 @@ void ComputeLayers(Context& context, const Sequences& in, const RecurrentLayer* 
   });
 }
 
-// Broadcasts a layer's batch with an input's, if the input is otherwise fit.
+// Broadcasts a layer's batch with an input's. `fits` says whether the rest of its shape is right.
 void TakeBatch(Errors& errors, RecurrentLayer& layer, const char* name, const Shape& shape,
                bool fits) {
   const int64_t batch = shape.rank() == 2 ? shape[0] : 1;

@@ -1,5 +1,5 @@
-// The result is taken as [blocks, rows, width], so that along the rows of a block, and along a row,
-// each input either advances or stays.
+// The result is viewed as [blocks, rows, width]. The axes are grouped so that along the rows, and
+// along the width, each input is either contiguous or broadcast.
 #include "base/broadcast.h"
 #include "simd/clamp.h"
 #include "tf/layer.h"
@@ -8,7 +8,7 @@ namespace opbridge {
 namespace {
 
 constexpr int kInputs = 3;
-// So many results are computed at a time. Short rows are repeated to fill that.
+// How many results are computed at a time. If rows are shorter, a chunk holds several of them.
 constexpr int64_t kChunk = 1024;
 
 int64_t SizeFromEnd(const Shape& shape, int i) { return i <= shape.rank() ? shape[-i] : 1; }
@@ -19,7 +19,8 @@ struct Axis {
   bool advances[kInputs] = {};
 };
 
-// Takes as many axes as can be one, going back from the one that is `next` from the end.
+// Merges adjacent axes of the result for as long as every input is broadcast alike along them. It
+// starts at axis -next, goes towards the first, and leaves `next` at the first axis that it omits.
 Axis Gather(const Shape& result, const Tensor<const float>* inputs, int& next) {
   Axis axis;
   for (; next <= result.rank(); ++next) {
@@ -34,7 +35,7 @@ Axis Gather(const Shape& result, const Tensor<const float>* inputs, int& next) {
   return axis;
 }
 
-// Gives the values of one input for a part of a block, side by side.
+// Gives one input's values for a part of a block as a contiguous array, repeating broadcast ones.
 class Reader {
  public:
   void Open(const float* block, bool along_rows, bool along_width, int64_t width) {
@@ -43,7 +44,7 @@ class Reader {
     held_ = nullptr;
   }
 
-  // More than one row must be whole rows.
+  // If rows > 1, they must be whole rows: column is 0, and width is the block's.
   const float* Read(int64_t row, int64_t rows, int64_t column, int64_t width) {
     const float* from = block_ + row * row_step_ + (along_width_ ? column : 0);
     if (along_width_ && (rows == 1 || row_step_ != 0)) return from;

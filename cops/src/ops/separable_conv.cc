@@ -1,9 +1,11 @@
-// The images between the three steps are many times larger than x and the result, and would leave
-// the cache. So a thread takes a band of a few rows through all the steps, in its own scratch
-// space, and keeps the expanded rows that the next band shares.
+// The op has three steps: expansion, depthwise convolution and projection. The images between them
+// are many times larger than x and the result, and would not fit in the cache. So a thread takes a
+// band of a few rows through all the steps, in its own scratch space, and keeps the expanded rows
+// that its next band also needs.
 //
-// Where the threads' bands meet, rows are expanded twice. If the images are too small for that to
-// be cheap, the threads take slabs of channels as well, and the projection waits for all of them.
+// Where two threads' bands meet, rows are expanded twice. If the images are too small for that to
+// be cheap, the channels are also divided among the threads, in slabs, and the projection runs
+// after all the slabs are done.
 #include "ops/depthwise_conv.h"
 #include "simd/matrix.h"
 #include "tf/residual.h"
@@ -13,10 +15,10 @@ namespace {
 
 constexpr int64_t kBandPixels = 112, kLeastPixels = 90, kSlabPanels = 3;
 
-// An odd number of cache lines keeps the rows of a tile in different sets.
+// An odd number of cache lines keeps the rows of a tile in different cache sets.
 int64_t ScratchStride(int64_t channels) { return (Panels(channels) | 1) * kPanelWidth; }
 
-// The rows of one slab of one image that a thread has expanded.
+// The rows that a thread has expanded. A slice is one slab of one image.
 struct alignas(64) Held {
   int64_t slice, begin, end;
 };
@@ -116,7 +118,7 @@ class Bands {
         (steps.HasPixelsFor(threads) && (steps.images % threads == 0 || cheap))) {
       return {panels, 1};
     }
-    // With their number a multiple of the threads', all finish together.
+    // If the number of slabs is a multiple of the number of threads, the threads finish together.
     const int64_t each = Max<int64_t>(1, Min<int64_t>(4, panels / (kSlabPanels * threads)));
     return {panels, Min(CeilDiv(panels, kSlabPanels), each * threads)};
   }
@@ -129,7 +131,8 @@ class Bands {
 
   int64_t slab_stride() const { return ScratchStride(slabs_.Size(0) * kPanelWidth); }
 
-  // Returns the depthwise step for a slab of an image, with what some rows of its result read.
+  // Expands, into `room`, the input rows that rows [top, bottom) of a slice's depthwise result
+  // need. Returns the depthwise step, set up to read them.
   Depthwise Expand(int64_t slice, int64_t top, int64_t bottom, Held& held, float* room) const {
     Depthwise part = steps_.depthwise;
     const WindowAxis& rows = part.rows;

@@ -15,7 +15,7 @@ inline namespace OPBRIDGE_TARGET {
 
 class Winograd {
  public:
-  // With fewer pixels or channels, the transforms cost what the products save.
+  // Says whether to use it. With fewer pixels or channels, the transforms cost more than they save.
   static bool Repays(const Window& window, int64_t depth, int64_t channels) {
     const auto suits = [](const WindowAxis& axis) {
       return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 7;
@@ -37,7 +37,8 @@ class Winograd {
 
   Shape ScratchShape() const { return {loop_.threads(), Space(nullptr).size}; }
 
-  // Says whether all sums were finite. If not, a NaN may have spread over its tile.
+  // Says whether all sums were finite. If not, a NaN may have spread over its whole tile, and the
+  // caller must compute the convolution directly.
   bool Compute(float* scratch) const {
     const int64_t size = Space(nullptr).size;
     for (int thread = 0; thread < loop_.threads(); ++thread) *BandIn(scratch + thread * size) = -1;
@@ -57,7 +58,8 @@ class Winograd {
   static constexpr int64_t kWidth = 32, kPieceDepth = 64;  // of a piece of the weights
   static constexpr int64_t kLine = 16, kMaxBand = 32;
 
-  // The points are 0, kA, -kA, kB, -kB and infinity. These err far less than 1 and 2.
+  // The interpolation points are 0, kA, -kA, kB, -kB and infinity. These values give far smaller
+  // rounding errors than the usual 1 and 2.
   static constexpr double kA = 0.625, kB = 1.5, kAA = kA * kA, kBB = kB * kB;
 
   OPBRIDGE_INLINE static F32 Plus(F32 sum, double factor, F32 x) {
@@ -85,7 +87,8 @@ class Winograd {
     to[5] = Plus(Plus(x[5], -kAA - kBB, x[3]), kAA * kBB, x[1]);
   }
 
-  // Lagrange's denominators are all here, where they cost the least.
+  // The denominators of Lagrange's interpolation are all applied in this transform, where they cost
+  // the least.
   OPBRIDGE_INLINE static void PointsToPixels(const F32* sums, F32* to) {
     constexpr double a = 1 / (2 * kAA * (kAA - kBB)), b = 1 / (2 * kBB * (kBB - kAA));
     const F32 even_a = sums[1] + sums[2], odd_a = sums[1] - sums[2];
@@ -96,8 +99,9 @@ class Winograd {
     to[3] = Plus(Plus(sums[5], a * kA * kAA, odd_a), b * kB * kBB, odd_b);
   }
 
-  // One thread's scratch space, after a line that names the band whose pixels it holds. Each part
-  // has a matrix for each point. A spare line keeps those from sharing the cache's sets.
+  // One thread's scratch space. A cache line before it holds the number of the band whose pixels
+  // are there. Each part has a matrix for each point, with a spare line after each matrix so that
+  // they fall in different cache sets.
   struct Parts {
     float *pixels, *weights, *sums;  // pixels has 36 matrices for each piece of the depth
     int64_t pixels_stride, sums_stride, size;

@@ -23,7 +23,8 @@ enum class LayerActivation {
   kTanh,
 };
 
-// Calls use(function) with the activation as a function of vectors. Each is a copy of use's code.
+// Calls use(function) with the activation as a function of vectors. use is compiled once for each
+// activation, so keep it small.
 template <class Use>
 OPBRIDGE_INLINE void WithActivation(LayerActivation activation, Use use) {
   switch (activation) {

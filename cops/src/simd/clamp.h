@@ -18,7 +18,7 @@ class Clamp {
 
   OPBRIDGE_INLINE F32 operator()(F32 x) const { return Min(high_, Max(low_, x)); }
 
-  // Makes the activation's values of clamped ones.
+  // Applies the rest of the activation, in place, to values that have been clamped.
   void Finish(float* values, int64_t count) const {
     if (rest_ == LayerActivation::kNone) return;
     WithActivation(rest_, [&](auto function) { Map(function, count, values, values); });

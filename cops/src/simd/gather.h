@@ -7,7 +7,7 @@
 namespace opbridge {
 inline namespace OPBRIDGE_TARGET {
 
-// Indices in memory, from where they are quicker to load than to take out of a register.
+// A vector's indices, stored in memory: loading each is faster than extracting it from a register.
 struct Indices {
   uint32_t of[kLanes<int32_t>];
 

@@ -14,7 +14,7 @@ inline namespace OPBRIDGE_TARGET {
 constexpr int kPanelWidth = 16;
 constexpr int64_t Panels(int64_t columns) { return CeilDiv(columns, kPanelWidth); }
 
-// A tile of the result has a strip of up to this many panels.
+// A strip is a group of up to this many adjacent panels. A tile of the result is one strip wide.
 constexpr int kStripPanels = kLanes<float> > 4 ? 4 : 2;
 
 // A sum is cut into equal runs of up to this many terms, each added up from zero.
@@ -31,7 +31,7 @@ struct Upcoming {
 struct Product {
   int64_t rows, depth, columns;
   const float* x;
-  int64_t x_stride;  // from one row to the next, as the others are
+  int64_t x_stride;  // from one row to the next, like the other strides
   const float* weights;
   float* y;
   int64_t y_stride;
@@ -48,7 +48,7 @@ struct Product {
 // Computes a product on this thread.
 void Multiply(const Product& product);
 
-// Computes it on as many threads as repay it. `step` is Parallel's.
+// Computes a product on as many threads as are worthwhile. `step` is passed to Parallel.
 void MultiplyInParallel(const Product& product, int64_t step);
 
 // These activations are applied in registers, as a floor of 0 and a ceiling.
@@ -82,8 +82,9 @@ struct Block {
   int64_t product, row, rows, panel, panels;
   int64_t next_panel;  // where the following block starts, counting on into the next product
 
-  // The block's share of its product, whose weights the next product's must follow. The result's
-  // x is at the block's first row, or null if the product's is.
+  // Returns the block's share of a product. The next product's weights must follow this one's in
+  // memory, since they may be prefetched. The result's x is at the block's first row, or null if
+  // the product's is.
   Product Of(const Product& whole) const;
 };
 

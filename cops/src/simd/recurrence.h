@@ -19,9 +19,9 @@ struct Sequences {
   const float* x;
   const bool* mask;  // or null
   int64_t length, depth, steps, mask_length;
-  int64_t x_stride, mask_stride;  // from row to row of the batch, which is 0 for one to broadcast
+  int64_t x_stride, mask_stride;  // between rows of the batch, or 0 to broadcast one row
   bool zero_masked, return_sequences;
-  const int32_t* go_on;  // which the caller's other threads may write
+  const int32_t* go_on;  // another thread may clear it, to stop the layer
 
   bool Stopped() const { return __atomic_load_n(go_on, __ATOMIC_RELAXED) != 1; }
 };
@@ -58,7 +58,7 @@ class Band {
     return (4 + 3 * rows + 4 * inputs) * width + Panels(inputs * depth) * kPanelWidth;
   }
 
-  // `run` is Parallel's step.
+  // `run` is passed to Parallel as its `step`.
   Band(const Sequences& in, const RecurrentLayer& layer, int64_t row, int64_t rows, int64_t chunk,
        float* space, Sharing sharing, int64_t run)
       : in_(in),
@@ -125,8 +125,9 @@ class Band {
     return false;
   }
 
-  // With a row or two, the time goes to reading the weights. Taking the strips one at a time stops
-  // them from being fetched ahead, and going to and fro starts on those that are still nearest.
+  // With a row or two, the time goes to reading the weights. So the strips are multiplied one at a
+  // time, which turns off Multiply's prefetching, and in opposite orders on alternate steps, so
+  // that each step starts with the weights that are still in the nearest cache.
   void MultiplyState(const Product& product, int64_t step) const {
     if (sharing_ == Sharing::kAll) return MultiplyInParallel(product, run_);
     if (rows_ > 2) return Multiply(product);
@@ -188,7 +189,7 @@ class Band {
     const SignedTanh tanh;
     if (in_.cell == Cell::kLstm) {
       MultiplyState(Recurrent(h, 0, 4, sums), step);
-      // Apart, the two loops are short enough for the CPU to overlap their turns.
+      // As two loops, each body is short enough for the CPU to overlap successive iterations.
       ForEachLive(step, sums, [&](auto gate, int64_t at) {
         Store(c + at, MulAdd(sigmoid(gate(1)), Load(c + at), sigmoid(gate(0)) * tanh(gate(2))));
       });

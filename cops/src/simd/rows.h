@@ -21,7 +21,7 @@ OPBRIDGE_INLINE void ForEachVector(int64_t width, Step step) {
   if (c < width) step(c, width - c);
 }
 
-// Unlike memcpy, it is inlined, which a short row repays.
+// Unlike memcpy, it is inlined, which is faster for a short row.
 OPBRIDGE_INLINE void CopyRow(float* to, const float* from, int64_t width) {
   ForEachVector<float>(
       width, [&](int64_t c, auto... count) { Store(to + c, Load(from + c, count...), count...); });

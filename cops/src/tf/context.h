@@ -91,7 +91,7 @@ class Context : public Errors {
     return static_cast<T*>(NewScratch(sizeof(T), shape));
   }
 
-  // The same for the nodes of one run of a graph. See Parallel.
+  // The id of the graph's run, which all of its nodes share. See Parallel.
   int64_t step() const { return TF_StepId(context_); }
 
  private:

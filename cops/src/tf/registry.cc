@@ -85,7 +85,7 @@ bool IsAmong(const Fields& attr, const Signature& ours) {
   return false;
 }
 
-// Says whether an OpDef has exactly our arguments and attrs. It is opdef.Fit, in Go.
+// Says whether an OpDef has exactly our arguments and attrs. opdef.Fit does the same in Go.
 bool Fits(Fields def, const Signature& ours) {
   int inputs = 0, outputs = 0, attrs = 0;
   while (def.Next()) {

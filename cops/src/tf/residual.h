@@ -1,4 +1,4 @@
-// A residual that is added to a layer's result, with which it need only broadcast.
+// Adds a residual to a layer's result. Their shapes may differ, as long as they broadcast.
 #pragma once
 
 #include "base/broadcast.h"
@@ -15,9 +15,9 @@ struct Ending {
   const float* residual;  // of the result's shape, or null
 };
 
-// Gives output 0 its value, for a layer whose own result has a shape, and whose residual is the
-// input at an index. compute(y, ending) must write that result, which is not empty. y may be the
-// residual itself, so it must read each element of that before it writes the same one of y.
+// Computes output 0 for a layer whose result, before the residual, has `shape`. The residual is the
+// input at `index`. compute(y, ending) must write that result, which is not empty. y may share the
+// residual's buffer, so compute must read each element of the residual before it writes that of y.
 template <class Compute>
 void ComputeWithResidual(Context& context, const Shape& shape, int index,
                          LayerActivation activation, bool residual_first, const Compute& compute) {
@@ -42,7 +42,7 @@ void ComputeWithResidual(Context& context, const Shape& shape, int index,
   compute(own, Ending{residual_first ? LayerActivation::kNone : activation, false, nullptr});
   if (!context.ok()) return;
 
-  // Along the last axis, each of the two either advances or stays.
+  // Along the last axis, the result and the residual are each either contiguous or broadcast.
   constexpr int64_t kRun = 256;
   const int64_t width = both[-1], runs = CeilDiv(width, kRun);
   const Parallel loop(y.size() / width * runs, 50.0 + Min(width, kRun), context.step());

@@ -16,8 +16,8 @@ struct WindowAxis {
   int64_t extent() const { return (taps - 1) * dilation + 1; }
   int64_t Start(int64_t o) const { return o * stride - before; }
 
-  // The taps of an output that are inside the input. There may be none, with the end below the
-  // first.
+  // The taps [FirstTap, EndTap) of an output are inside the input. If there are none, EndTap may be
+  // less than FirstTap.
   int64_t FirstTap(int64_t o) const { return Start(o) < 0 ? CeilDiv(-Start(o), dilation) : 0; }
   int64_t EndTap(int64_t o) const {
     const int64_t room = input - Start(o);
@@ -82,7 +82,8 @@ class WindowAttrs {
       axis.output = CeilDiv(input, axis.stride);
       axis.before = Max<int64_t>((axis.output - 1) * axis.stride + axis.extent() - input, 0) / 2;
     } else {
-      // As in TensorFlow, this rounds towards 0, so a window that nearly fits gives no outputs.
+      // As in TensorFlow, this rounds towards 0, so a window that is too large by less than two
+      // strides gives no outputs, and no error.
       const int64_t padded = input + axis.before + paddings_[2 * i + 1];
       axis.output = (padded - axis.extent() + axis.stride) / axis.stride;
     }

@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "135d14f2f0fea282"
+const SourceHash = "66f9717176a2e191"
