@@ -88,7 +88,7 @@ func (f *installFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	switch forModels := len(f.models.Paths) > 0; {
 	case forModels && isRuntime:
-		result, err := installer.InstallTargetFor(cmd.Context(), request, f.keepDefault, f.models)
+		result, err := installer.RuntimeFor(cmd.Context(), request, f.keepDefault, f.models)
 		return f.printForModels(cmd, result, err)
 	case forModels:
 		result, err := installer.PackagesFor(cmd.Context(), f.models)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -48,7 +49,10 @@ func fieldsOf(t *testing.T, text string) []string {
 		switch value := value.(type) {
 		case map[string]any:
 			for key, field := range value {
-				walk(path+"."+key, field)
+				// A key such as Opbridge>Dense is an op's name: data, not a field.
+				if !strings.Contains(key, ">") {
+					walk(path+"."+key, field)
+				}
 			}
 		case []any:
 			for _, element := range value {

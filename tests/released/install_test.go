@@ -11,12 +11,13 @@ import (
 )
 
 func TestInstalledRuntimesAndPackagesStillServe(t *testing.T) {
-	for _, release := range []string{firstRelease, lastRelease} {
-		t.Run(release, func(t *testing.T) { requireInstallServes(t, release) })
+	// The first release did not record which build of TensorFlow a package was installed for.
+	for release, use := range map[string]string{firstRelease: "for any build of ", lastRelease: "for tensorflow-cpu-"} {
+		t.Run(release, func(t *testing.T) { requireInstallServes(t, release, use) })
 	}
 }
 
-func requireInstallServes(t *testing.T, release string) {
+func requireInstallServes(t *testing.T, release, packageUse string) {
 	runtime, err := capi.Open()
 	require.NoError(t, err)
 	// A wheel of a few kilobytes, whose library brings in the runtime under test.
@@ -42,7 +43,7 @@ func requireInstallServes(t *testing.T, release string) {
 	model := mish.WithOps(t, "Addons>Mish", "TeamOp")
 	require.Contains(t, succeeds(append([]string{"run", model}, mish.InputFlags()...)...), "7")
 	require.Contains(t, succeeds("install", "--for", model), "can run")
-	require.Regexp(t, `tensorflow-cpu +\S+ +default runtime .*\nteam-ops +1.0 +for any build of `, succeeds("list"))
+	require.Regexp(t, `tensorflow-cpu +\S+ +default runtime .*\nteam-ops +1.0 +`+packageUse, succeeds("list"))
 	succeeds("uninstall", "team-ops", "tensorflow")
 	require.Equal(t, "Nothing is installed.\n", succeeds("list"))
 }

@@ -32,17 +32,17 @@ func convertedCases() int {
 }
 
 var (
-	// conversions counts those cases by test and op.
-	conversions = map[[2]string]int{}
+	// conversions counts those cases by test, op and outcome.
+	conversions = map[[3]string]int{}
 	// converted holds the ops that have given a result that is not empty, both ways.
 	converted = map[string]bool{}
 )
 
 // alsoConverted has check judge the call's outcome in converted graphs, if the test has not had enough of those.
-func (c call) alsoConverted(t rapid.TB, check func(way string, got []tensor.Tensor, err error)) {
+func (c call) alsoConverted(t rapid.TB, outcome string, check func(way string, got []tensor.Tensor, err error)) {
 	t.Helper()
 	name := addons.Family.Prefix + c.op
-	key := [2]string{t.Name(), name}
+	key := [3]string{t.Name(), name, outcome}
 	if catalog.Lookup(name).Compose == nil || isatest.NativeOnly() || conversions[key] == convertedCases() {
 		return
 	}

@@ -156,7 +156,7 @@ func (c call) gives(t rapid.TB, within tolerance, want ...tensor.Tensor) {
 		got, err := c.run(prefix)
 		check(way, got, err)
 	}
-	c.alsoConverted(t, check)
+	c.alsoConverted(t, "result", check)
 }
 
 // refuses requires a status, with its whole message, from every way.
@@ -171,7 +171,7 @@ func (c call) refuses(t rapid.TB, code capi.Code, format string, args ...any) {
 		require.Equal(t, fmt.Sprintf(format, args...), message, "%s %s", way, c.op)
 		require.Equal(t, code, status.Code, "%s %s", way, c.op)
 	}
-	c.alsoConverted(t, func(way string, _ []tensor.Tensor, err error) {
+	c.alsoConverted(t, "refusal", func(way string, _ []tensor.Tensor, err error) {
 		requireSameWords(t, way, err, fmt.Sprintf(format, args...))
 	})
 }

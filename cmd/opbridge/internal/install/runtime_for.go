@@ -18,10 +18,10 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/capi"
 )
 
-// InstallTargetFor installs a TensorFlow for some models, then their packages, and checks that the models can run.
+// RuntimeFor installs a TensorFlow for some models, then their packages, and checks that the models can run.
 // It takes the newest release that the request allows, that can read the models' XLA modules, and that the packages link to.
 // The default changes only once the packages are there. The result is nil if no TensorFlow was installed.
-func (in *Installer) InstallTargetFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
+func (in *Installer) RuntimeFor(ctx context.Context, r Request, keepDefault bool, models Models) (*ModelsResult, error) {
 	needed, err := models.survey(ctx)
 	if err != nil {
 		return nil, err
