@@ -16,21 +16,37 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/graph/graphtest"
+	"github.com/opbridge-go/opbridge/internal/op/addons"
+	"github.com/opbridge-go/opbridge/internal/tf/capi"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// Convert registers nothing, so these tests need no process of their own.
+// No op of ours is registered in this process, so it stands for stock TensorFlow. A test that registers one uses harness.Fresh.
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
+
+// serveOnStock loads a model as stock TensorFlow would.
+func serveOnStock(t *testing.T, dir string) *inference.Model {
+	t.Helper()
+	model := harness.Serve(t, dir, &inference.Options{SkipPrepare: true, SkipWarmUp: true})
+	runtime, err := capi.Open()
+	require.NoError(t, err)
+	for _, op := range addons.Family.Ops() {
+		require.Nil(t, runtime.OpDef(op.Name()), "%s is registered in the tests' own process", op.Name())
+	}
+	return model
+}
 
 func TestConvertedModelsNeedNothing(t *testing.T) {
 	for _, name := range []string{"transformer", "beam_search", "control_flow", "asset_table", "tf1_graph", "jit_compile"} {
 		t.Run(name, func(t *testing.T) {
 			fixture := harness.Load(t, name)
 			converted := harness.MustConvert(t, fixture.Model)
-			fixture.Run(t, nil, converted, "--mode", "none")
+			require.NoError(t, fixture.Call(t.Context(), serveOnStock(t, converted)))
 
 			meta := harness.ReadModel(t, converted).GetMetaGraphs()[0]
 			var listed []string
@@ -167,7 +183,7 @@ func TestConvertLosesNothing(t *testing.T) {
 	result := harness.Command(t, nil, "convert", source, existing, "--overwrite")
 	require.Equal(t, "Replaced Addons>Mish ×1\nWrote "+existing+"\n", result.Stdout, result)
 	require.NoFileExists(t, filepath.Join(existing, "assets/words.txt"))
-	mish.Run(t, nil, existing, "--mode", "none")
+	require.NoError(t, mish.Call(t.Context(), serveOnStock(t, existing)))
 }
 
 func TestConvertDoesNotTakeALoadedOpForStock(t *testing.T) {
@@ -195,7 +211,7 @@ func TestConvertCopiesAKubernetesVolumeOnce(t *testing.T) {
 // TensorFlow chooses a Keras LSTM's implementation only in a function that it has inlined.
 func TestAConvertedFunctionIsStillInlined(t *testing.T) {
 	const layer = " api_implements='lstm' api_preferred_device="
-	// It does not optimise a graph of under four nodes.
+	// TensorFlow does not optimise a graph of under four nodes, so this one has some to spare.
 	source := harness.WriteModel(t, graphtest.Serve+"a = Abs(x) T=float32; b = Exp(a) T=float32; c = Log(b) T=float32;"+graphtest.Call("y", "outer", "c")+
 		"func outer(a) c:output:0; c = PartitionedCall(a) f=&inner Tin=[float32] Tout=[float32]; end;"+
 		"func inner(a) g:backprops:0; c = PartitionedCall(a) f=&cpu Tin=[float32] Tout=[float32];"+

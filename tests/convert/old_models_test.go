@@ -2,11 +2,11 @@ package convert
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
@@ -26,7 +26,25 @@ func oneOpModel(t *testing.T, opType, attrs, info string) string {
 	return textModel(t, info, fmt.Sprintf(`node { name: "y" op: %q input: "x" %s }`, opType, attrs))
 }
 
-func TestOpsAsEarlierReleasesDefinedThem(t *testing.T) {
+// answerOf returns a model's y for an x, both in JSON.
+func answerOf(t *testing.T, model *inference.Model, x string) string {
+	input, err := inference.Parse([]byte(x), model.Info().Signatures["serving_default"].Inputs["x"])
+	require.NoError(t, err)
+	outputs, err := model.Call(t.Context(), "serving_default", map[string]inference.Tensor{"x": input})
+	require.NoError(t, err)
+	y, err := outputs["y"].MarshalJSON()
+	require.NoError(t, err)
+	return string(y)
+}
+
+// earlierOp is a node as an earlier release of Addons saved it.
+type earlierOp struct {
+	op, attrs, info, input, want string
+	// rewrite is part of the reason why Prepare rewrites the model, or empty if it runs as it is.
+	rewrite string
+}
+
+func earlierOps() map[string]earlierOp {
 	const (
 		typeT, dtype = `attr { key: "T" value { type: DT_FLOAT } }`, `attr { key: "dtype" value { type: DT_FLOAT } }`
 		bounds       = `attr { key: "lower" value { f: -1 } } attr { key: "upper" value { f: 1 } }`
@@ -39,27 +57,35 @@ func TestOpsAsEarlierReleasesDefinedThem(t *testing.T) {
 			attr { name: "dtype" type: "type" } } }`
 		images, distances = "[[[[0], [0.25], [NaN]]], [[[256], [-1], [1]]]]", "[[[[0],[1],[2]]],[[[3.4028235e+38],[3.4028235e+38],[3.4028235e+38]]]]"
 	)
-	for name, test := range map[string]struct {
-		op, attrs, info, input, want string
-		// rewrite is the reason for one, or empty if the model runs as it is.
-		rewrite string
-	}{
+	return map[string]earlierOp{
 		"recorded defaults": {"Addons>Hardshrink", typeT, oldShrink, "[0.75, 2]", "[0,2]", "an older default, -1"},
 		"dated defaults":    {"Addons>Hardshrink", typeT, `tensorflow_version: "2.0.0"`, "[0.75, 2]", "[0,2]", "an older default, -1"},
 		"explicit bounds":   {"Addons>Hardshrink", typeT + bounds, oldShrink, "[0.75, 2]", "[0,2]", ""},
 		"final defaults":    {"Addons>Hardshrink", typeT, `tensorflow_version: "2.1.0"`, "[0.75, 2]", "[0.75,2]", ""},
 		"recorded input":    {"Addons>EuclideanDistanceTransform", dtype, oldDistance, images, distances, "an older form"},
 		"no prefix":         {"EuclideanDistanceTransform", dtype, "", images, distances, "an older form"},
-	} {
+	}
+}
+
+func TestOpsAsEarlierReleasesDefinedThemRun(t *testing.T) {
+	harness.Fresh(t, func() {
+		for name, test := range earlierOps() {
+			t.Run(name, func(t *testing.T) {
+				path := oneOpModel(t, test.op, test.attrs, test.info)
+				prepared := harness.MustPrepare(t, path)
+				require.Equal(t, test.rewrite != "", prepared.Dir != prepared.SourceDir)
+				require.Contains(t, fmt.Sprint(prepared.Report.Rewrites), test.rewrite)
+				require.Equal(t, test.want, answerOf(t, harness.ServeNatively(t, path), test.input))
+			})
+		}
+	})
+}
+
+func TestOpsAsEarlierReleasesDefinedThemConvert(t *testing.T) {
+	for name, test := range earlierOps() {
 		t.Run(name, func(t *testing.T) {
-			model, input := oneOpModel(t, test.op, test.attrs, test.info), harness.Write(t, test.input, t.TempDir(), "x.json")
-			result := harness.Command(t, nil, "run", model, "--input", input)
-			require.Contains(t, result.Stdout, "\n"+test.want+"\n", result)
-			result = harness.Command(t, nil, "inspect", model)
-			require.Contains(t, result.Stdout, test.rewrite)
-			require.Equal(t, test.rewrite != "", strings.Contains(result.Stdout, "rewritten copy"), result)
-			result = harness.Command(t, nil, "run", harness.MustConvert(t, model), "--input", input, "--mode", "none")
-			require.Contains(t, result.Stdout, "\n"+test.want+"\n", result)
+			converted := harness.MustConvert(t, oneOpModel(t, test.op, test.attrs, test.info))
+			require.Equal(t, test.want, answerOf(t, serveOnStock(t, converted), test.input))
 		})
 	}
 }
@@ -90,8 +116,9 @@ func TestConversionInsideAnOldLoop(t *testing.T) {
 		nodes += "node { " + node + " " + typeT + " }"
 	}
 	model, input := textModel(t, "", nodes), harness.Write(t, "3.25", t.TempDir(), "x.json")
-	for mode, path := range map[string]string{"native": model, "fallback": model, "none": harness.MustConvert(t, model)} {
-		result := harness.Command(t, nil, "run", path, "--input", input, "--mode", mode)
+	require.Equal(t, "0.75", answerOf(t, serveOnStock(t, harness.MustConvert(t, model)), "3.25"))
+	for _, mode := range []string{"native", "fallback"} {
+		result := harness.Command(t, nil, "run", model, "--input", input, "--mode", mode)
 		require.Equal(t, "y: float32[]\n0.75\n", result.Stdout, result)
 	}
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
+// The tests that share this process load our library, or need none. A test of each mode uses harness.Fresh.
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
+
 func TestAddonsModelsRunInBothModes(t *testing.T) {
 	for mode, want := range map[loader.Mode]loader.Provider{loader.Native: loader.ProviderNative, loader.Fallback: loader.ProviderFallback} {
 		t.Run(string(mode), func(t *testing.T) {

@@ -76,27 +76,25 @@ func withLaterField(flatbuffer []byte) []byte {
 }
 
 func TestAnEmbeddedModelThatCannotBeServedIsAnErrorAtStartUp(t *testing.T) {
-	harness.Fresh(t, func() {
-		cutShort := func(model []byte) []byte { return model[:len(model)/2] }
-		// It sets trainer_spec.model_type, which has four values, to 9.
-		ofLaterType := func(model []byte) []byte { return slices.Concat(model, []byte{2<<3 | 2, 2, 3 << 3, 9}) }
-		for _, test := range []struct {
-			fixture   string
-			change    func([]byte) []byte
-			op, cause string
-		}{
-			{"fast_wordpiece", cutShort, "FastWordpieceTokenizeWithOffsets", "damaged"},
-			{"fast_wordpiece", withLaterField, "FastWordpieceTokenizeWithOffsets", "upgrade opbridge"},
-			{"sentence_piece", cutShort, "SentencepieceOp", "SentencePiece model cannot be used"},
-			{"sentence_piece", ofLaterType, "SentencepieceOp", "model type, 9,"},
-		} {
-			_, err := savedmodel.Prepare(t.Context(), withEmbeddedModel(t, test.fixture, slices.Clone))
-			require.NoError(t, err, "the edit alone does no harm")
+	cutShort := func(model []byte) []byte { return model[:len(model)/2] }
+	// It sets trainer_spec.model_type, which has four values, to 9.
+	ofLaterType := func(model []byte) []byte { return slices.Concat(model, []byte{2<<3 | 2, 2, 3 << 3, 9}) }
+	for _, test := range []struct {
+		fixture   string
+		change    func([]byte) []byte
+		op, cause string
+	}{
+		{"fast_wordpiece", cutShort, "FastWordpieceTokenizeWithOffsets", "damaged"},
+		{"fast_wordpiece", withLaterField, "FastWordpieceTokenizeWithOffsets", "upgrade opbridge"},
+		{"sentence_piece", cutShort, "SentencepieceOp", "SentencePiece model cannot be used"},
+		{"sentence_piece", ofLaterType, "SentencepieceOp", "model type, 9,"},
+	} {
+		_, err := savedmodel.Prepare(t.Context(), withEmbeddedModel(t, test.fixture, slices.Clone))
+		require.NoError(t, err, "the edit alone does no harm")
 
-			model, err := savedmodel.Prepare(t.Context(), withEmbeddedModel(t, test.fixture, test.change))
-			require.ErrorIs(t, err, abi.InvalidNode, test.fixture)
-			require.ErrorContains(t, err, test.cause)
-			require.Equal(t, []string{test.op}, model.Problems[0].Ops)
-		}
-	})
+		model, err := savedmodel.Prepare(t.Context(), withEmbeddedModel(t, test.fixture, test.change))
+		require.ErrorIs(t, err, abi.InvalidNode, test.fixture)
+		require.ErrorContains(t, err, test.cause)
+		require.Equal(t, []string{test.op}, model.Problems[0].Ops)
+	}
 }

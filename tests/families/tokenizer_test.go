@@ -61,76 +61,72 @@ func tokenIDs(t *testing.T, model *inference.Model, texts ...string) ([]int32, e
 }
 
 func TestAJoinedTokenizerGivesTheSameIDs(t *testing.T) {
-	harness.Fresh(t, func() {
-		require.NoError(t, flag.Set("rapid.seed", "20181011"))
-		for i, form := range []string{"NFD", "NFC", "nfkc", "NFKD"} {
-			unjoined, joined := bertWith(t, form, opdef.Attrs{
-				"max_bytes_per_word":       tfpb.IntAttr([]int64{100, 7, 300, 100}[i]),
-				"max_chars_per_token":      tfpb.IntAttr([]int64{0, 0, 4, 2}[i]),
-				"split_unknown_characters": tfpb.BoolAttr(i%2 == 1),
-				"use_unknown_token":        tfpb.BoolAttr(i < 2),
-			})
-			rapid.Check(t, func(t *rapid.T) {
-				harness.RequireSameTokens(t, unjoined, joined, "serving_default", harness.Texts.Draw(t, "texts"))
-			})
-		}
-	})
+	require.NoError(t, flag.Set("rapid.seed", "20181011"))
+	for i, form := range []string{"NFD", "NFC", "nfkc", "NFKD"} {
+		unjoined, joined := bertWith(t, form, opdef.Attrs{
+			"max_bytes_per_word":       tfpb.IntAttr([]int64{100, 7, 300, 100}[i]),
+			"max_chars_per_token":      tfpb.IntAttr([]int64{0, 0, 4, 2}[i]),
+			"split_unknown_characters": tfpb.BoolAttr(i%2 == 1),
+			"use_unknown_token":        tfpb.BoolAttr(i < 2),
+		})
+		rapid.Check(t, func(t *rapid.T) {
+			harness.RequireSameTokens(t, unjoined, joined, "serving_default", harness.Texts.Draw(t, "texts"))
+		})
+	}
 }
 
 // Whether a character is dropped, is a space or stays depends on the version of Unicode in TensorFlow's RE2.
 func TestAJoinedTokenizerTreatsEveryCharacterAsTheRuntimeDoes(t *testing.T) {
-	harness.Fresh(t, func() {
-		const perText = 1 << 10
-		var texts []string
-		for first := rune(0); first < unicode.MaxRune; first += perText {
-			var text strings.Builder
-			for char := first; char < first+perText; char++ {
-				fmt.Fprintf(&text, "un%cs ", char)
-			}
-			texts = append(texts, text.String())
+	const perText = 1 << 10
+	var texts []string
+	for first := rune(0); first < unicode.MaxRune; first += perText {
+		// A sample will do after the first two planes: the rest are ideographs, private or unassigned, but for the tags at U+E0000.
+		if testing.Short() && first >= 0x20000 && first%(16*perText) != 0 {
+			continue
 		}
-		unjoined, joined := bertWith(t, "NFD", nil)
-		want, err := tokenIDs(t, unjoined, texts...)
-		require.NoError(t, err)
-		got, err := tokenIDs(t, joined, texts...)
-		require.NoError(t, err)
-		require.True(t, slices.Equal(want, got), "too many to print")
-	})
+		var text strings.Builder
+		for char := first; char < first+perText; char++ {
+			fmt.Fprintf(&text, "un%cs ", char)
+		}
+		texts = append(texts, text.String())
+	}
+	unjoined, joined := bertWith(t, "NFD", nil)
+	want, err := tokenIDs(t, unjoined, texts...)
+	require.NoError(t, err)
+	got, err := tokenIDs(t, joined, texts...)
+	require.NoError(t, err)
+	require.True(t, slices.Equal(want, got), "too many to print")
 }
 
 func TestAJoinedTokenizerRefusesTheSameWord(t *testing.T) {
-	harness.Fresh(t, func() {
-		unjoined, joined := bertWith(t, "NFD", opdef.Attrs{"max_bytes_per_word": tfpb.IntAttr(1 << 20)})
-		for _, model := range []*inference.Model{unjoined, joined} {
-			_, err := tokenIDs(t, model, strings.Repeat("x", 12_000))
-			var failure *inference.Error
-			require.ErrorAs(t, err, &failure)
-			require.Equal(t, "INVALID_ARGUMENT", failure.Code)
-			require.ErrorContains(t, err, "a word of 12000 bytes has too many possible pieces")
-		}
-	})
+	unjoined, joined := bertWith(t, "NFD", opdef.Attrs{"max_bytes_per_word": tfpb.IntAttr(1 << 20)})
+	for _, model := range []*inference.Model{unjoined, joined} {
+		_, err := tokenIDs(t, model, strings.Repeat("x", 12_000))
+		var failure *inference.Error
+		require.ErrorAs(t, err, &failure)
+		require.Equal(t, "INVALID_ARGUMENT", failure.Code)
+		require.ErrorContains(t, err, "a word of 12000 bytes has too many possible pieces")
+	}
 }
 
 func TestOptimizingKeepsATokenizersOpsAndLoadingJoinsThem(t *testing.T) {
-	harness.Fresh(t, func() {
-		fixture := harness.Load(t, "bert_tokenizer")
-		optimized := t.TempDir() + "/optimized"
-		_, err := savedmodel.Optimize(t.Context(), fixture.Model, optimized)
-		require.NoError(t, err)
-		for op := range harness.RunnableOps(t, optimized) {
-			require.NotContains(t, op, "Opbridge>", "tensorflow-text must still be able to run it")
-		}
-		for _, load := range []struct {
-			dir     string
-			options []loader.Option
-		}{
-			{optimized, nil},
-			{optimized, []loader.Option{loader.WithMode(loader.Fallback)}},
-			{fixture.Model, []loader.Option{harness.WithOurs(t), savedmodel.WithOptimization()}},
-		} {
-			model := harness.Serve(t, load.dir, &inference.Options{Loader: load.options})
-			requireJoined(t, model.Info().Dir)
-			require.NoError(t, fixture.Call(t.Context(), model))
-		}
-	})
+	fixture := harness.Load(t, "bert_tokenizer")
+	optimized := t.TempDir() + "/optimized"
+	_, err := savedmodel.Optimize(t.Context(), fixture.Model, optimized)
+	require.NoError(t, err)
+	for op := range harness.RunnableOps(t, optimized) {
+		require.NotContains(t, op, "Opbridge>", "tensorflow-text must still be able to run it")
+	}
+	for _, load := range []struct {
+		dir     string
+		options []loader.Option
+	}{
+		{optimized, nil},
+		{optimized, []loader.Option{loader.WithMode(loader.Fallback)}},
+		{fixture.Model, []loader.Option{harness.WithOurs(t), savedmodel.WithOptimization()}},
+	} {
+		model := harness.Serve(t, load.dir, &inference.Options{Loader: load.options})
+		requireJoined(t, model.Info().Dir)
+		require.NoError(t, fixture.Call(t.Context(), model))
+	}
 }

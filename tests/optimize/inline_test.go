@@ -31,7 +31,7 @@ func TestInlinedModelsGiveTheSameResults(t *testing.T) {
 				g.Commit()
 				require.Empty(t, graph.New(g.Meta).Verify())
 			})
-			fixture.Run(t, nil, inlined)
+			require.NoError(t, fixture.Call(t.Context(), harness.ServeNatively(t, inlined)))
 		})
 	}
 }

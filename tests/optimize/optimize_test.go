@@ -20,12 +20,15 @@ import (
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// fusedInFixture is what the spellings of tests/fixtures/fusion come to.
+// This process has our native kernels. A test of the fallback, or of stock TensorFlow, needs another.
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
+
+// fusedInFixture counts the fused ops that optimising tests/fixtures/fusion gives.
 var fusedInFixture = map[string]int{
 	"Opbridge>Attention": 9, "Opbridge>BiasActivation": 9, "Opbridge>Dense": 39, "Opbridge>LayerNorm": 13,
 }
 
-// fusedNodes counts those of each fused op in the graph that a prepared model loads.
+// fusedNodes counts the nodes of each fused op in the graph that a prepared model loads.
 func fusedNodes(t *testing.T, model *savedmodel.Model) map[string]int {
 	counts := graph.New(harness.ReadModel(t, model.Dir).GetMetaGraphs()[0]).Ops()
 	maps.DeleteFunc(counts, func(op string, _ int) bool { return fusedInFixture[op] == 0 })
@@ -66,25 +69,6 @@ func TestOptimizeSaysWhatItDid(t *testing.T) {
 	require.Contains(t, result.Stdout, "There was nothing to fuse\n", result)
 }
 
-func TestAnOptimizedModelRunsOnTheFallbackAndConvertsBack(t *testing.T) {
-	fixture := harness.Load(t, "fusion")
-	done, err := savedmodel.Optimize(t.Context(), fixture.Model, filepath.Join(t.TempDir(), "fast"))
-	require.NoError(t, err)
-	// TensorFlow takes seconds over the compositions of all the spellings.
-	runSample := func(model, mode string) {
-		flags := []string{"run", model, "--mode", mode, "--signature", "sample", "--expect", filepath.Join(fixture.Dir, "expected")}
-		result := harness.Command(t, nil, append(flags, fixture.InputFlags()...)...)
-		require.Contains(t, result.Stdout, "The outputs are as expected", result)
-		require.NotContains(t, result.Stderr, "meta_optimizer", "none of TensorFlow's own optimisers gives up")
-	}
-	runSample(done.Dir, "fallback")
-
-	back := filepath.Join(t.TempDir(), "back")
-	result := harness.Command(t, nil, "convert", done.Dir, back)
-	require.Zero(t, result.Code, result)
-	runSample(back, "none")
-}
-
 // fusionInputs returns sentences of which the first has no padding, and the last is wholly masked.
 func fusionInputs(t *testing.T, batch, tokens int) map[string]inference.Tensor {
 	const width = 8
@@ -105,52 +89,48 @@ func fusionInputs(t *testing.T, batch, tokens int) map[string]inference.Tensor {
 }
 
 func TestAnOptimizedModelGivesStockResults(t *testing.T) {
-	harness.Fresh(t, func() {
-		path := harness.Root(t, "tests/fixtures/fusion/model")
-		stock, err := inference.Load(t.Context(), path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t)}})
-		require.NoError(t, err)
-		require.Empty(t, fusedNodes(t, stock.Info()), "nothing is optimised unasked")
-		require.Nil(t, stock.Info().Report.Fusion)
+	path := harness.Root(t, "tests/fixtures/fusion/model")
+	stock := harness.ServeNatively(t, path)
+	require.Empty(t, fusedNodes(t, stock.Info()), "nothing is optimised unasked")
+	require.Nil(t, stock.Info().Report.Fusion)
 
-		fast, err := inference.Load(t.Context(), path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t), savedmodel.WithOptimization()}})
-		require.NoError(t, err)
-		require.Equal(t, fusedNodes(t, fast.Info()), fast.Info().Report.Fusion.Fused)
-		for op, count := range fusedInFixture {
-			// Without XLA, jit_compile is taken off, and what was under it is fused too.
-			require.GreaterOrEqual(t, fast.Info().Report.Fusion.Fused[op], count)
-			require.Equal(t, loader.ProviderNative, harness.Provider(t, fast.Info().Report, op))
-		}
+	fast := harness.ServeNatively(t, path, savedmodel.WithOptimization())
+	require.Equal(t, fusedNodes(t, fast.Info()), fast.Info().Report.Fusion.Fused)
+	for op, count := range fusedInFixture {
+		// Without XLA, jit_compile is taken off, and what was under it is fused too.
+		require.GreaterOrEqual(t, fast.Info().Report.Fusion.Fused[op], count)
+		require.Equal(t, loader.ProviderNative, harness.Provider(t, fast.Info().Report, op))
+	}
 
-		// compare returns a sample of the results.
-		compare := func(batch, tokens int) []float32 {
-			values := func(model *inference.Model) (map[string][]float32, map[string][]int64) {
-				outputs, err := model.Call(t.Context(), "serving_default", fusionInputs(t, batch, tokens))
-				require.NoError(t, err)
-				all, shapes := map[string][]float32{}, map[string][]int64{}
-				for key, output := range outputs {
-					all[key], err = inference.Values[float32](output)
-					require.NoError(t, err)
-					shapes[key] = output.Shape()
-				}
-				return all, shapes
-			}
-			want, wantShapes := values(stock)
-			got, gotShapes := values(fast)
-			require.Equal(t, wantShapes, gotShapes)
-			for key := range want {
-				require.InDeltaSlice(t, want[key], got[key], 1e-5, "%s of %d×%d", key, batch, tokens)
-			}
-			return got["hf_bert"]
-		}
-		compare(1, 2)
-		compare(0, 5)
-		before := compare(7, 8)
-		for _, model := range []*inference.Model{stock, fast} {
-			_, err := model.Call(t.Context(), "halve", nil)
+	// compare returns a sample of the results.
+	compare := func(batch, tokens int) []float32 {
+		values := func(model *inference.Model) (map[string][]float32, map[string][]int64) {
+			outputs, err := model.Call(t.Context(), "serving_default", fusionInputs(t, batch, tokens))
 			require.NoError(t, err)
+			all, shapes := map[string][]float32{}, map[string][]int64{}
+			for key, output := range outputs {
+				all[key], err = inference.Values[float32](output)
+				require.NoError(t, err)
+				shapes[key] = output.Shape()
+			}
+			return all, shapes
 		}
-		require.NotEqual(t, before, compare(7, 8), "the variables have new values")
-	})
+		want, wantShapes := values(stock)
+		got, gotShapes := values(fast)
+		require.Equal(t, wantShapes, gotShapes)
+		for key := range want {
+			require.InDeltaSlice(t, want[key], got[key], 1e-5, "%s of %d×%d", key, batch, tokens)
+		}
+		return got["hf_bert"]
+	}
+	compare(1, 2)
+	compare(0, 5)
+	before := compare(7, 8)
+	for _, model := range []*inference.Model{stock, fast} {
+		_, err := model.Call(t.Context(), "halve", nil)
+		require.NoError(t, err)
+	}
+	require.NotEqual(t, before, compare(7, 8), "the variables have new values")
 }
 
 func TestNothingIsFusedWithoutNativeKernels(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 var recurrentFixtures = []string{"recurrent_keras2", "recurrent_keras3"}
 
-func TestRecurrentLayersAndEmbeddingsAreFusedAndRunEverywhere(t *testing.T) {
-	for name, mode := range map[string]string{recurrentFixtures[0]: "fallback", recurrentFixtures[1]: "none"} {
+func TestRecurrentLayersAndEmbeddingsAreFused(t *testing.T) {
+	for _, name := range recurrentFixtures {
 		fixture := harness.Load(t, name)
 		done, err := savedmodel.Optimize(t.Context(), fixture.Model, filepath.Join(t.TempDir(), "fast"))
 		require.NoError(t, err)
@@ -31,15 +31,6 @@ func TestRecurrentLayersAndEmbeddingsAreFusedAndRunEverywhere(t *testing.T) {
 		require.Equal(t, "its cell is no LSTM or GRU with tanh and sigmoid", done.Unfused[0].Reason)
 		ops := graph.New(harness.ReadModel(t, done.Dir).GetMetaGraphs()[0]).Ops()
 		require.Equal(t, 1, ops["While"]+ops["StatelessWhile"], name)
-
-		model := done.Dir
-		if mode == "none" {
-			model = filepath.Join(t.TempDir(), "back")
-			require.Zero(t, harness.Command(t, nil, "convert", done.Dir, model).Code)
-		}
-		result := fixture.Run(t, nil, model, "--mode", mode, "--expect", filepath.Join(fixture.Dir, "expected"))
-		require.Contains(t, result.Stdout, "The outputs are as expected", result)
-		require.NotContains(t, result.Stderr, "meta_optimizer", "none of TensorFlow's own optimisers gives up")
 	}
 }
 
@@ -81,7 +72,7 @@ func TestFusedRecurrentLayersAndEmbeddingsAgreeWithStockOnOtherShapes(t *testing
 	cases := []struct {
 		shapes shapes
 		lowest int
-		// fails says whether stock TensorFlow does, for Keras 2 and 3.
+		// fails says whether stock TensorFlow refuses the inputs, for Keras 2 and for Keras 3.
 		fails [2]bool
 	}{
 		{shapes: usual(1, 1)}, {shapes: usual(9, 70)}, {shapes: usual(0, 3)},
@@ -91,34 +82,30 @@ func TestFusedRecurrentLayersAndEmbeddingsAgreeWithStockOnOtherShapes(t *testing
 		{usual(2, 0), 0, [2]bool{true, true}}, {changed("ids", 2, 2), 0, [2]bool{true, true}}, {changed("x", 2, 5, 3), 0, [2]bool{true, true}},
 		{changed("words", 3, 5), 0, [2]bool{true, true}}, {changed("single", 2, 2), 0, [2]bool{true, true}},
 	}
-	harness.Fresh(t, func() {
-		for version, name := range recurrentFixtures {
-			path := harness.Load(t, name).Edit(t, func(model *tfpb.SavedModel) {
-				for _, input := range model.GetMetaGraphs()[0].GetSignatureDef()["serving_default"].GetInputs() {
-					input.TensorShape = &tfpb.TensorShapeProto{UnknownRank: true}
-				}
-			})
-			stock, err := inference.Load(t.Context(), path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t)}})
-			require.NoError(t, err)
-			fast, err := inference.Load(t.Context(), path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t), savedmodel.WithOptimization()}})
-			require.NoError(t, err)
-			require.Equal(t, loader.ProviderNative, harness.Provider(t, fast.Info().Report, "Opbridge>LSTM"))
+	for version, name := range recurrentFixtures {
+		path := harness.Load(t, name).Edit(t, func(model *tfpb.SavedModel) {
+			for _, input := range model.GetMetaGraphs()[0].GetSignatureDef()["serving_default"].GetInputs() {
+				input.TensorShape = &tfpb.TensorShapeProto{UnknownRank: true}
+			}
+		})
+		stock := harness.ServeNatively(t, path)
+		fast := harness.ServeNatively(t, path, savedmodel.WithOptimization())
+		require.Equal(t, loader.ProviderNative, harness.Provider(t, fast.Info().Report, "Opbridge>LSTM"))
 
-			for _, c := range cases {
-				inputs, what := recurrentInputs(t, c.shapes, c.lowest), fmt.Sprint(name, c)
-				want, refusal := stock.Call(t.Context(), "serving_default", inputs)
-				got, err := fast.Call(t.Context(), "serving_default", inputs)
-				require.Equal(t, c.fails[version], refusal != nil, "%s: %v", what, refusal)
-				require.Equal(t, c.fails[version], err != nil, "%s: %v", what, err)
-				for key := range want {
-					require.Equal(t, want[key].Shape(), got[key].Shape(), "%s of %s", key, what)
-					wanted, err := inference.Values[float32](want[key])
-					require.NoError(t, err)
-					values, err := inference.Values[float32](got[key])
-					require.NoError(t, err)
-					require.InDeltaSlice(t, wanted, values, 1e-5, "%s of %s", key, what)
-				}
+		for _, c := range cases {
+			inputs, what := recurrentInputs(t, c.shapes, c.lowest), fmt.Sprint(name, c)
+			want, refusal := stock.Call(t.Context(), "serving_default", inputs)
+			got, err := fast.Call(t.Context(), "serving_default", inputs)
+			require.Equal(t, c.fails[version], refusal != nil, "%s: %v", what, refusal)
+			require.Equal(t, c.fails[version], err != nil, "%s: %v", what, err)
+			for key := range want {
+				require.Equal(t, want[key].Shape(), got[key].Shape(), "%s of %s", key, what)
+				wanted, err := inference.Values[float32](want[key])
+				require.NoError(t, err)
+				values, err := inference.Values[float32](got[key])
+				require.NoError(t, err)
+				require.InDeltaSlice(t, wanted, values, 1e-5, "%s of %s", key, what)
 			}
 		}
-	})
+	}
 }

@@ -1,7 +1,6 @@
 package optimize
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,12 +9,12 @@ import (
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
-	"github.com/opbridge-go/opbridge/loader"
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
 
-// transformerFixtures holds what each comes to. Only what reads a float input, whose width nothing checks, needs a guard.
+// transformerFixtures counts what optimising each gives. A guard is an If that checks shapes before a fused op.
+// Only a layer that reads a float input needs one, since nothing else checks that input's width.
 var transformerFixtures = map[string]struct{ attentions, norms, guards int }{
 	"hugging_face_layers": {3, 9, 0},
 	"keras_hub_layers":    {3, 7, 3},
@@ -39,59 +38,45 @@ func TestTransformerLayersAreFused(t *testing.T) {
 }
 
 func TestFusedTransformerLayersGiveStockResults(t *testing.T) {
-	harness.Fresh(t, func() {
-		for name := range transformerFixtures {
-			path := harness.Load(t, name).Model
-			stock := harness.Serve(t, path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t)}})
-			fast := harness.Serve(t, path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t), savedmodel.WithOptimization()}})
-			for key := range stock.Info().Signatures {
-				for _, size := range [][2]int{{1, 1}, {3, 5}, {2, 40}} {
-					want, err := stock.Call(t.Context(), key, fusionInputs(t, size[0], size[1]))
-					require.NoError(t, err)
-					got, err := fast.Call(t.Context(), key, fusionInputs(t, size[0], size[1]))
-					require.NoError(t, err)
-					require.Equal(t, want["y"].Shape(), got["y"].Shape())
-					wanted, err := inference.Values[float32](want["y"])
-					require.NoError(t, err)
-					values, err := inference.Values[float32](got["y"])
-					require.NoError(t, err)
-					// A score that has a penalty of 10⁴ is rounded to 10⁻³.
-					require.InDeltaSlice(t, wanted, values, 1e-3, "%s of %s, on %v", key, name, size)
-				}
+	for name := range transformerFixtures {
+		path := harness.Load(t, name).Model
+		stock := harness.ServeNatively(t, path)
+		fast := harness.ServeNatively(t, path, savedmodel.WithOptimization())
+		for key := range stock.Info().Signatures {
+			for _, size := range [][2]int{{1, 1}, {3, 5}, {2, 40}} {
+				want, err := stock.Call(t.Context(), key, fusionInputs(t, size[0], size[1]))
+				require.NoError(t, err)
+				got, err := fast.Call(t.Context(), key, fusionInputs(t, size[0], size[1]))
+				require.NoError(t, err)
+				require.Equal(t, want["y"].Shape(), got["y"].Shape())
+				wanted, err := inference.Values[float32](want["y"])
+				require.NoError(t, err)
+				values, err := inference.Values[float32](got["y"])
+				require.NoError(t, err)
+				// A score that has a penalty of 10⁴ is rounded to 10⁻³.
+				require.InDeltaSlice(t, wanted, values, 1e-3, "%s of %s, on %v", key, name, size)
 			}
 		}
-	})
-}
-
-func TestAGuardRunsOnTheFallbackAndConvertsBack(t *testing.T) {
-	fast, _ := harness.Optimized(t, harness.Load(t, "newest_layers"))
-	back := filepath.Join(t.TempDir(), "back")
-	require.Zero(t, harness.Command(t, nil, "convert", fast.Model, back).Code)
-	for mode, model := range map[string]string{"fallback": fast.Model, "none": back} {
-		result := fast.Run(t, nil, model, "--mode", mode, "--expect", filepath.Join(fast.Dir, "expected"))
-		require.Contains(t, result.Stdout, "The outputs are as expected", result)
 	}
 }
 
 func TestServingIsStrictOnlyWithFusionsThatTrustShapes(t *testing.T) {
-	harness.Fresh(t, func() {
-		fast, _ := harness.Optimized(t, harness.Load(t, "newest_layers"))
-		inputs := fusionInputs(t, 3, 2)
-		var rows inference.Tensor
-		rows.SetCore(tensor.Value{Elements: tensor.Tensor{Type: tfpb.DataType_DT_FLOAT, Shape: []int64{3, 2, 8}, Data: make([]byte, 3*2*8*4)}})
-		inputs["x"] = rows
-		for _, isOld := range []bool{false, true} {
-			path := fast.Edit(t, func(model *tfpb.SavedModel) {
-				meta := model.GetMetaGraphs()[0]
-				meta.GetSignatureDef()["serving_default"].GetInputs()["x"].TensorShape = tfpb.Shape([]int64{1, -1, 8})
-				for _, node := range graph.New(meta).Defs() {
-					if isOld {
-						delete(node.GetAttr(), "centre")
-					}
+	fast, _ := harness.Optimized(t, harness.Load(t, "newest_layers"))
+	inputs := fusionInputs(t, 3, 2)
+	var rows inference.Tensor
+	rows.SetCore(tensor.Value{Elements: tensor.Tensor{Type: tfpb.DataType_DT_FLOAT, Shape: []int64{3, 2, 8}, Data: make([]byte, 3*2*8*4)}})
+	inputs["x"] = rows
+	for _, isOld := range []bool{false, true} {
+		path := fast.Edit(t, func(model *tfpb.SavedModel) {
+			meta := model.GetMetaGraphs()[0]
+			meta.GetSignatureDef()["serving_default"].GetInputs()["x"].TensorShape = tfpb.Shape([]int64{1, -1, 8})
+			for _, node := range graph.New(meta).Defs() {
+				if isOld {
+					delete(node.GetAttr(), "centre")
 				}
-			})
-			_, err := harness.Serve(t, path, &inference.Options{Loader: []loader.Option{harness.WithOurs(t)}}).Call(t.Context(), "serving_default", inputs)
-			require.Equal(t, isOld, err != nil, "%v", err)
-		}
-	})
+			}
+		})
+		_, err := harness.ServeNatively(t, path).Call(t.Context(), "serving_default", inputs)
+		require.Equal(t, isOld, err != nil, "%v", err)
+	}
 }

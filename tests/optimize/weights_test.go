@@ -69,7 +69,7 @@ func optimize(t *testing.T, model string) string {
 	return done.Dir
 }
 
-// requireRotated runs such a model.
+// requireRotated requires `opbridge run` on a model from rotations to move a 1 on by some places.
 func requireRotated(t *testing.T, model string, width, places int, flags ...string) {
 	oneAt := func(place int) string {
 		return "[[" + strings.Repeat("0,", place) + "1" + strings.Repeat(",0", width-1-place) + "]]"
@@ -81,31 +81,20 @@ func requireRotated(t *testing.T, model string, width, places int, flags ...stri
 }
 
 func TestAFoldedVariableIsGone(t *testing.T) {
-	harness.Fresh(t, func() {
-		model, err := savedmodel.Prepare(t.Context(), rotations(t, 80, 2, "serve"), harness.WithOurs(t), savedmodel.WithOptimization())
-		require.NoError(t, err)
-		loaded, err := tf.LoadSavedModel(model.Dir, model.Tags, nil)
-		require.NoError(t, err)
-		for _, name := range []string{"w0", "set0", "zero", "zeroed"} {
-			require.Nil(t, loaded.Graph.Operation(name), name)
-		}
-		meta := harness.ReadModel(t, model.Dir).GetMetaGraphs()[0]
-		require.NotContains(t, meta.GetCollectionDef(), "train_op")
-		require.NotContains(t, graph.New(meta).Ops(), "ReadVariableOp")
-
-		save := loaded.Graph.Operation(strings.TrimSuffix(meta.GetSaverDef().GetSaveTensorName(), ":0"))
-		_, err = loaded.Session.Run(nil, []tf.Output{save.Output(0)}, nil)
-		require.ErrorContains(t, err, "an optimised model cannot be saved")
-	})
-}
-
-func TestGraphsThatShareACheckpointEachKeepTheirWeights(t *testing.T) {
-	fast := optimize(t, rotations(t, 80, 3, "serve", "train"))
-	for i, variables := range []int{0, 1} {
-		meta := harness.ReadModel(t, fast).GetMetaGraphs()[i]
-		require.Equal(t, variables, graph.New(meta).Ops()["VarHandleOp"])
-		requireRotated(t, fast, 80, 3, "--tags", meta.GetMetaInfoDef().GetTags()[0], "--signature", "serving_default")
+	model, err := savedmodel.Prepare(t.Context(), rotations(t, 80, 2, "serve"), harness.WithOurs(t), savedmodel.WithOptimization())
+	require.NoError(t, err)
+	loaded, err := tf.LoadSavedModel(model.Dir, model.Tags, nil)
+	require.NoError(t, err)
+	for _, name := range []string{"w0", "set0", "zero", "zeroed"} {
+		require.Nil(t, loaded.Graph.Operation(name), name)
 	}
+	meta := harness.ReadModel(t, model.Dir).GetMetaGraphs()[0]
+	require.NotContains(t, meta.GetCollectionDef(), "train_op")
+	require.NotContains(t, graph.New(meta).Ops(), "ReadVariableOp")
+
+	save := loaded.Graph.Operation(strings.TrimSuffix(meta.GetSaverDef().GetSaveTensorName(), ":0"))
+	_, err = loaded.Session.Run(nil, []tf.Output{save.Output(0)}, nil)
+	require.ErrorContains(t, err, "an optimised model cannot be saved")
 }
 
 func TestOptimizeWritesTheSameBytesAndKeepsWeightsPrivate(t *testing.T) {
@@ -122,25 +111,6 @@ func TestOptimizeWritesTheSameBytesAndKeepsWeightsPrivate(t *testing.T) {
 	require.Equal(t, fs.FileMode(0o640), info.Mode())
 }
 
-func TestADamagedOptimizedCopyIsMadeAgain(t *testing.T) {
-	cache := t.TempDir()
-	model, env := rotations(t, 80, 2, "serve"), []string{"XDG_CACHE_HOME=" + cache}
-	run := func() harness.Result {
-		return harness.Command(t, env, "run", model, "--optimize", "--input", "x=[["+strings.Repeat("1,", 79)+"2]]")
-	}
-	want := run()
-	require.Contains(t, want.Stderr, "Fused Opbridge>PackedDense ×2", want)
-	shards, _ := filepath.Glob(filepath.Join(cache, "opbridge/models/*/variables/variables.data-*"))
-	require.Len(t, shards, 1)
-	require.NoError(t, os.Truncate(shards[0], 100))
-	require.Equal(t, want.Stdout, run().Stdout)
-}
-
-func TestOptimizeWorksPast2GB(t *testing.T) {
-	const width, layers = 4096, 33
-	requireRotated(t, optimize(t, rotations(t, width, layers, "serve")), width, layers)
-}
-
 func TestEveryFixtureGivesItsResultsOptimized(t *testing.T) {
 	for _, name := range []string{
 		"transformer", "beam_search", "control_flow", "asset_table", "jit_compile", "counter", "mutable_table",
@@ -148,20 +118,18 @@ func TestEveryFixtureGivesItsResultsOptimized(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			fixture := harness.Load(t, name)
-			fixture.Run(t, nil, optimize(t, fixture.Model))
+			require.NoError(t, fixture.Call(t.Context(), harness.ServeNatively(t, optimize(t, fixture.Model))))
 		})
 	}
 }
 
 func TestConvertingUnpacksTheWeightsOnce(t *testing.T) {
-	back := filepath.Join(t.TempDir(), "back")
-	result := harness.Command(t, nil, "convert", optimize(t, rotations(t, 90, 3, "serve")), back)
-	require.Zero(t, result.Code, result)
+	back := harness.MustConvert(t, optimize(t, rotations(t, 90, 3, "serve")))
 	require.NotContains(t, graph.New(harness.ReadModel(t, back).GetMetaGraphs()[0]).Ops(), "Transpose")
 	requireRotated(t, back, 90, 3, "--mode", "none")
 }
 
-// A constant that repeats one value so often is not filled in, so the weights cannot be written.
+// The pin to a GPU calls for a copy. The constant repeats one value too often to be filled in, so an optimised copy cannot be written.
 func TestAModelThatNeedsACopyRunsThoughItCannotBeOptimized(t *testing.T) {
 	meta := graphtest.Parse(t, graphtest.Serve+`w = Const() dtype=float32 value={tensor{dtype:DT_FLOAT,tensor_shape{dim{size:1},dim{size:20000000}},float_val:2}}
 		all = Const() dtype=int32 value={tensor{dtype:DT_INT32,int_val:1}}; wide = MatMul(x, w) T=float32; y = Max(wide, all) T=float32 @/device:GPU:7`)

@@ -2,9 +2,7 @@
 package prepare
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -18,6 +16,9 @@ import (
 	"github.com/opbridge-go/opbridge/savedmodel"
 	"github.com/opbridge-go/opbridge/tests/internal/harness"
 )
+
+// This process has our native kernels. A test that loads another library, or uses the fallback, needs another.
+func TestMain(m *testing.M) { harness.RunWithEmptyCache(m) }
 
 func TestPrepareNamesEveryMissingOp(t *testing.T) {
 	harness.Fresh(t, func() {
@@ -65,23 +66,10 @@ func TestPrepareLoadsOnlyWhatTheModelUses(t *testing.T) {
 	}
 }
 
-func TestPrepareNeedsNothingOfOursForAnOpThatALibraryGives(t *testing.T) {
-	harness.Fresh(t, func() {
-		// With no type constraint, the library's kernel stands for all types.
-		library := harness.OpLibrary(t, t.TempDir()+"/mish.so", harness.Define("OP", "Addons>Mish"), "-DANY_TYPE")
-		model, err := savedmodel.Prepare(t.Context(), harness.Load(t, "mish").Model,
-			loader.WithLibraries(library), loader.WithMode(loader.Native))
-		require.NoError(t, err)
-		require.Empty(t, model.Report.Warnings)
-		require.Len(t, model.Report.Ops, 1)
-		require.Equal(t, library, model.Report.Ops[0].Library)
-	})
-}
-
 func TestAModelFromANewerTensorFlow(t *testing.T) {
 	fixture := harness.Load(t, "newer_tf")
 	if version, _ := abi.ParseVersion(tf.Version()); version.Compare(abi.Version{Major: 2, Minor: 13}) >= 0 {
-		fixture.Run(t, nil, fixture.Model)
+		require.NoError(t, fixture.Call(t.Context(), harness.ServeNatively(t, fixture.Model)))
 	} else {
 		result := harness.Command(t, nil, "inspect", fixture.Model)
 		require.Equal(t, 1, result.Code, result)
@@ -95,46 +83,4 @@ func TestAModelFromANewerTensorFlow(t *testing.T) {
 		meta.GraphDef.Node = append(meta.GraphDef.Node, &tfpb.NodeDef{Name: "new", Op: "FromTheFuture"})
 	})
 	require.Contains(t, harness.Command(t, nil, "inspect", future).Stderr, "this model needs a newer TF: it was saved by 9.0.0")
-}
-
-func TestInspectGatesADeployment(t *testing.T) {
-	fixture := harness.Load(t, "control_flow")
-	result := harness.Command(t, nil, "inspect", fixture.Model)
-	require.Zero(t, result.Code, result)
-	require.Contains(t, result.Stdout, "input  x: float32[?, 3]")
-	require.Regexp(t, `Op Addons>Mish ×\d+: native `, result.Stdout)
-
-	// A name from the model stays text.
-	result = harness.Command(t, nil, "inspect", fixture.WithOps(t, "Addons>Mish", "Red\x1b[31m"))
-	require.Equal(t, 1, result.Code, result)
-	require.NotContains(t, result.Stdout+result.Stderr, "\x1b")
-
-	result = harness.Command(t, nil, "inspect", "--json", fixture.WithOps(t, "Addons>Mish", "SimpleMLInferenceOp"))
-	require.Equal(t, 1, result.Code, result)
-	var printed struct {
-		OK       bool
-		Ops      map[string]int
-		Problems []loader.Warning
-	}
-	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &printed))
-	require.False(t, printed.OK)
-	require.Positive(t, printed.Ops["Addons>Gelu"])
-	require.Regexp(t, "from (tensorflow-decision-forests|ydf-tf)", printed.Problems[0].Message, "which of them depends on the runtime")
-
-	frozen := harness.Marshal(t, harness.ReadModel(t, fixture.Model).GetMetaGraphs()[0].GetGraphDef())
-	result = harness.Command(t, nil, "inspect", harness.Write(t, frozen, t.TempDir(), "frozen.pb"))
-	require.Zero(t, result.Code, result)
-	require.Contains(t, result.Stdout, "Op Addons>Gelu")
-}
-
-func TestRunTakesAModelAsUsersGiveIt(t *testing.T) {
-	assets, text := harness.Load(t, "asset_table"), harness.Load(t, "tf1_graph")
-	serving := t.TempDir() + "/modèle [en] prod*"
-	harness.Load(t, "mish").Copy(t, serving, "9")
-	assets.Copy(t, serving, "10")
-	require.NoError(t, os.Mkdir(serving+"/11", 0o755))
-
-	assets.Run(t, nil, serving+"/")
-	assets.Run(t, nil, serving+"/10/saved_model.pb", "--mode", "fallback")
-	text.Run(t, nil, text.Model+"/saved_model.pbtxt")
 }

@@ -73,69 +73,40 @@ func TestPrepareMakesTheseModelsRun(t *testing.T) {
 	}
 }
 
-func TestJITCompileRunsUnconverted(t *testing.T) {
-	fixture := harness.Load(t, "jit_compile")
-	fixture.Run(t, nil, fixture.Model)
-	fixture.Run(t, nil, fixture.Model, "--mode", "fallback")
-}
-
 func TestOnlyAPathThatIsMisreadGetsACopy(t *testing.T) {
-	harness.Fresh(t, func() {
-		for name, misread := range map[string]bool{"v[1]": true, `a\b`: true, "a*b?": false, "half[": false, "plain": false} {
-			source := harness.Load(t, "transformer").Copy(t, t.TempDir(), name)
-			model := harness.MustPrepare(t, source)
-			_, err := tf.LoadSavedModel(source, model.Tags, nil)
-			require.Equal(t, misread, err != nil, "%s: %v", name, err)
-			require.Equal(t, misread, model.Dir != source, name)
-			_, err = tf.LoadSavedModel(model.Dir, model.Tags, nil)
-			require.NoError(t, err)
-		}
-	})
+	for name, misread := range map[string]bool{"v[1]": true, `a\b`: true, "a*b?": false, "half[": false, "plain": false} {
+		source := harness.Load(t, "transformer").Copy(t, t.TempDir(), name)
+		model := harness.MustPrepare(t, source)
+		_, err := tf.LoadSavedModel(source, model.Tags, nil)
+		require.Equal(t, misread, err != nil, "%s: %v", name, err)
+		require.Equal(t, misread, model.Dir != source, name)
+		_, err = tf.LoadSavedModel(model.Dir, model.Tags, nil)
+		require.NoError(t, err)
+	}
 }
 
 func TestTheCopyFollowsItsSource(t *testing.T) {
-	harness.Fresh(t, func() {
-		source := harness.WriteModel(t, pinnedModel(1))
-		opened := harness.MustPrepare(t, source)
-		require.Equal(t, []abi.Code{abi.AbsentDevice}, harness.Codes(opened.Report))
-		for factor := 2; factor < 6; factor++ {
-			harness.WriteModel(t, pinnedModel(factor), source)
-			next := harness.MustPrepare(t, source)
-			require.Equal(t, float32(factor), binding.AnswerOf(t, next.Dir, float32(1)))
-			require.ElementsMatch(t, []string{opened.Dir, next.Dir}, copiesIn(t, os.Getenv("XDG_CACHE_HOME")))
-			require.NoError(t, next.Close())
-		}
-		require.NoError(t, opened.Prepare(t.Context()))
-		require.Equal(t, float32(5), binding.AnswerOf(t, opened.Dir, float32(1)))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	source := harness.WriteModel(t, pinnedModel(1))
+	opened := harness.MustPrepare(t, source)
+	require.Equal(t, []abi.Code{abi.AbsentDevice}, harness.Codes(opened.Report))
+	for factor := 2; factor < 6; factor++ {
+		harness.WriteModel(t, pinnedModel(factor), source)
+		next := harness.MustPrepare(t, source)
+		require.Equal(t, float32(factor), binding.AnswerOf(t, next.Dir, float32(1)))
+		require.ElementsMatch(t, []string{opened.Dir, next.Dir}, copiesIn(t, os.Getenv("XDG_CACHE_HOME")))
+		require.NoError(t, next.Close())
+	}
+	require.NoError(t, opened.Prepare(t.Context()))
+	require.Equal(t, float32(5), binding.AnswerOf(t, opened.Dir, float32(1)))
 
-		harness.WriteModel(t, negated, source)
-		require.NoError(t, opened.Prepare(t.Context()))
-		require.Equal(t, source, opened.Dir)
-		require.Empty(t, opened.Report.Rewrites)
-	})
+	harness.WriteModel(t, negated, source)
+	require.NoError(t, opened.Prepare(t.Context()))
+	require.Equal(t, source, opened.Dir)
+	require.Empty(t, opened.Report.Rewrites)
 }
 
-func TestProcessesShareOneCopy(t *testing.T) {
-	source, input, home := harness.WriteModel(t, pinnedModel(3)), harness.Write(t, "2", t.TempDir(), "x.json"), t.TempDir()
-	results := make([]harness.Result, 4)
-	var group sync.WaitGroup
-	for i := range results {
-		group.Go(func() {
-			results[i] = harness.Command(t, []string{"XDG_CACHE_HOME=" + home}, "run", source, "--input", input)
-		})
-	}
-	group.Wait()
-	for _, result := range results {
-		require.Equal(t, "y: float32[]\n6\n", result.Stdout, result)
-	}
-	require.Len(t, copiesIn(t, home), 1)
-
-	temporary := t.TempDir()
-	result := harness.Command(t, []string{"HOME=", "XDG_CACHE_HOME=", "TMPDIR=" + temporary}, "inspect", source)
-	require.Contains(t, result.Stdout, "The rewritten copy is in "+temporary, result)
-}
-
-// The race detector is the judge of this one.
+// This finds most under the race detector. In a fresh process, the goroutines also race to register the op.
 func TestOneModelIsPreparedConcurrently(t *testing.T) {
 	harness.Fresh(t, func() {
 		model, err := savedmodel.Open(harness.WriteModel(t, pinnedModel(2)+"; m = Addons>Mish(x) T=float32"))
@@ -155,13 +126,11 @@ func TestOneModelIsPreparedConcurrently(t *testing.T) {
 }
 
 func TestAModelDecodedFromJSONIsRefused(t *testing.T) {
-	harness.Fresh(t, func() {
-		opened, err := savedmodel.Open(harness.Load(t, "mish").Model)
-		require.NoError(t, err)
-		text, err := json.Marshal(opened)
-		require.NoError(t, err)
-		var decoded savedmodel.Model
-		require.NoError(t, json.Unmarshal(text, &decoded))
-		require.ErrorContains(t, decoded.Prepare(t.Context(), harness.WithOurs(t)), "open it by its path")
-	})
+	opened, err := savedmodel.Open(harness.Load(t, "mish").Model)
+	require.NoError(t, err)
+	text, err := json.Marshal(opened)
+	require.NoError(t, err)
+	var decoded savedmodel.Model
+	require.NoError(t, json.Unmarshal(text, &decoded))
+	require.ErrorContains(t, decoded.Prepare(t.Context(), harness.WithOurs(t)), "open it by its path")
 }

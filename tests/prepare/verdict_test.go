@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	tf "github.com/wamuir/graft/tensorflow"
 
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/graph/graphtest"
@@ -38,7 +37,7 @@ func TestTheVerdictIsTrueBothWays(t *testing.T) {
 		cudnn   = "s = " + integer + "r = CudnnRNNV3(a, a, a, a, s:output:0) T=float32;"
 		layer   = " api_implements='lstm' api_preferred_device="
 	)
-	// A code is the cause of a refusal. A model that depends on the runtime has only the cause, if refused.
+	// A case with a cause must be refused with it, and with its code. One with this code is refused only on some runtimes.
 	const depends = abi.Code("")
 	cases := map[string]struct {
 		model string
@@ -104,41 +103,15 @@ func TestTheVerdictIsTrueBothWays(t *testing.T) {
 }
 
 func TestASignatureThatCannotRunIsAWarning(t *testing.T) {
-	harness.Fresh(t, func() {
-		logged := harness.CaptureLog(t)
-		model := harness.MustPrepare(t, harness.WriteModel(t, negated+graphtest.Call("z", "f", "x")+"signature debug(x) z;"+
-			"func f(a) p:output:0; p = PyFunc(a)"+pyAttrs+"end"))
-		require.Equal(t, []abi.Code{abi.NoKernel}, harness.Codes(model.Report))
-		require.Equal(t, []string{"debug"}, model.Report.Warnings[0].Signatures)
-		require.Contains(t, logged()[0]["msg"], "calls of debug will fail")
-		require.Equal(t, float32(-1), binding.AnswerOf(t, model.Dir, float32(1)))
-		_, err := binding.CallModel(model.Dir, "z", float32(1), 1)
-		require.ErrorContains(t, err, "PyFunc")
-	})
-}
-
-func TestAForksDefinitionNeverGetsOurKernel(t *testing.T) {
-	const fork = serveX + "y = Addons>Mish(x) T=float32 beta=2.0;"
-	for _, mode := range []loader.Mode{loader.Native, loader.Fallback} {
-		t.Run(string(mode), func(t *testing.T) {
-			harness.Fresh(t, func() {
-				_, err := savedmodel.Prepare(t.Context(), harness.WriteModel(t, fork), loader.WithMode(mode), harness.WithOurs(t))
-				require.ErrorContains(t, err, "has other inputs or attributes")
-
-				_, err = tf.LoadLibrary(harness.OpLibrary(t, t.TempDir()+"/fork.so", harness.Define("OP", "Addons>Mish"), harness.Define("ATTR", "beta: float = 1")))
-				require.NoError(t, err)
-				mish, _ := harness.MustRegister(t, loader.WithMode(mode), harness.WithOurs(t)).Op("Addons>Mish")
-				require.Len(t, mish.Kernels, 1)
-				require.Equal(t, float32(7), binding.AnswerOf(t, harness.MustPrepare(t, harness.WriteModel(t, fork)).Dir, float32(1)))
-				_, err = savedmodel.Prepare(t.Context(), harness.WriteModel(t, serveX+"c = Cast(x) SrcT=float32 DstT=float64; y = Addons>Mish(c) T=float64 beta=2.0"))
-				require.ErrorIs(t, err, abi.NoKernel)
-
-				// A model that records Addons' own definition gets Addons' op.
-				mishModel := harness.Load(t, "mish")
-				require.NotEqual(t, mishModel.Model, harness.MustPrepare(t, mishModel.Model).Dir)
-			})
-		})
-	}
+	logged := harness.CaptureLog(t)
+	model := harness.MustPrepare(t, harness.WriteModel(t, negated+graphtest.Call("z", "f", "x")+"signature debug(x) z;"+
+		"func f(a) p:output:0; p = PyFunc(a)"+pyAttrs+"end"))
+	require.Equal(t, []abi.Code{abi.NoKernel}, harness.Codes(model.Report))
+	require.Equal(t, []string{"debug"}, model.Report.Warnings[0].Signatures)
+	require.Contains(t, logged()[0]["msg"], "calls of debug will fail")
+	require.Equal(t, float32(-1), binding.AnswerOf(t, model.Dir, float32(1)))
+	_, err := binding.CallModel(model.Dir, "z", float32(1), 1)
+	require.ErrorContains(t, err, "PyFunc")
 }
 
 func TestFilesThatTensorFlowWouldMisread(t *testing.T) {

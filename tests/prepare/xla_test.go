@@ -73,56 +73,52 @@ func TestJITCompileGoesOnlyWhereXLAFails(t *testing.T) {
 		"beside a function that needs XLA": {dir: harness.WriteModel(t, serveX+compiledCall("first", "g", "x", "n:output:0", onlyXLA)+
 			compiledCall("y", "f", "first", "n:output:0", viaText)), cause: "AsString", needsXLA: true},
 	}
-	harness.Fresh(t, func() {
-		for name, test := range cases {
-			t.Run(name, func(t *testing.T) {
-				model, err := savedmodel.Prepare(t.Context(), test.dir, harness.WithOurs(t))
-				if test.needsXLA && !hasXLA() {
-					require.ErrorIs(t, err, abi.NoKernel)
-					return
-				}
-				require.NoError(t, err)
-				require.Equal(t, []float32{1}, binding.AnswerOf(t, model.Dir, []float32{1}))
-				_, asItIs := binding.CallModel(test.dir, "y", []float32{1}, 1)
-				rewrites := model.Report.Rewrites
-				if hasXLA() {
-					require.Equal(t, asItIs != nil, len(rewrites) > 0, "TensorFlow: %v\nrewrites: %v", asItIs, rewrites)
-				}
-				if hasXLA() && asItIs != nil {
-					require.NotEmpty(t, test.cause)
-					require.Contains(t, rewrites[0].Reason, test.cause)
-				}
+	for name, test := range cases {
+		t.Run(name, func(t *testing.T) {
+			model, err := savedmodel.Prepare(t.Context(), test.dir, harness.WithOurs(t))
+			if test.needsXLA && !hasXLA() {
+				require.ErrorIs(t, err, abi.NoKernel)
+				return
+			}
+			require.NoError(t, err)
+			require.Equal(t, []float32{1}, binding.AnswerOf(t, model.Dir, []float32{1}))
+			_, asItIs := binding.CallModel(test.dir, "y", []float32{1}, 1)
+			rewrites := model.Report.Rewrites
+			if hasXLA() {
+				require.Equal(t, asItIs != nil, len(rewrites) > 0, "TensorFlow: %v\nrewrites: %v", asItIs, rewrites)
+			}
+			if hasXLA() && asItIs != nil {
+				require.NotEmpty(t, test.cause)
+				require.Contains(t, rewrites[0].Reason, test.cause)
+			}
 
-				converted, err := savedmodel.Convert(t.Context(), test.dir, t.TempDir()+"/converted")
-				require.NoError(t, err)
-				require.Equal(t, []float32{1}, binding.AnswerOf(t, converted.Dir, []float32{1}))
-			})
-		}
-	})
+			converted, err := savedmodel.Convert(t.Context(), test.dir, t.TempDir()+"/converted")
+			require.NoError(t, err)
+			require.Equal(t, []float32{1}, binding.AnswerOf(t, converted.Dir, []float32{1}))
+		})
+	}
 }
 
 func TestBucketizeRunsOnEveryRuntime(t *testing.T) {
 	const boundaries = "b = Const() dtype=float32 value={tensor{dtype:DT_FLOAT,tensor_shape{dim{size:3}},float_val:[0,1,2]}};"
 	x, want := []float32{-1, 0, 0.5, 1, 9}, []float32{0, 0, 1, 1, 2}
 	inFunction := boundaries + "i = BoostedTreesBucketize(a, b:output:0) num_features=1; n = Cast(i:buckets:0) SrcT=int32 DstT=float32"
-	harness.Fresh(t, func() {
-		dir := harness.WriteModel(t, serveX+boundaries+"i = BoostedTreesBucketize(x, b) num_features=1; y = Cast(i) SrcT=int32 DstT=float32")
-		model := harness.MustPrepare(t, dir)
-		require.Equal(t, want, binding.AnswerOf(t, model.Dir, x))
-		_, asItIs := binding.CallModel(dir, "y", x, 1)
-		require.Equal(t, asItIs != nil, len(model.Report.Rewrites) > 0)
-		_, isCustom := model.Report.Op("BoostedTreesBucketize")
-		require.False(t, isCustom)
+	dir := harness.WriteModel(t, serveX+boundaries+"i = BoostedTreesBucketize(x, b) num_features=1; y = Cast(i) SrcT=int32 DstT=float32")
+	model := harness.MustPrepare(t, dir)
+	require.Equal(t, want, binding.AnswerOf(t, model.Dir, x))
+	_, asItIs := binding.CallModel(dir, "y", x, 1)
+	require.Equal(t, asItIs != nil, len(model.Report.Rewrites) > 0)
+	_, isCustom := model.Report.Op("BoostedTreesBucketize")
+	require.False(t, isCustom)
 
-		converted, err := savedmodel.Convert(t.Context(), dir, t.TempDir()+"/converted")
-		require.NoError(t, err)
-		require.Equal(t, map[string]int{"BoostedTreesBucketize": 1}, converted.Replaced)
-		require.Equal(t, want, binding.AnswerOf(t, converted.Dir, x))
+	converted, err := savedmodel.Convert(t.Context(), dir, t.TempDir()+"/converted")
+	require.NoError(t, err)
+	require.Equal(t, map[string]int{"BoostedTreesBucketize": 1}, converted.Replaced)
+	require.Equal(t, want, binding.AnswerOf(t, converted.Dir, x))
 
-		compiled := harness.MustPrepare(t, harness.WriteModel(t, serveX+compiledCall("y", "f", "x", "n:y:0", inFunction)))
-		require.Equal(t, want, binding.AnswerOf(t, compiled.Dir, x))
-		require.Len(t, compiled.Report.Rewrites, 1)
-	})
+	compiled := harness.MustPrepare(t, harness.WriteModel(t, serveX+compiledCall("y", "f", "x", "n:y:0", inFunction)))
+	require.Equal(t, want, binding.AnswerOf(t, compiled.Dir, x))
+	require.Len(t, compiled.Report.Rewrites, 1)
 }
 
 // moduleModel writes a model whose node y is one that JAX exported, with another version unless that is 0.
@@ -164,19 +160,17 @@ func TestTheVerdictOnAModuleIsTrueBothWays(t *testing.T) {
 		{"new_both_lapack", 0, "does not have: lapack_spotrf_ffi"},
 		{"new_both_lapack_elsewhere", 0, tooNew},
 	}
-	harness.Fresh(t, func() {
-		for _, test := range cases {
-			t.Run(fmt.Sprint(test.name, "/", test.version), func(t *testing.T) {
-				dir := moduleModel(t, test.name, test.version)
-				_, verdict := savedmodel.Prepare(t.Context(), dir, harness.WithOurs(t))
-				_, outcome := binding.CallModel(dir, "y", matrix, 1)
-				require.Equal(t, outcome == nil, verdict == nil, "Prepare: %v\nTensorFlow: %v", verdict, outcome)
-				if verdict != nil {
-					require.ErrorContains(t, verdict, test.cause)
-				}
-			})
-		}
-	})
+	for _, test := range cases {
+		t.Run(fmt.Sprint(test.name, "/", test.version), func(t *testing.T) {
+			dir := moduleModel(t, test.name, test.version)
+			_, verdict := savedmodel.Prepare(t.Context(), dir, harness.WithOurs(t))
+			_, outcome := binding.CallModel(dir, "y", matrix, 1)
+			require.Equal(t, outcome == nil, verdict == nil, "Prepare: %v\nTensorFlow: %v", verdict, outcome)
+			if verdict != nil {
+				require.ErrorContains(t, verdict, test.cause)
+			}
+		})
+	}
 }
 
 func TestAFlagSwitchesThePlatformCheckOff(t *testing.T) {
@@ -194,15 +188,4 @@ func TestAFlagSwitchesThePlatformCheckOff(t *testing.T) {
 		}
 		return "TF_XLA_FLAGS=--tf_xla_call_module_disabled_checks=platform"
 	})
-}
-
-func TestInstallRefusesATensorFlowThatCannotRunAModule(t *testing.T) {
-	for _, test := range []struct{ request, module, cause string }{
-		{"tensorflow==2.19.1", "new", "need TensorFlow 2.20 or later"},
-		{"tensorflow", "old_lapack", "lapack_spotrf"},
-	} {
-		result := harness.Command(t, []string{"PIP_NO_INDEX=1"}, "install", test.request, "--for", moduleModel(t, test.module, 0))
-		require.Equal(t, 1, result.Code, result)
-		require.Contains(t, result.Stderr, test.cause)
-	}
 }

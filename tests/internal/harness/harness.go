@@ -52,7 +52,7 @@ func RunWithEmptyCache(m *testing.M) {
 
 // Fresh runs body in a process of its own, since nothing that is registered
 // with TensorFlow can be taken back. That process runs the test from its start,
-// so it must be the last call. env is called in the parent only.
+// so Fresh must be the test's last call. Each env returns a NAME=VALUE for it, and is called in the parent only.
 func Fresh(t *testing.T, body func(), env ...func() string) {
 	t.Helper()
 	if os.Getenv(childVariable) == t.Name() {

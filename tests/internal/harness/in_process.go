@@ -10,6 +10,7 @@ import (
 
 	"github.com/opbridge-go/opbridge/inference"
 	"github.com/opbridge-go/opbridge/internal/tf/tensorfile"
+	"github.com/opbridge-go/opbridge/loader"
 )
 
 // Serve loads a model in this process, until the test ends.
@@ -19,6 +20,12 @@ func Serve(t testing.TB, dir string, opts *inference.Options) *inference.Model {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, model.Close()) })
 	return model
+}
+
+// ServeNatively is Serve with the built library's kernels, and no warm-up.
+func ServeNatively(t *testing.T, dir string, opts ...loader.Option) *inference.Model {
+	t.Helper()
+	return Serve(t, dir, &inference.Options{Loader: append(opts, WithOurs(t), loader.WithMode(loader.Native)), SkipWarmUp: true})
 }
 
 // Call calls the fixture's model in this process, with no binding, and returns an error unless it

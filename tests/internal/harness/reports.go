@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
+	"log"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -54,8 +55,15 @@ func Provider(t *testing.T, report *loader.Report, name string) loader.Provider 
 	return entry.Provider
 }
 
-// CaptureLog takes over slog's default logger, and returns what reads its records so far.
+// CaptureLog takes over slog's default logger until the test ends, and returns a function that gives the records so far.
 func CaptureLog(t *testing.T) func() []map[string]any {
+	logger, writer, flags := slog.Default(), log.Writer(), log.Flags()
+	t.Cleanup(func() {
+		// SetDefault redirects package log too, and does not undo that.
+		slog.SetDefault(logger)
+		log.SetOutput(writer)
+		log.SetFlags(flags)
+	})
 	var text bytes.Buffer
 	slog.SetDefault(slog.New(slog.NewJSONHandler(&text, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	return func() (records []map[string]any) {
