@@ -13,6 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/cmd/opbridge/internal/loadcheck"
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/forest"
 	"github.com/opbridge-go/opbridge/internal/plan"
 	"github.com/opbridge-go/opbridge/internal/sys/cache"
 	"github.com/opbridge-go/opbridge/internal/sys/locate"
@@ -44,10 +45,14 @@ func (in *Installer) Package(ctx context.Context, r Request, tf *capi.TensorFlow
 }
 
 func noReleaseRemedy(pkg string) string {
-	if slices.ContainsFunc(catalog.All(), func(op *catalog.Op) bool { return plan.IsFrom(op, pkg) }) {
+	const command = "`opbridge install tensorflow --for MODEL`"
+	switch {
+	case plan.IsFrom(catalog.Lookup(forest.Predict), pkg):
+		return "You need none for most models: opbridge provides its ops itself. For the others, run " + command
+	case slices.ContainsFunc(catalog.All(), func(op *catalog.Op) bool { return plan.IsFrom(op, pkg) }):
 		return "You need none: opbridge provides its ops itself"
 	}
-	return "To get a TensorFlow that a model's packages fit, run `opbridge install tensorflow --for MODEL`"
+	return "To get a TensorFlow that a model's packages fit, run " + command
 }
 
 // UnloadableError says that none of a release's libraries can load.

@@ -6,9 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opbridge-go/opbridge/abi"
 	"github.com/opbridge-go/opbridge/internal/model/graph"
 	"github.com/opbridge-go/opbridge/internal/model/graph/graphtest"
 	"github.com/opbridge-go/opbridge/internal/model/needs"
+	"github.com/opbridge-go/opbridge/internal/op/forest"
 	"github.com/opbridge-go/opbridge/internal/plan"
 )
 
@@ -50,4 +52,19 @@ func TestTheRuntimeFitsTheModules(t *testing.T) {
 		require.NoError(t, err, test)
 		require.Equal(t, test.specifier, r.Specifier, test)
 	}
+}
+
+func TestAForestThatWeCannotRunGetsARuntimeThatItsPackageFits(t *testing.T) {
+	model := &plan.Model{Needs: needs.Of(graph.New(graphtest.Parse(t, graphtest.Serve+"y = "+forest.Predict+"(x)")))}
+	all := surveys{{"model", model}}
+	require.Empty(t, all.packageOps())
+
+	model.UnknownForest = "it has a postprocessor"
+	require.Equal(t, []string{forest.Predict}, all.packageOps())
+	r, _, err := all.fit(request(t, "tensorflow"), plan.Host{})
+	require.NoError(t, err)
+	version, err := abi.ParseVersion(r.exactVersion())
+	require.NoError(t, err)
+	_, err = abi.Release("ydf-tf", version)
+	require.NoError(t, err)
 }
