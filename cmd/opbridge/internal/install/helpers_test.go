@@ -43,6 +43,13 @@ func newSandbox(t *testing.T) *sandbox {
 	return &sandbox{in, t, index}
 }
 
+// onlyTheUsersPython spares a test the run of pip for each other Python, when a release is absent.
+func onlyTheUsersPython(t *testing.T) {
+	all := pythons
+	pythons = all[:1]
+	t.Cleanup(func() { pythons = all })
+}
+
 // tryByName stands in for a runtime: a library loads unless its name says otherwise.
 func tryByName(_ context.Context, dir string) (outcome loadcheck.Outcome, err error) {
 	if _, err := os.Stat(dir + "/unloadable.so"); err == nil {
@@ -82,7 +89,7 @@ func (s *sandbox) wheel(nameVersion, tag string, members files, metadata ...stri
 	return path
 }
 
-// tf215 describes a runtime. Installing never calls one.
+// tf215 is a runtime with no library behind it, since installing calls none.
 var tf215 = &capi.TensorFlow{Version: "2.15.0"}
 
 const anyPython = "py3-none-any"

@@ -3,6 +3,7 @@ package install
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -39,7 +40,11 @@ func TestAWheelForAnotherPythonServes(t *testing.T) {
 	s := newSandbox(t)
 	s.wheel("our_ops-1.0", "cp312-cp312-"+platform, files{"ops.so": library(t, opSource)})
 	s.wheel("our_ops-2.0", "cp311-cp311-"+platform, files{"other.so": library(t, opSource)})
-	for _, version := range []string{"1.0", "2.0"} {
+	versions := []string{"1.0", "2.0"}
+	if testing.Short() {
+		versions = versions[:1]
+	}
+	for _, version := range versions {
 		result, err := s.Package(t.Context(), request(t, "our-ops=="+version), tf215)
 		require.NoError(t, err)
 		require.Equal(t, version, result.Version)
@@ -96,21 +101,37 @@ func TestTheReleaseFitsTheRuntime(t *testing.T) {
 
 	_, err = s.Package(t.Context(), request(t, "scann"), &capi.TensorFlow{Version: "2.14.0"})
 	require.ErrorContains(t, err, "no release of scann is built for TensorFlow 2.14")
+}
 
-	_, err = s.Package(t.Context(), request(t, "tensorflow-addons"), &capi.TensorFlow{Version: "2.19.1"})
-	require.ErrorContains(t, err, "opbridge provides its ops itself")
+func TestTheRemedyForAPackageWithNoRelease(t *testing.T) {
+	const forests = "You need none for most models: opbridge provides its ops itself. " +
+		"For the others, run `opbridge install tensorflow --for MODEL`"
+	s := newSandbox(t)
+	for pkg, remedy := range map[string]string{
+		"tensorflow-addons":           "You need none: opbridge provides its ops itself",
+		"tensorflow-decision-forests": forests,
+		"ydf-tf":                      forests,
+		"scann":                       "To get a TensorFlow that a model's packages fit, run `opbridge install tensorflow --for MODEL`",
+	} {
+		_, err := s.Package(t.Context(), request(t, pkg), &capi.TensorFlow{Version: "2.99.0"})
+		require.Error(t, err, pkg)
+		require.Regexp(t, `\. `+regexp.QuoteMeta(remedy)+`$`, err.Error())
+	}
 }
 
 func TestRequiresDistChoosesAReleaseAndLoadingJudgesIt(t *testing.T) {
-	op, all := library(t, opSource), pythons
-	pythons = all[:1] // each costs a run of pip when no release is left
-	t.Cleanup(func() { pythons = all })
+	onlyTheUsersPython(t)
+	op := library(t, opSource)
 	type release struct{ version, tf, file string }
-	for want, releases := range map[string][]release{
+	indexes := map[string][]release{
 		"1.1": {{"1.0", "~=2.15.0", "ops.so"}, {"1.1", "~=2.15.1", "ops.so"}, {"1.2", ">=2.11", "unloadable.so"}, {"1.3", ">=2.19", "ops.so"}},
 		"2.1": {{"2.1", "<2.14", "ops.so"}, {"2.2", ">=2.19", "unloadable.so"}},
 		"":    {{"3.0", "", "unloadable.so"}},
-	} {
+	}
+	if testing.Short() {
+		indexes = map[string][]release{"1.1": indexes["1.1"]}
+	}
+	for want, releases := range indexes {
 		s := newSandbox(t)
 		for _, r := range releases {
 			s.wheel("our_ops-"+r.version, anyPython, files{r.file: op}, "Requires-Dist: tensorflow"+r.tf)

@@ -59,8 +59,8 @@ func TestAnExistingTensorFlowIsNotShadowedSilently(t *testing.T) {
 func TestACPUBuildOnAGPUMachineIsPointedOut(t *testing.T) {
 	s := newSandbox(t)
 	s.hasGPU = func() bool { return true }
-	s.wheel("tensorflow_cpu-2.15.0", anyPython, tensorFlowFiles(t))
-	require.Contains(t, s.runtime("tensorflow", false).Notes, "this machine has an NVIDIA GPU, but tensorflow-cpu "+
+	wheel := s.wheel("tensorflow_cpu-2.15.0", anyPython, tensorFlowFiles(t))
+	require.Contains(t, s.runtime(wheel, false).Notes, "this machine has an NVIDIA GPU, but tensorflow-cpu "+
 		"is a CPU-only build; to use the GPU, run `opbridge install tensorflow --gpu`")
 }
 
@@ -84,6 +84,9 @@ func TestTheGPUBuildBringsTheLibrariesThatItNames(t *testing.T) {
 }
 
 func TestUnusableRuntimesAreRefused(t *testing.T) {
+	if testing.Short() {
+		onlyTheUsersPython(t)
+	}
 	s := newSandbox(t)
 	foreign := tensorFlowFiles(t)
 	foreign["tensorflow/"+locate.Framework] = otherArchitecture(foreign["tensorflow/"+locate.Framework])
