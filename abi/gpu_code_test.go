@@ -29,7 +29,7 @@ func withGPUCode(t *testing.T, code []byte) (*Library, *Warning) {
 	return parse(compile(t, fmt.Sprintf(`
 		__attribute__((section(".opbridge"))) const char manifest[] = "gpu_architectures=520\0ptx=1";
 		__attribute__((section(".nv_fatbin"))) const unsigned char code[] = {%s};`,
-		strings.Trim(strings.ReplaceAll(fmt.Sprint(code), " ", ","), "[]"))))
+		strings.Trim(strings.ReplaceAll(fmt.Sprintf("%d", code), " ", ","), "[]"))))
 }
 
 func TestTheManifestNamesTheGPUCodeThatIsThere(t *testing.T) {

@@ -68,7 +68,8 @@ func Fresh(t *testing.T, body func(), env ...func() string) {
 	}
 	executable, err := os.Executable()
 	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), executable, "-test.v", "-test.timeout=3m", "-test.run="+strings.Join(pattern, "/"))
+	cmd := exec.CommandContext(t.Context(), executable, "-test.v", "-test.timeout=3m", fmt.Sprint("-test.short=", testing.Short()),
+		"-test.run="+strings.Join(pattern, "/"))
 	cmd.Env = append(bareMachine(t, settings), childVariable+"="+t.Name())
 	output, err := cmd.CombinedOutput()
 	// A library's exit(0) must not pass for success.
