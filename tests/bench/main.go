@@ -1,5 +1,5 @@
 // Command bench times whole models and the ops through Session.Run, and prints Markdown tables.
-// Run it with `make bench`; docs/performance.md has the method.
+// Run it with `make bench`; README.md has the method.
 //
 // In the table of ops, the columns from "Threads off" to "Fallback" are times as multiples of native's.
 // Addons 0.23.0 is compared with our kernel on its own TensorFlow, 2.15; Addons 0.11.2,

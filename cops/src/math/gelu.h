@@ -1,4 +1,4 @@
-// Gelu and its derivative, for the CPU and the GPU. docs/kernels.md gives the measured errors.
+// Gelu and its derivative, for the CPU and the GPU. cops/ACCURACY.md gives the measured errors.
 #pragma once
 
 #include "math/exp.h"

@@ -1,4 +1,4 @@
-// Mish and its derivative, for the CPU and the GPU. docs/kernels.md gives the measured errors.
+// Mish and its derivative, for the CPU and the GPU. cops/ACCURACY.md gives the measured errors.
 //
 // With e = e^x and n = e (e + 2), tanh(softplus(x)) is n / (n + 2): one exponential, one division.
 #pragma once

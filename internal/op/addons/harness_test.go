@@ -31,6 +31,14 @@ import (
 // name, and the fallback under another prefix. converted_test.go has the third way.
 var ways = map[string]string{"native": "Addons>", "fallback": "Fallback>"}
 
+// checkedWays returns the ways that each case is checked in.
+func checkedWays() map[string]string {
+	if isatest.NativeOnly() {
+		return map[string]string{"native": ways["native"]}
+	}
+	return ways
+}
+
 var rt *capi.TensorFlow
 
 const (
@@ -60,9 +68,6 @@ func TestMain(m *testing.M) {
 }
 
 func setUp() (err error) {
-	if isatest.NativeOnly() {
-		ways["fallback"] = ways["native"]
-	}
 	library := os.Getenv("OPBRIDGE_TEST_LIBRARY")
 	if library == "" {
 		return errors.New("OPBRIDGE_TEST_LIBRARY is not set")
@@ -152,7 +157,7 @@ func (c call) gives(t rapid.TB, within tolerance, want ...tensor.Tensor) {
 			requireClose(t, want[i], got[i], within, fmt.Sprintf("%s %s, output %d", way, c.op, i))
 		}
 	}
-	for way, prefix := range ways {
+	for way, prefix := range checkedWays() {
 		got, err := c.run(prefix)
 		check(way, got, err)
 	}
@@ -162,7 +167,7 @@ func (c call) gives(t rapid.TB, within tolerance, want ...tensor.Tensor) {
 // refuses requires a status, with its whole message, from every way.
 func (c call) refuses(t rapid.TB, code capi.Code, format string, args ...any) {
 	t.Helper()
-	for way, prefix := range ways {
+	for way, prefix := range checkedWays() {
 		_, err := c.run(prefix)
 		var status *capi.Error
 		require.ErrorAs(t, err, &status, "%s %s", way, c.op)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opbridge-go/opbridge/internal/op/catalog"
+	"github.com/opbridge-go/opbridge/internal/op/isatest"
 	"github.com/opbridge-go/opbridge/internal/tf/tensor"
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 	"github.com/opbridge-go/opbridge/loader"
@@ -60,6 +61,9 @@ func (c call) agreesOnAnyThreads(t *testing.T, within tolerance) {
 // composesWithKnownShapes requires the native results from the composition on inputs of static
 // shapes, as in a converted model, where TensorFlow infers shapes and folds constants.
 func (c call) composesWithKnownShapes(t *testing.T, within tolerance) {
+	if isatest.NativeOnly() {
+		return
+	}
 	want, err := c.run(ways["native"])
 	require.NoError(t, err)
 	alone, feeds, _ := c.graph(ways["native"])

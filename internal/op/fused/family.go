@@ -1,7 +1,7 @@
 // Package fused defines the ops that an optimised model has in place of runs of stock ops.
 //
 // They take float32. An input that a model lacks is given as a scalar: 0 for a
-// term, and 1 for a factor. docs/kernels.md states their errors.
+// term, and 1 for a factor. cops/ACCURACY.md states their errors.
 package fused
 
 import (

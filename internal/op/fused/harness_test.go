@@ -143,7 +143,7 @@ func (c call) result(t rapid.TB, way string) tensor.Tensor {
 	return y
 }
 
-// reference is a result in float64, with the error that docs/kernels.md allows each element.
+// reference is a result in float64, with the error that cops/ACCURACY.md allows each element.
 type reference struct {
 	shape          []int64
 	values, bounds []float64

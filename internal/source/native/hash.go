@@ -3,4 +3,4 @@
 package native
 
 // SourceHash identifies the sources of this release's kernel library.
-const SourceHash = "66f9717176a2e191"
+const SourceHash = "8c2d0be73ca3c0ab"
