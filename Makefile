@@ -24,7 +24,7 @@ CONCURRENT = ./inference ./serving/... ./internal/calls/... ./internal/prepare .
 	./internal/sys/... ./tests/calls ./tests/stopping ./tests/traffic
 
 # What CI leaves out. Most keep only one core busy, so two run at a time, the longest first.
-RELEASE_CHECKS = wheels matrix test-long packages sanitize cuda race deploy linked arm64 conformance-old released fuzz soak-short
+RELEASE_CHECKS = wheels matrix test-long race arm64 linked sanitize cuda packages deploy conformance-old released fuzz soak-short
 
 .DEFAULT_GOAL := build
 .PHONY: help build opbridge library demo test test-long race race-concurrent matrix matrix-families conformance conformance-old
