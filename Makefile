@@ -10,6 +10,8 @@ TESTFLAGS ?=
 
 WITH_TF = scripts/with-tf.sh $(or $(TF),default)
 GO_TEST = $(WITH_TF) go test -count=1 -timeout 30m $(TESTFLAGS)
+# Put this after a `go test -run`, which would pass if a rename left it no test to run.
+MUST_RUN = | awk '{ print } /^ok.*[0-9]s$$/ { passed = 1 } END { exit !passed }'
 
 # $(call packages,FOLDERS) lists every package that is not in one of some folders.
 packages = $(shell go list -e ./... | grep -Ev '/($(1))(/|$$)')
@@ -128,11 +130,11 @@ deploy: build dist ## Test the three ways to install, TensorFlow's distributed r
 	$(GO_TEST) ./tests/deploy
 
 soak: build ## Make a million op calls and load 1,000 models in each mode, and print the figures
-	$(GO_TEST) -v -timeout 2h -run 'TestSoak/.*/default' ./tests/soak
+	$(GO_TEST) -v -timeout 2h -run 'TestSoak/.*/default' ./tests/soak $(MUST_RUN)
 
 soak-short: build ## A fiftieth of that, also with one thread, and under the race detector
 	$(GO_TEST) -short ./tests/soak
-	$(GO_TEST) -short -race -run 'TestSoak/.*/default' ./tests/soak
+	$(GO_TEST) -short -race -run 'TestSoak/.*/default' ./tests/soak $(MUST_RUN)
 
 generate: ## Rewrite the generated sources
 	$(WITH_TF) go generate ./...

@@ -88,7 +88,7 @@ bazel: opbridge ## Build the library with Bazel, and test the result
 WITH_NVCC = toolkit=$$(scripts/tool.sh cuda-nvcc=12.9.86 cuda-cudart-static=12.9) && export NVCC="$$toolkit/bin/nvcc"
 
 # $(call cuda_test,RUNTIME,FOLDER,TEST) runs a test of tests/cuda on the libraries in a folder.
-cuda_test = scripts/with-tf.sh $(1) env OPBRIDGE_LIBRARY_PATH="$(CURDIR)/$(2)" go test -count=1 ./tests/cuda -run $(3)
+cuda_test = scripts/with-tf.sh $(1) env OPBRIDGE_LIBRARY_PATH="$(CURDIR)/$(2)" go test -count=1 ./tests/cuda -run $(3) $(MUST_RUN)
 
 # Only the command's build is for every GPU; one is enough to check the others.
 cuda: build ## Build the CUDA kernels and check that they load, and run their Compute methods on the CPU

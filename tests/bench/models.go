@@ -168,7 +168,7 @@ func (c contest) check(shape string) error {
 		if want == nil {
 			want = got
 		}
-		// A peer need only show that it times the same computation, and Xenova's MiniLM has no pooler.
+		// Another engine need not give every output, as the check only shows that it times the same computation. Xenova's MiniLM has no pooler.
 		tolerance, needed := 1e-3, 1
 		if worker.engine == optimizedEngine {
 			tolerance, needed = 1e-4, len(want)

@@ -183,7 +183,7 @@ func BenchmarkBatching(b *testing.B) {
 			rate := func(model *inference.Model, callers int, texts []string, each int, outputs ...string) float64 {
 				var used atomic.Int64
 				return float64(each) * saturate(b, model, callers, spell, func() tensors {
-					// A stride that is odd takes every part of the list once, and in no order.
+					// An odd stride visits every part of the list once, in a scattered order.
 					input, err := inference.NewTensor(texts[int(used.Add(1))*41*each%len(texts):][:each], int64(each))
 					assert.NoError(b, err)
 					return tensors{"texts": input}

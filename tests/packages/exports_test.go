@@ -73,7 +73,7 @@ func TestOneRuntimeForAllInPlaceOfCondas(t *testing.T) {
 	for _, model := range exports {
 		args = append(args, "--for", model.Model)
 	}
-	// ScaNN has a release for this version, but not for this build.
+	// ScaNN has a release for this version of TensorFlow, but it does not link to this build of it.
 	require.Contains(t, u.exits(1, "inspect", exports[0].Model).Stderr, "`opbridge install tensorflow --for")
 	require.Contains(t, u.exits(1, args[:3]...).Stderr, "`opbridge install tensorflow --for")
 	require.Empty(t, u.installed())

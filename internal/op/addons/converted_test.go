@@ -22,8 +22,8 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// Conversion is the third way to run an op: in the main graph, and inside a function. Each
-// takes a session, and the composition is the fallback's, so a test converts only its first cases.
+// convertedCases is how many of a test's cases also run converted, once in the main graph and once inside a function.
+// They are few, because each run needs a new session, and the fallback already checks the same composition.
 func convertedCases() int {
 	if testing.Short() {
 		return 1
@@ -34,11 +34,12 @@ func convertedCases() int {
 var (
 	// conversions counts those cases by test, op and outcome.
 	conversions = map[[3]string]int{}
-	// converted holds the ops that have given a result that is not empty, both ways.
+	// converted holds the ops whose converted graph has given a result that is not empty.
 	converted = map[string]bool{}
 )
 
-// alsoConverted has check judge the call's outcome in converted graphs, if the test has not had enough of those.
+// alsoConverted runs the call in converted graphs, and passes what they give to check. It does nothing once the test has
+// converted enough cases of this op with this outcome, which is a result or a refusal.
 func (c call) alsoConverted(t rapid.TB, outcome string, check func(way string, got []tensor.Tensor, err error)) {
 	t.Helper()
 	name := addons.Family.Prefix + c.op

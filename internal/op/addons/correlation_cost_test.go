@@ -47,7 +47,7 @@ func (c correlator) output(s imageSize) []int64 {
 
 // check holds both ops to their formulas, term by term.
 func (c correlator) check(t rapid.TB, s imageSize, a, b, top tensor.Tensor) {
-	// The last element stands for all those outside.
+	// One more element at the end stands for every pixel outside the images.
 	outside := a.Len()
 	index := func(n, y, x, channel int64) int {
 		if y < 0 || y >= s.height || x < 0 || x >= s.width {
@@ -83,7 +83,7 @@ func (c correlator) check(t rapid.TB, s imageSize, a, b, top tensor.Tensor) {
 }
 
 func TestCorrelationCostMatchesItsFormula(t *testing.T) {
-	// Each set of attributes takes two sessions of the fallback, so there are few.
+	// There are few sets of attributes, because the fallback needs two new sessions for each.
 	correlators := []correlator{{1, 2, 1, 1, 2, "NHWC"}, {3, 1, 2, 1, 3, "NCHW"}, {1, 3, 3, 2, 4, "NCHW"}}
 	for random := rand.New(rand.NewPCG(5, 5)); len(correlators) < 7; {
 		correlators = append(correlators, correlator{

@@ -132,7 +132,7 @@ func requireProjected(t rapid.TB, interpolation string, images, transforms tenso
 	floats := func(t tensor.Tensor) tensor.Tensor {
 		return fill(f32, t.Shape, func(i int) float64 { return float64(asFloat32(t, i)) })
 	}
-	// Each is a few roundings of the largest of randomPixels.
+	// Each tolerance allows a few roundings of the largest value that randomPixels gives.
 	within := map[tfpb.DataType]tolerance{
 		u8: {abs: 1}, i32: {abs: 0x1p9}, i64: {abs: 0x1p41}, f16: {1e-3, 1e-6}, f32: {abs: 1e-6}, f64: {abs: 1e-6},
 	}

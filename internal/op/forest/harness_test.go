@@ -78,7 +78,7 @@ func tensorOf[T memory.Plain](dtype tfpb.DataType, values []T, shape ...int) ten
 // steps keeps a session for each distinct node, since starting one costs far more than a call.
 var steps = map[string]*capi.Step{}
 
-// run asks for so many predictions for each row, or with 0 for the leaves.
+// run asks for a given number of predictions for each row. If that number is 0, it asks for the leaves instead.
 func run(t rapid.TB, way string, outputs int, inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	key := fmt.Sprint(way, outputs)
 	if steps[key] == nil {

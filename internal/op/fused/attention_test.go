@@ -21,7 +21,7 @@ type attender struct {
 	causal               string
 }
 
-// These are few, since each costs a session. A scale of a power of two is exact.
+// These are few, because each needs a new session. A scale of a power of two is exact.
 var (
 	bert      = attender{"BTNH", "BTF", 0.25, -1e9, false, "none"}
 	attenders = []attender{

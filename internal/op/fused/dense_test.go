@@ -16,7 +16,7 @@ func dense(activation string, x, weights, bias tensor.Tensor) (call, reference) 
 	return withActivation(fused.Dense, activation, x, weights, bias), denseReference(192, activation, x, weights, bias)
 }
 
-// denseReference has the bounds of a kernel that cuts its sums into runs of a length.
+// denseReference has the error bounds of a kernel that adds up its products in runs of a given length.
 func denseReference(run int, activation string, x, weights, bias tensor.Tensor) reference {
 	batch, units := x.Shape[:len(x.Shape)-1], weights.Shape[1:]
 	depth, columns := int(weights.Shape[0]), count(units)

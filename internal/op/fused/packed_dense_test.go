@@ -13,7 +13,7 @@ import (
 	"github.com/opbridge-go/opbridge/internal/tf/tfpb"
 )
 
-// packedDense is the call that stands for a Dense on each of the weights, with their references.
+// packedDense returns one PackedDense call that does a Dense with each of the weights, and the reference for each output.
 // The bias is a scalar, or a vector for all the parts.
 func packedDense(activation string, x, bias tensor.Tensor, weights ...tensor.Tensor) (c call, want []reference) {
 	depth, units := weights[0].Shape[0], weights[0].Shape[1:]

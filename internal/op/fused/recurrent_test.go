@@ -235,7 +235,7 @@ func (r recurrence) referencesOf(l recurrentLayer) []reference {
 	return wants
 }
 
-// recurrentKinds is few, since each starts a session.
+// recurrentKinds is a short list, because each kind needs a new session.
 var recurrentKinds = []recurrence{
 	{cell: "lstm", masking: "none", joined: true},
 	{cell: "lstm", masking: "repeat", sequences: true},
@@ -275,7 +275,7 @@ func TestRecurrentLayersTakeOnlyTheStepsThatWereTraced(t *testing.T) {
 	r.call().givesEach(t, r.references()...)
 }
 
-// These are shared among threads by layer, by bands of rows, and by columns.
+// The kernel divides these cases among its threads in each of its three ways: by layer, by bands of rows, and by columns.
 func TestRecurrentLayersAtScale(t *testing.T) {
 	s := seeded(2)
 	for _, r := range []recurrence{
