@@ -95,7 +95,11 @@ func (d drawer) apply(op string) *graph.Value {
 		spec.Attrs["num_split"], spec.Inputs = tfpb.IntAttr(outputs), []*graph.Value{scalar(axis()), x}
 	case "SplitV":
 		outputs, spec.Attrs["num_split"], spec.Attrs["Tlen"] = 2, tfpb.IntAttr(2), i32
-		add(d.vector(d.numbers(2, 0, 2)), scalar(axis()))
+		sizes, along := d.numbers(2, 0, 2), axis()
+		if rank > 0 && d.number(0, 3) < 3 { // mostly, the sizes add up to the axis's length
+			sizes[1] = shape[(along+int64(rank))%int64(rank)] - sizes[0]
+		}
+		add(d.vector(sizes), scalar(along))
 	case "Unpack":
 		outputs = d.number(1, 2)
 		spec.Attrs["num"], spec.Attrs["axis"] = tfpb.IntAttr(outputs), tfpb.IntAttr(axis())
@@ -130,15 +134,13 @@ func TestEachRuleGivesWhatTensorFlowDoes(t *testing.T) {
 	require.NoError(t, err)
 	for _, op := range slices.Sorted(maps.Keys(rules)) {
 		t.Run(op, func(t *testing.T) {
-			folded := 0
 			rapid.Check(t, func(t *rapid.T) {
 				g := graph.New(&tfpb.MetaGraphDef{GraphDef: &tfpb.GraphDef{Versions: &tfpb.VersionDef{Producer: tfpb.GraphVersion}}})
 				v := drawer{t, g.Main()}.apply(op)
 				c := new(Folder).Of(v)
 				if c == nil {
-					return
+					t.Skip("these inputs are not folded") // rapid draws another case, and fails if too few are left
 				}
-				folded++
 				g.Commit()
 				session, err := rt.NewSession(g.Meta.GetGraphDef(), &tfpb.ConfigProto{}, &tfpb.RunOptions{})
 				require.NoError(t, err)
@@ -159,7 +161,6 @@ func TestEachRuleGivesWhatTensorFlowDoes(t *testing.T) {
 					require.InDelta(t, want[0].Float(i), got.Float(i), 1e-6*max(1, got.Float(i)))
 				}
 			})
-			require.Positive(t, folded)
 		})
 	}
 }
